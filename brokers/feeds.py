@@ -1,0 +1,112 @@
+"""Backtrader feeds over a panel."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import backtrader as bt
+import numpy as np
+
+from ..engine.bars import Bars, BarSource, read_bars
+from ..engine.calendars import DAY
+from ..engine.dates import DateLike
+from ..engine.day_numbers import to_day_numbers
+
+_END: Any = False
+_BLOCK = 4096  # rows turned into Python floats at a time
+
+
+class ArrayFeed(bt.feed.DataBase):
+    """One symbol of a panel, released a bar at a time.
+
+    Nothing is preloaded, so `close[1]` raises IndexError where a stock feed would show the
+    future. The feeds of a panel move in step, and one with no bar stays where it is.
+    """
+
+    lines: Any = ("shares_per_unit",)
+    # Backtrader copies every line to these on every bar; its broker falls back on the lines.
+    tick_open = tick_high = tick_low = tick_close = tick_volume = tick_last = None
+
+    def __init__(self, bars: Bars, symbol: str, rows: range) -> None:
+        self.bars, self.rows = bars, rows
+        self._column = bars.symbols.index(symbol)
+        self.reinvests = bool(bars.adjusted[self._column])
+        self.p.name = symbol
+        self.p.timeframe, self.p.compression = _timeframe(bars.seconds)
+        self._buffers = list(self.lines)
+
+    def islive(self) -> Any:
+        return True  # The one way for a feed to turn off Cerebro's preloading.
+
+    def start(self) -> None:
+        super().start()
+        self._upcoming = self._each_row()
+
+    def __len__(self) -> int:
+        return self._buffers[0].lencount
+
+    def next(self, datamaster: Any = None, ticks: bool = True) -> Any:
+        """True for a new bar, None for none in this round, False at the end."""
+        first = self._buffers[0]
+        held_back = first.lencount < len(first.array)  # by Cerebro, to wait for another feed
+        if datamaster is not None and not held_back:
+            return None  # Cerebro asks again, in the same round, each feed that had no bar.
+        if held_back or self._filters or first.mode != first.UnBounded:
+            return super().next(datamaster, ticks)
+        # The plain case, in one pass over the lines where the stock method makes five.
+        if not (values := next(self._upcoming, _END)):
+            return values
+        for buffer, value in zip(self._buffers, values, strict=True):
+            buffer.array.append(value)
+            buffer._idx += 1
+            buffer.lencount += 1
+        return True
+
+    def _load(self) -> Any:
+        if not (values := next(self._upcoming, _END)):
+            return values
+        for buffer, value in zip(self._buffers, values, strict=True):
+            buffer[0] = value
+        return True
+
+    def _tick_fill(self, force: bool = False) -> None:
+        """See the `tick_` attributes."""
+
+    def _each_row(self) -> Iterator[Any]:
+        """Each row's values in the order of the lines, or None where the symbol has no bar."""
+        for first in self.rows[::_BLOCK]:
+            block = slice(first, min(first + _BLOCK, self.rows.stop))
+            own = {name: values[block, self._column] for name, values in self.bars.columns.items()}
+            close = own["close"]
+            lines = {
+                name: np.where(np.isnan(own[name]), close, own[name]) if name in own else close
+                for name in ("open", "high", "low", "close")
+            } | {
+                "datetime": to_day_numbers(self.bars.times[block]),
+                "volume": np.nan_to_num(own.get("volume", 0 * close)),
+                "openinterest": 0 * close,
+                "shares_per_unit": self.bars.shares_per_unit[block, self._column],
+            }
+            table = np.column_stack([lines[name] for name in self.getlinealiases()])
+            for present, values in zip(~np.isnan(close), table, strict=True):
+                yield values.tolist() if present else None
+
+
+def add_feeds(
+    cerebro: bt.Cerebro, data: BarSource, start: DateLike | None = None, end: DateLike | None = None
+) -> None:
+    """Add a feed for each symbol of `data`. Bars before `start` only warm up features."""
+    bars = read_bars(data)
+    for symbol in bars.symbols:
+        cerebro.adddata(ArrayFeed(bars, symbol, bars.rows(start, end)), name=symbol)
+
+
+def _timeframe(seconds: int) -> tuple[int, int]:
+    frames: Any = bt.TimeFrame
+    units = (
+        (30 * DAY, frames.Months),
+        (7 * DAY, frames.Weeks),
+        (DAY, frames.Days),
+        (60, frames.Minutes),
+    )
+    length, frame = next((pair for pair in units if seconds % pair[0] == 0), (1, frames.Seconds))
+    return frame, seconds // length

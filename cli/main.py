@@ -1,0 +1,153 @@
+"""The `barstep` command. Heavy libraries are imported only by the command that needs them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..engine.errors import BarstepError
+
+app = typer.Typer(
+    help="Train trading policies, backtest them in Backtrader and read their tearsheets.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Force = Annotated[bool, typer.Option("--force", help="Replace an existing result.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: costs.commission=0.002."),
+]
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="Folder for its files.")] = Path("barstep-demo"),
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Train, backtest and report on bundled prices, offline."""
+    from .. import workflows
+    from . import show
+    from .progress import progress_bar
+
+    with progress_bar() as progress:
+        result = workflows.demo(out, force=force, progress=progress)
+    show.demo(result, json)
+
+
+@app.command()
+def init(
+    recipe: Annotated[str, typer.Argument(help="The experiment to start from.")] = "default",
+    data: Annotated[str | None, typer.Option(help="File, folder or glob of bars.")] = None,
+    out: Annotated[Path, typer.Option(help="File to write.")] = Path("experiment.yaml"),
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Write a commented experiment file."""
+    from .. import workflows
+    from . import show
+
+    show.experiment(workflows.init(recipe, data, out, force=force), json)
+
+
+@app.command()
+def train(
+    experiment: Annotated[Path, typer.Argument(help="The experiment file.")],
+    out: Annotated[Path, typer.Option(help="Policy file to write.")],
+    overrides: Set = None,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Train a policy and export it. Run it again to resume after Ctrl-C."""
+    from .. import workflows
+    from . import show
+    from .progress import progress_bar
+
+    with progress_bar(interrupted="Run the same command again to resume.") as progress:
+        policy = workflows.train(
+            experiment, out, overrides=overrides, force=force, progress=progress
+        )
+    show.trained(workflows.inspect(policy), json)
+
+
+@app.command()
+def inspect(
+    policy: Annotated[Path, typer.Argument(help="The policy file.")], json: Json = False
+) -> None:
+    """Say what a policy file needs and how it was trained."""
+    from .. import workflows
+    from . import show
+
+    show.policy(workflows.inspect(policy), json)
+
+
+@app.command()
+def backtest(
+    policy: Annotated[
+        str, typer.Argument(help="A policy file, or equal-weight, buy-and-hold or min-variance.")
+    ],
+    data: Annotated[list[str], typer.Option(help="File, folder or glob of bars; repeatable.")],
+    out: Annotated[Path, typer.Option(help="Run folder to write.")],
+    start: Annotated[str | None, typer.Option(help="First date. Default: after training.")] = None,
+    end: Annotated[str | None, typer.Option(help="Last date, included.")] = None,
+    engine: Annotated[str, typer.Option(help="backtrader, or the faster replay.")] = "backtrader",
+    runtime: Annotated[str, typer.Option(help="onnx or torchscript.")] = "onnx",
+    overrides: Set = None,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(help="Python file that registers your features.")
+    ] = None,
+    report: Annotated[bool, typer.Option(help="Write the tearsheet.")] = True,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Backtest a policy or a baseline, and write its run folder."""
+    from .. import workflows
+    from . import show
+    from .progress import progress_bar
+
+    with progress_bar() as progress:
+        run = workflows.backtest(
+            policy,
+            data,
+            out,
+            start=start,
+            end=end,
+            engine=engine,
+            runtime=runtime,
+            overrides=overrides,
+            plugins=plugin or (),
+            report=report,
+            force=force,
+            progress=progress,
+        )
+    show.run(run, out, json)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], typer.Argument(help="One run folder, or several to compare.")],
+    out: Annotated[Path | None, typer.Option(help="HTML file to write.")] = None,
+    force: Force = False,
+    json: Json = False,
+) -> None:
+    """Show a run's figures and write its tearsheet, or compare several runs."""
+    from .. import workflows
+    from . import show
+    from .progress import progress_bar
+
+    with progress_bar() as progress:
+        result = workflows.report(*runs, out=out, force=force, progress=progress)
+    show.report(result, json)
+
+
+def main() -> None:
+    try:
+        app(prog_name="barstep")
+    except BarstepError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

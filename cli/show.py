@@ -1,0 +1,180 @@
+"""Results on stdout: text to read, or one JSON object."""
+
+import json
+import shlex
+import shutil
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ..engine.errors import listed
+from ..engine.reports import summary
+from ..engine.reports.run import TEARSHEET, Run
+from ..workflows.demonstration import Demo
+from ..workflows.reporting import Report
+
+_UNWRAPPED = 200  # columns, when the output is not a terminal
+
+
+def _console() -> Console:
+    # Without markup, brackets in a symbol or a path stay text.
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _UNWRAPPED
+    return console
+
+
+def _json(values: Mapping[str, Any]) -> None:
+    print(json.dumps(values, indent=2, default=str))
+
+
+def _table(rows: summary.Table) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for at, heading in enumerate(rows[0]):
+        table.add_column(heading, justify="right" if at else "left", overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*row)
+    _console().print(table)
+
+
+def _figures(run: Run) -> None:
+    _console().print(summary.terms(run.metrics))
+    _table(summary.run_table(run.metrics, run.title))
+    for line in filter(None, [summary.luck(run.metrics), *run.metrics["warnings"]]):
+        _console().print(line)
+
+
+def run(run: Run, folder: Path, as_json: bool) -> None:
+    page = folder / TEARSHEET
+    if as_json:
+        _json({**run.metrics, "run": folder, "tearsheet": page if page.exists() else None})
+        return
+    _figures(run)
+    print(f"Tearsheet: {page}" if page.exists() else f"Run: {folder}")
+
+
+def demo(demo: Demo, as_json: bool) -> None:
+    if as_json:
+        files = {"experiment": demo.experiment, "policy": demo.policy.path, "run": demo.folder}
+        _json({**demo.run.metrics, **files, "tearsheet": demo.folder / TEARSHEET})
+        return
+    _figures(demo.run)
+    experiment, prices, mine, my_run = (
+        shlex.quote(str(path))
+        for path in (
+            demo.experiment,
+            demo.prices,
+            *map(demo.folder.with_name, ("mine.zip", "mine")),
+        )
+    )
+    print(f"\nTo try your own ideas, edit {experiment} and run:")
+    print(f"  barstep train {experiment} --out {mine}")
+    print(f"  barstep backtest {mine} --data {prices} --out {my_run}")
+    print(f"\nTearsheet: {demo.folder / TEARSHEET}")
+
+
+def report(report: Report, as_json: bool) -> None:
+    metrics = {title: run.metrics for title, run in report.runs.items()}
+    if as_json:
+        _json({"runs": metrics, "page": report.page})
+        return
+    if len(metrics) == 1:
+        _figures(*report.runs.values())
+    else:
+        table = summary.headline_table(metrics)
+        dates = [[end.title(), *(run[end] for run in metrics.values())] for end in ("start", "end")]
+        _table([table[0], *dates, *table[1:]])
+        warnings = [
+            f"{title}: {line}" for title, run in metrics.items() for line in run["warnings"]
+        ]
+        for line in filter(None, [summary.comparability(list(metrics.values())), *warnings]):
+            _console().print(line)
+    print(
+        f"Report: {report.page}" if report.page else "For a page with charts, add --out FILE.html."
+    )
+
+
+def experiment(path: Path, as_json: bool) -> None:
+    if as_json:
+        _json({"experiment": path})
+    else:
+        print(f"Wrote {path}. Next: barstep train {shlex.quote(str(path))} --out policy.zip")
+
+
+def trained(facts: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        _json(facts)
+        return
+    lines = _describe(facts)
+    _pairs(
+        {key: lines[key] for key in ("Symbols", "Left out", "Trained on", "Learner", "Checkpoint")}
+    )
+    print(f"Policy: {facts['file']}")
+
+
+def policy(facts: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        _json(facts)
+    else:
+        _pairs(_describe(facts))
+
+
+def _pairs(lines: Mapping[str, str]) -> None:
+    width = shutil.get_terminal_size((_UNWRAPPED, 0)).columns
+    for label, text in lines.items():
+        if text:
+            print(
+                textwrap.fill(text, width, initial_indent=f"{label:17}", subsequent_indent=" " * 17)
+            )
+
+
+def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
+    training, symbols = facts["training"], facts["symbols"]
+
+    def settings(values: Mapping[str, Any]) -> str:
+        return ", ".join(
+            f"{key} {value}" for key, value in values.items() if value not in (None, 0)
+        )
+
+    scope = "exactly these" if facts["layout"] == "flat" else "it can trade others too"
+    scores = [point["score"] for point in training["checkpoints"] if point["score"] is not None]
+    halt = facts["halt_levels"]
+    return {
+        "File": f"{facts['file']}, format {facts['format_version']}; its actor matches its samples",
+        "Bars": f"{facts['interval']}, with {listed(facts['columns'])}",
+        "Warm-up": f"{facts['warm_up']} bars",
+        "Symbols": f"{listed(symbols, 50)} ({len(symbols)}; {scope})",
+        "Left out": ", ".join(facts["left_out"]),
+        "Features": ", ".join(feature["label"] for feature in facts["features"]) or "none",
+        "Plugin for": ", ".join(facts["plugin_features"]),
+        "Observation": f"{facts['layout']}, {len(facts['inputs'])} numbers",
+        "Action": settings(
+            {key: facts["action"][key] for key in _ACTION_KEYS[facts["action"]["type"]]}
+        ),
+        "Account": settings(facts["account"]),
+        "Costs": settings(facts["costs"]),
+        "Risk": settings(facts["risk"]),
+        "Turbulence": f"halts above {halt[0]:.2f}, re-enters at {halt[1]:.2f}" if halt else "",
+        "Trained on": f"{training['start']} to {training['end']}",
+        "Prices": training["price_basis"],
+        "Fine-tuned from": training["fine_tuned_from"] or "",
+        "Learner": f"{training['algorithm']}, seed {training['seed']}, {training['steps']:,} steps",
+        "Checkpoint": f"best of {len(scores)} on the tail from {training['held_out_start']}"
+        if scores
+        else "",
+        "Data hash": training["data_hash"][:16],
+        "Versions": settings(training["versions"]),
+    }
+
+
+_ACTION_KEYS = {
+    "weights": ("type", "concentration", "band"),
+    "shares": ("type", "max_shares", "band"),
+    "cash": ("type", "max_cash", "band"),
+    "discrete": ("type", "max_cash", "band"),
+}

@@ -1,0 +1,1 @@
+"""Bars, features, the decision path, replay, metrics and reports."""

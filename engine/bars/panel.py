@@ -1,0 +1,161 @@
+"""The aligned panel of bars."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..calendars import Calendar, infer_calendar
+from ..dates import DateLike, span
+from ..errors import DataError, listed
+
+PRICES = ("open", "high", "low", "close")
+_LONG_WEEKEND = np.timedelta64(4, "D")
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Many symbols on one clock. Every array is (bars, symbols), NaN where there is no bar.
+
+    times: each bar's open in UTC, or the trading day of a daily bar.
+    symbols: always sorted, so the order of files and rows never matters.
+    columns: `close`, and whichever of `open`, `high`, `low`, `volume` and the user's own
+        columns the data has. Prices are on the total-return basis where `adjusted`.
+    shares_per_unit: the total-return price over the as-traded price; 1 if either is unknown.
+    """
+
+    times: np.ndarray
+    symbols: tuple[str, ...]
+    columns: dict[str, np.ndarray]
+    shares_per_unit: np.ndarray
+    adjusted: np.ndarray
+    seconds: int
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __repr__(self) -> str:
+        return f"Bars({len(self)} x {self.calendar.interval}, {self.dates}: {listed(self.symbols)})"
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        return infer_calendar(self.times, self.seconds)
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return ~np.isnan(self.columns["close"])
+
+    @cached_property
+    def latest_row(self) -> np.ndarray:
+        """The row of each symbol's latest bar so far; -1 before its first."""
+        rows = np.arange(len(self))[:, None]
+        return np.maximum.accumulate(np.where(self.present, rows, -1), axis=0)
+
+    @cached_property
+    def last_close(self) -> np.ndarray:
+        return self.carried(self.columns["close"])
+
+    @property
+    def stale(self) -> np.ndarray:
+        """Where a listed symbol has no bar, and so shows its last close."""
+        return ~self.present & (self.latest_row >= 0)
+
+    @property
+    def close_times(self) -> np.ndarray:
+        """When each bar becomes known."""
+        return self.times + np.timedelta64(self.seconds, "s")
+
+    @property
+    def dates(self) -> str:
+        return f"{self.stamp(0)} to {self.stamp(-1)}"
+
+    @cached_property
+    def has_traded_prices(self) -> np.ndarray:
+        """The symbols for which the data gave as-traded prices beside the total-return ones."""
+        return np.nansum(np.abs(self.shares_per_unit - 1), axis=0) > 0
+
+    @property
+    def price_basis(self) -> str:
+        if self.adjusted.all():
+            return "total return"
+        return "partly total return" if self.adjusted.any() else "as given"
+
+    def stamp(self, row: int) -> str:
+        return str(self.calendar.stamp(self.times[row]))
+
+    def carried(self, values: np.ndarray, before_listing: float = np.nan) -> np.ndarray:
+        """`values` with each symbol's latest bar carried through its gaps, never backwards."""
+        latest = np.take_along_axis(values, np.maximum(self.latest_row, 0), axis=0)
+        return np.where(self.latest_row >= 0, latest, before_listing)
+
+    def frame(self, symbol: str) -> pd.DataFrame:
+        """One symbol's own bars, without its gaps, indexed by time."""
+        column = self.symbols.index(symbol)
+        rows = self.present[:, column]
+        own = {name: values[rows, column] for name, values in self.columns.items()}
+        return pd.DataFrame(own, index=pd.DatetimeIndex(self.times[rows], name="time"))
+
+    def closes_known_at(self, times: np.ndarray, title: str) -> np.ndarray:
+        """This one symbol's latest close by each of `times`; NaN before its first."""
+        if len(self.symbols) != 1:
+            raise DataError(f"{title} holds {len(self.symbols)} symbols. Give a file with one.")
+        known = self.close_times
+        if times[-1] - known[-1] > np.timedelta64(self.seconds, "s") + _LONG_WEEKEND:
+            raise DataError(
+                f"{title} ends at {self.stamp(-1)}, but is needed until "
+                f"{times[-1].astype('datetime64[D]')}. Update it, or end sooner."
+            )
+        latest = np.searchsorted(known, times, side="right") - 1
+        return np.where(latest >= 0, self.columns["close"][latest, 0], np.nan)
+
+    def rows(self, start: DateLike | None = None, end: DateLike | None = None) -> range:
+        """The rows from `start` to `end`, both included."""
+        first, stop = 0, len(self)
+        if start is not None:
+            first = int(np.searchsorted(self.times, span(start)[0].to_datetime64()))
+        if end is not None:
+            stop = int(np.searchsorted(self.times, span(end)[1].to_datetime64(), side="right"))
+        return range(first, stop)
+
+    def cut(self, rows: range) -> Self:
+        """Only these consecutive rows."""
+        return self._take(slice(rows.start, rows.stop), slice(None))
+
+    def select(self, symbols: Iterable[str]) -> Self:
+        """Only these symbols, on the bars that at least one of them has."""
+        wanted = set(symbols)
+        if missing := sorted(wanted - set(self.symbols)):
+            raise DataError(
+                f"The data has no bars for {listed(missing)}. It holds {listed(self.symbols)}. "
+                "Add the missing bars, or correct the names."
+            )
+        if len(wanted) == len(self.symbols):
+            return self
+        columns = np.flatnonzero([symbol in wanted for symbol in self.symbols])
+        return self._take(np.flatnonzero(self.present[:, columns].any(axis=1)), columns)
+
+    def digest(self) -> str:
+        """A SHA-256 of everything in the panel."""
+        digest = hashlib.sha256(repr((self.symbols, sorted(self.columns))).encode())
+        for values in (self.times.view(np.int64), self.shares_per_unit):
+            digest.update(np.ascontiguousarray(values).data)
+        for name in sorted(self.columns):
+            digest.update(np.ascontiguousarray(self.columns[name]).data)
+        return digest.hexdigest()
+
+    def _take(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Self:
+        def part(values: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(values[rows][:, columns])
+
+        return replace(
+            self,
+            times=self.times[rows],
+            symbols=tuple(np.array(self.symbols, dtype=object)[columns]),
+            columns={name: part(values) for name, values in self.columns.items()},
+            shares_per_unit=part(self.shares_per_unit),
+            adjusted=self.adjusted[columns],
+        )

@@ -1,0 +1,77 @@
+"""How often bars come, and so how many make a year."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+DAY = 86_400
+_MONTH = 30 * DAY
+_UNITS = (("mo", _MONTH), ("w", 7 * DAY), ("d", DAY), ("h", 3600), ("m", 60), ("s", 1))
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The bar interval in seconds (a month counts as 30 days), and when the market trades."""
+
+    seconds: int
+    days: Literal["weekdays", "every day"]
+    bars_per_day: float
+
+    @property
+    def interval(self) -> str:
+        return interval_name(self.seconds)
+
+    @property
+    def intraday(self) -> bool:
+        return self.seconds < DAY
+
+    @property
+    def days_per_year(self) -> int:
+        return 365 if self.days == "every day" else 252
+
+    @property
+    def periods_per_year(self) -> float:
+        if self.seconds % _MONTH == 0:
+            return 12 * _MONTH / self.seconds
+        if self.seconds % (7 * DAY) == 0:
+            return 52 * 7 * DAY / self.seconds
+        if self.seconds > DAY:
+            return 365 * DAY / self.seconds
+        return self.days_per_year * self.bars_per_day
+
+    def stamp(self, times: np.ndarray | np.datetime64) -> np.ndarray:
+        """ISO text: the trading day of daily bars, the UTC time of intraday ones."""
+        return np.datetime_as_string(times, unit="s" if self.intraday else "D", timezone="UTC")
+
+
+def interval_name(seconds: int) -> str:
+    """`1d` for 86,400 seconds, `5m` for 300."""
+    unit, length = next(pair for pair in _UNITS if seconds % pair[1] == 0)
+    return f"{seconds // length}{unit}"
+
+
+def steps_in_seconds(times: np.ndarray) -> np.ndarray:
+    """Seconds between sorted stamps, with months of any length counted as 30 days."""
+    steps = np.diff(times) // np.timedelta64(1, "s")
+    months = np.round(steps / (30.44 * DAY)).astype(np.int64)
+    is_monthly = (months > 0) & (np.abs(steps - months * 30.44 * DAY) <= 4 * DAY)
+    return np.where(is_monthly, months * _MONTH, steps)
+
+
+def usual_step(times: np.ndarray) -> int:
+    """The commonest step between sorted stamps, in seconds; the shortest wins a tie."""
+    steps, counts = np.unique(steps_in_seconds(times), return_counts=True)
+    return int(steps[counts.argmax()]) if len(steps) else DAY
+
+
+def infer_calendar(times: np.ndarray, seconds: int) -> Calendar:
+    """Read the calendar off sorted stamps `seconds` apart."""
+    dates = times.astype("datetime64[D]")
+    weekend_share = 1.0 - np.is_busday(dates).mean()
+    never_closed = seconds < DAY < len(times) * seconds and steps_in_seconds(times).max() == seconds
+    # Evening sessions spill a little into the UTC weekend; a true seven-day market has 2/7.
+    if seconds <= DAY and (weekend_share > 0.19 or never_closed):
+        return Calendar(seconds, "every day", DAY / seconds)
+    bars_per_day = np.median(np.unique(dates, return_counts=True)[1])
+    return Calendar(seconds, "weekdays", float(bars_per_day))

@@ -1,0 +1,33 @@
+"""The decision path: observe, plan and fill, compiled once for every driver.
+
+Kernels change an `Accounts` in place and trust their caller to have checked the input.
+"""
+
+from .fill import fill, fit_buys_to_cash
+from .ledger import charge_borrow, mark, settle
+from .observe import observe
+from .plan import plan
+from .sizing import admit
+from .state import Accounts, ActionKind, Halt, Market, Outcome, Quotes, Rules, new_accounts
+from .step import next_bar, reopen
+
+__all__ = [
+    "Accounts",
+    "ActionKind",
+    "Halt",
+    "Market",
+    "Outcome",
+    "Quotes",
+    "Rules",
+    "admit",
+    "charge_borrow",
+    "fill",
+    "fit_buys_to_cash",
+    "mark",
+    "new_accounts",
+    "next_bar",
+    "observe",
+    "plan",
+    "reopen",
+    "settle",
+]

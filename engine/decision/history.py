@@ -1,0 +1,77 @@
+"""One account's record, bar by bar."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compile import kernel
+from .plan import plan
+from .state import Accounts, Market, Quotes, Rules
+from .step import next_bar
+
+
+class History(NamedTuple):
+    """Row r holds a bar's close, the orders placed then, and their fills in the bar after."""
+
+    equity: np.ndarray  # (bars,)
+    cash: np.ndarray
+    halt: np.ndarray
+    actions: np.ndarray  # (bars, outputs)
+    holdings: np.ndarray  # (bars, symbols), as are the rest
+    orders: np.ndarray
+    outcome: np.ndarray
+    filled: np.ndarray
+    price: np.ndarray
+    fee: np.ndarray
+
+
+def new_history(bars: int, symbols: int, outputs: int) -> History:
+    shape = (bars, symbols)
+    return History(
+        equity=np.zeros(bars),
+        cash=np.zeros(bars),
+        halt=np.zeros(bars, dtype=np.int8),
+        actions=np.zeros((bars, outputs)),
+        holdings=np.zeros(shape),
+        orders=np.zeros(shape),
+        outcome=np.zeros(shape, dtype=np.int8),
+        filled=np.zeros(shape),
+        price=np.zeros(shape),
+        fee=np.zeros(shape),
+    )
+
+
+@kernel
+def record_decision(history: History, row: int, account: Accounts) -> None:
+    """Note the account at a close, and the orders just planned."""
+    history.equity[row], history.cash[row] = account.equity[0], account.cash[0]
+    history.halt[row] = account.halt[0]
+    for symbol in range(history.holdings.shape[1]):
+        history.holdings[row, symbol] = account.holdings[0, symbol]
+        history.orders[row, symbol] = account.orders[0, symbol]
+        history.outcome[row, symbol] = account.outcome[0, symbol]
+
+
+@kernel
+def play(
+    history: History,
+    first: int,
+    stop: int,
+    account: Accounts,
+    market: Market,
+    quotes: Quotes,
+    rules: Rules,
+) -> None:
+    """Trade the actions in rows `first` to `stop` of `history`, and record what follows."""
+    for row in range(first, stop):
+        plan(account, history.actions[row : row + 1], market, quotes, rules)
+        record_decision(history, row, account)
+        if row + 1 == len(history.equity):
+            return
+        next_bar(account, quotes, rules)
+        for symbol in range(history.holdings.shape[1]):
+            history.outcome[row, symbol] = account.outcome[0, symbol]
+            if account.filled[0, symbol] != 0.0:
+                history.filled[row, symbol] = account.filled[0, symbol]
+                history.price[row, symbol] = account.price[0, symbol]
+                history.fee[row, symbol] = account.fee[0, symbol]

@@ -1,0 +1,45 @@
+"""Features and account to observation."""
+
+import numpy as np
+
+from .compile import kernel
+from .sizing import full_weight
+from .state import Accounts, Market, Quotes, Rules
+
+
+@kernel
+def observe(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) -> np.ndarray:
+    """What the policy sees at the close of each account's bar, as a new float32 array.
+
+    Per symbol, (accounts * symbols, inputs): holding, its features, the market features.
+    Flat, (accounts, inputs): cash, each symbol's holding and features, the market features.
+    Cash is a fraction of equity; a holding is a fraction of the full weight.
+    """
+    holdings, close = accounts.holdings, quotes.close
+    features, market_features = market.features, market.market_features
+    count, symbols = holdings.shape
+    own, shared = features.shape[2], market_features.shape[1]
+    if rules.flat:
+        shape = (count, 1 + symbols * (1 + own) + shared)
+    else:
+        shape = (count * symbols, 1 + own + shared)
+    observations = np.empty(shape, dtype=np.float32)
+    out = observations.reshape(-1)
+    at = 0
+    for account in range(count):
+        bar, equity = accounts.bar[account], accounts.equity[account]
+        per_equity = 1.0 / equity if equity > 0.0 else 0.0
+        per_full = per_equity / full_weight(rules, int(market.live_count[bar]))
+        if rules.flat:
+            out[at] = accounts.cash[account] * per_equity
+            at += 1
+        for symbol in range(symbols):
+            out[at] = holdings[account, symbol] * close[bar, symbol] * per_full
+            for feature in range(own):
+                out[at + 1 + feature] = features[bar, symbol, feature]
+            at += 1 + own
+            if not rules.flat or symbol == symbols - 1:
+                for feature in range(shared):
+                    out[at + feature] = market_features[bar, feature]
+                at += shared
+    return observations

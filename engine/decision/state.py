@@ -1,0 +1,135 @@
+"""The arrays that the decision path reads and writes.
+
+Money is float64. Prices are on the total-return basis, and a quantity counts *units* of that
+price; `Quotes.shares_per_unit` turns units into the shares that really traded.
+"""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+
+class ActionKind(IntEnum):
+    WEIGHTS = 0  # [-1, 1] spans a symbol's range of weights
+    EXACT_WEIGHTS = 1  # fractions of equity, as the baselines give them
+    SHARES = 2
+    CASH = 3
+    DISCRETE = 4
+
+
+class Outcome(IntEnum):
+    """What became of an order."""
+
+    NONE = 0
+    BELOW_LOT_SIZE = 1
+    BELOW_MIN_NOTIONAL = 2
+    OPEN = 3
+    FILLED = 4
+    NO_BAR = 5
+    VOLUME_LIMIT = 6
+    SHORT_OF_CASH = 7
+    NOT_HELD = 8
+
+
+class Halt(IntEnum):
+    """Why an account is out of the market."""
+
+    NONE = 0
+    TURBULENCE = 1
+    DRAWDOWN = 2
+
+
+class Quotes(NamedTuple):
+    """What orders are sized, filled and valued at. Shaped (bars, symbols) unless noted."""
+
+    fill_price: np.ndarray  # the open, or the close where there is none; NaN with no bar
+    close: np.ndarray  # the last close so far; 0 before a listing
+    volume: np.ndarray  # units
+    shares_per_unit: np.ndarray
+    idle_days: np.ndarray  # since the symbol's last bar
+    days: np.ndarray  # (bars,) on any fixed scale
+    lot_size: np.ndarray  # (symbols,) shares; 0 allows any fraction
+    min_notional: np.ndarray  # (symbols,)
+    reinvests: np.ndarray  # (symbols,) dividends grow the holding by fractions of a share
+
+
+class Market(NamedTuple):
+    """What is known at each bar's close, beside prices."""
+
+    features: np.ndarray  # (bars, symbols, features) float32, scaled
+    market_features: np.ndarray  # (bars, features) float32, scaled
+    tradable: np.ndarray  # (bars, symbols) has a bar now, and its features are warm
+    live_count: np.ndarray  # (bars,) symbols that are warm and have not ended; at least 1
+    turbulence: np.ndarray  # (bars,) NaN until it can be measured
+
+
+class Rules(NamedTuple):
+    """Settings as plain numbers. Infinity switches a limit off."""
+
+    commission: float
+    per_share: float
+    min_commission: float
+    slippage: float  # half the spread included
+    impact: float
+    volume_limit: float
+    borrow: float
+    shorting: bool
+    cash_buffer: float
+    settle_after_days: float
+
+    action: int = int(ActionKind.EXACT_WEIGHTS)
+    flat: bool = False
+    concentration: float = 1.0
+    band: float = 0.0
+    max_shares: float = math.inf
+    max_cash: float = math.inf  # infinite: an equal share of equity
+    max_weight: float = 1.0
+    max_gross: float = 1.0
+    max_drawdown: float = 1.0
+    halt_above: float = math.inf
+    reenter_below: float = math.inf
+
+
+class Accounts(NamedTuple):
+    """Independent accounts, each at its own bar. (accounts,) above the gap, then by symbol."""
+
+    bar: np.ndarray
+    cash: np.ndarray
+    equity: np.ndarray
+    peak: np.ndarray
+    halt: np.ndarray
+    crowded: np.ndarray  # the last targets added up to more than there was room for
+
+    holdings: np.ndarray
+    targets: np.ndarray  # the last target weights
+    waiting: np.ndarray  # a gap, a halt or the volume limit kept the target from being reached
+    orders: np.ndarray
+    outcome: np.ndarray
+    filled: np.ndarray
+    price: np.ndarray  # of the fill, after slippage
+    fee: np.ndarray
+    borrow_fee: np.ndarray
+
+
+def new_accounts(count: int, symbols: int, cash: float, bar: int = 0) -> Accounts:
+    """Accounts that hold only cash."""
+    shape = (count, symbols)
+    return Accounts(
+        bar=np.full(count, bar, dtype=np.int64),
+        cash=np.full(count, float(cash)),
+        equity=np.full(count, float(cash)),
+        peak=np.full(count, float(cash)),
+        halt=np.zeros(count, dtype=np.int8),
+        crowded=np.zeros(count, dtype=np.bool_),
+        holdings=np.zeros(shape),
+        targets=np.zeros(shape),
+        waiting=np.zeros(shape, dtype=np.bool_),
+        orders=np.zeros(shape),
+        outcome=np.zeros(shape, dtype=np.int8),
+        filled=np.zeros(shape),
+        price=np.zeros(shape),
+        fee=np.zeros(shape),
+        borrow_fee=np.zeros(shape),
+    )

@@ -1,0 +1,97 @@
+"""Returns, volatility, calendar and market-wide features. All but the levels are scale-free."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..bars import Bars
+from ..bars.table import column_name
+from ..turbulence import mahalanobis
+from .definition import Definition, define
+
+
+def _return(bars: pd.DataFrame, window: int = 1) -> pd.Series:
+    return bars["close"] / bars["close"].shift(window) - 1
+
+
+def _log_return(bars: pd.DataFrame, window: int = 1) -> Any:
+    return np.log1p(_return(bars, window))
+
+
+def _volatility(bars: pd.DataFrame, window: int = 20) -> Any:
+    return _log_return(bars).rolling(window).std()
+
+
+def _average_gap(bars: pd.DataFrame, window: int = 50) -> pd.Series:
+    return bars["close"] / bars["close"].rolling(window).mean() - 1
+
+
+def _relative_volume(bars: pd.DataFrame, window: int = 20) -> pd.Series:
+    return bars["volume"] / bars["volume"].rolling(window).mean() - 1
+
+
+def _column(bars: pd.DataFrame, column: str, trusted: bool = False) -> Any:
+    return bars[column_name(column)]
+
+
+def _symbol_returns(bars: Bars, window: int) -> pd.DataFrame:
+    """Returns over `window` rows, of the symbols that have a bar at both ends."""
+    closes = pd.DataFrame(bars.columns["close"])
+    return closes / closes.shift(window) - 1
+
+
+def _market_return(bars: Bars, window: int = 1) -> Any:
+    return _symbol_returns(bars, window).mean(axis=1)
+
+
+def _market_volatility(bars: Bars, window: int = 20) -> Any:
+    return _market_return(bars).rolling(window).std()
+
+
+def _market_breadth(bars: Bars, window: int = 20) -> Any:
+    returns = _symbol_returns(bars, window)
+    return (returns > 0).sum(axis=1) / returns.count(axis=1)
+
+
+def _market_dispersion(bars: Bars, window: int = 20) -> Any:
+    return _symbol_returns(bars, window).std(axis=1, ddof=0)
+
+
+def _turbulence(bars: Bars, window: int = 252) -> np.ndarray:
+    return mahalanobis(bars, window)
+
+
+def _elapsed(unit: str, within: str) -> Definition:
+    """Whole `unit`s since the start of the current `within`, in NumPy's unit codes."""
+
+    def elapsed(bars: Bars) -> np.ndarray:
+        start = bars.times.astype(f"datetime64[{within}]")
+        return (bars.times.astype(f"datetime64[{unit}]") - start).astype(np.int64)
+
+    return define(elapsed, "market")
+
+
+def _day_of_week(bars: Bars) -> np.ndarray:
+    return (bars.times.astype("datetime64[D]").astype(np.int64) + 3) % 7  # 1970 began on Thursday
+
+
+BUILT_IN = {
+    "return": define(_return, "symbol"),
+    "log_return": define(_log_return, "symbol"),
+    "volatility": define(_volatility, "symbol"),
+    "average_gap": define(_average_gap, "symbol"),
+    "relative_volume": define(_relative_volume, "symbol", "volume"),
+    "price": define(lambda bars: bars["close"], "symbol"),
+    "volume": define(lambda bars: bars["volume"], "symbol", "volume"),
+    "column": define(_column, "symbol"),
+    "market_return": define(_market_return, "market"),
+    "market_volatility": define(_market_volatility, "market"),
+    "market_breadth": define(_market_breadth, "market"),
+    "market_dispersion": define(_market_dispersion, "market"),
+    "turbulence": define(_turbulence, "market"),
+    "time_of_day": _elapsed("m", within="D"),
+    "day_of_week": define(_day_of_week, "market"),
+    "day_of_month": _elapsed("D", within="M"),
+    "month": _elapsed("M", within="Y"),
+}

@@ -1,0 +1,67 @@
+"""A feature's function, and running it over a panel."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..bars import Bars
+from ..errors import FeatureError
+from .feature import Feature, Scope
+
+REQUIRED = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`function` takes one symbol's frame, or the panel if market-wide, then its parameters."""
+
+    function: Callable[..., Any]
+    scope: Scope
+    defaults: dict[str, Any]
+    needs: tuple[str, ...] = ()
+    own: bool = False  # written by the user
+
+    def evaluate(self, feature: Feature, bars: pd.DataFrame | Bars) -> np.ndarray:
+        """One float64 a bar; NaN where the feature is undefined."""
+        try:
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                given = bars.copy(deep=False) if isinstance(bars, pd.DataFrame) else bars
+                values = np.array(self.function(given, **feature.parameters), dtype=np.float64)
+        except KeyError as error:
+            raise FeatureError(
+                f"Feature {feature.label} needs the column {error}, which the data lacks. Add it."
+            ) from error
+        except Exception as error:
+            raise FeatureError(
+                f"Feature {feature.label} failed with {type(error).__name__}: {error}. "
+                "Check its parameters and its function."
+            ) from error
+        if values.shape != (len(bars),):
+            raise FeatureError(
+                f"Feature {feature.label} gave values shaped {values.shape} for {len(bars)} bars. "
+                "Return one number a bar, NaN where there is none."
+            )
+        values[np.isinf(values)] = np.nan
+        return values
+
+
+def parameter_defaults(function: Callable[..., Any]) -> dict[str, Any]:
+    """The default of each named parameter, in order."""
+    return {
+        name: parameter.default
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
+
+
+def define(
+    function: Callable[..., Any], scope: Scope, *needs: str, own: bool = False
+) -> Definition:
+    """A definition whose parameters are those of `function` after the first."""
+    defaults = dict(list(parameter_defaults(function).items())[1:])
+    return Definition(function, scope, defaults, needs, own)

@@ -1,0 +1,72 @@
+"""Everything that is fitted to the training dates before any learning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .bars import Bars
+from .errors import DataError
+from .features.compute import checked_features, fit_scaler, raw_values
+from .features.feature import Parameters
+from .setup import Setup, with_band
+from .tape import Tape
+from .turbulence import measure_turbulence
+
+LEAST_TRAINING_BARS = 50
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """A tape that ends with the training dates, split into bars to learn on and a held-out tail."""
+
+    tape: Tape
+    learn: range
+    held_out: range
+
+
+def fit(
+    draft: Setup, requests: Sequence[Parameters], bars: Bars, first: int, holdout: float
+) -> TrainingData:
+    """Check the features, and fit scalers, band and turbulence levels from row `first` on.
+
+    `bars` must end with the training dates: nothing can leak from rows that are not there.
+    """
+    setup = draft.changed(
+        features=tuple(checked_features(requests, bars)),
+        action=with_band(draft.action, draft.costs, bars.calendar),
+    )
+    learn, held_out = _split(setup, bars, first, holdout)
+    values = raw_values(setup.features, bars)
+    turbulence = measure_turbulence(bars, setup.risk)
+    features = (
+        fit_scaler(feature, raw[learn.start : learn.stop])
+        for feature, raw in zip(setup.features, values, strict=True)
+    )
+    setup = setup.changed(features=tuple(features)).fit_turbulence(turbulence[learn.start :])
+    return TrainingData(Tape.assemble(setup, bars, values, turbulence), learn, held_out)
+
+
+def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
+    """New training data under a parent's features and scalers, which its network depends on."""
+    bars = setup.suited(bars)
+    learn, held_out = _split(setup, bars, first, holdout)
+    turbulence = measure_turbulence(bars, setup.risk)
+    setup = setup.changed(symbols=bars.symbols).fit_turbulence(turbulence[learn.start :])
+    return TrainingData(Tape.prepare(setup, bars), learn, held_out)
+
+
+def _split(setup: Setup, bars: Bars, first: int, holdout: float) -> tuple[range, range]:
+    warm = (np.cumsum(bars.present, axis=0) > setup.warm_up).any(axis=1)
+    first = max(first, int(warm.argmax()) if warm.any() else len(bars))
+    if len(bars) - first < LEAST_TRAINING_BARS:
+        raise DataError(
+            f"Too little history: training needs {LEAST_TRAINING_BARS} bars after the features' "
+            f"warm-up of {setup.warm_up}, but has {max(len(bars) - first, 0)} "
+            f"(of {len(bars)} up to {bars.stamp(-1)}). "
+            "Give more bars, widen the training dates, or shorten the windows."
+        )
+    tail = round(holdout * (len(bars) - first))
+    # The tail starts on the last close that learning sees, and earns only the returns after it.
+    held_out = range(len(bars) - tail - 1, len(bars)) if tail else range(0)
+    return range(first, len(bars) - tail), held_out

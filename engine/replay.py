@@ -1,0 +1,33 @@
+"""The fast backtest: one account stepped through a tape by array index."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .decision.history import History, new_history, play
+from .progress import Progress, silent
+from .tape import Tape
+
+Act = Callable[[np.ndarray], np.ndarray]
+
+
+def replay(
+    tape: Tape, rows: range, actions: Act | np.ndarray, progress: Progress = silent
+) -> History:
+    """Trade `rows` of a tape, starting in cash.
+
+    `actions` is a policy's function of the observation, or a table with a row for each of `rows`.
+    """
+    account = tape.new_accounts(bar=rows.start)
+    history = new_history(len(rows), len(tape.bars.symbols), tape.outputs)
+    arrays = (account, tape.market, tape.quotes, tape.rules)
+    if isinstance(actions, np.ndarray):
+        history.actions[:] = actions
+        play(history, 0, len(rows), *arrays)
+    else:
+        for row in range(len(rows)):
+            history.actions[row] = actions(tape.observe(account)).reshape(-1)
+            play(history, row, row + 1, *arrays)
+            if row % 1024 == 0:
+                progress("Backtesting", row / len(rows))
+    return history

@@ -1,0 +1,103 @@
+"""A history to a run: its tables, its figures and what the reader should be told."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..decision import Halt
+from ..decision.history import History
+from ..metrics import against, performance, years
+from ..tape import Tape
+from ..trades import flows, round_trips, trade_statistics, trade_tables
+from .benchmark import Benchmark
+from .run import Run
+from .warnings import find_warnings
+
+COSTS = ["commission", "slippage", "borrow"]
+
+
+def assemble_run(
+    history: History,
+    tape: Tape,
+    rows: range,
+    *,
+    settings: dict[str, Any],
+    benchmark: Benchmark,
+    risk_free: float,
+    without_control: History | None,
+    in_sample: np.ndarray,
+    notes: list[str],
+) -> Run:
+    """`in_sample` marks the bars that the policy was trained on."""
+    bars, calendar, span = tape.bars, tape.bars.calendar, slice(rows.start, rows.stop)
+    index = pd.DatetimeIndex(bars.times[span], name="time")
+    equity = pd.Series(history.equity, index)
+    timeline = (
+        flows(history, tape, rows)
+        .set_axis(index)
+        .assign(
+            benchmark=benchmark.values / benchmark.values[0] * history.equity[0],
+            turbulence=tape.market.turbulence[span],
+            halt=history.halt,
+            in_sample=in_sample,
+        )
+    )
+    tables = trade_tables(history, tape, rows)
+    benchmark_curve = pd.Series(benchmark.values, index)
+
+    def a_year(paid: np.ndarray) -> float:
+        """Cash flows as a yearly fraction of the equity they came out of."""
+        before = history.equity[:-1]
+        return float((paid[1:] / before)[before > 0].sum() / years(equity, calendar))
+
+    gross = np.abs(history.holdings * tape.quotes.close[span]).sum(axis=1)
+    metrics = {
+        "in_sample": bool(in_sample.any()),
+        "in_sample_bars": int(in_sample.sum()),
+        "start": bars.stamp(rows[0]),
+        "end": bars.stamp(rows[-1]),
+        "bars": len(rows),
+        "interval": calendar.interval,
+        "periods_per_year": calendar.periods_per_year,
+        "risk_free": risk_free,
+        "price_basis": bars.price_basis,
+        "initial_cash": tape.setup.account.cash,
+        "final_equity": float(history.equity[-1]),
+        **performance(equity, calendar, risk_free),
+        **against(equity, benchmark_curve, calendar),
+        "exposure": float(np.mean(gross[history.equity > 0] / history.equity[history.equity > 0])),
+        "turnover": a_year(timeline["traded"].to_numpy()),
+        "cost_per_year": a_year(timeline[COSTS].to_numpy().sum(axis=1)),
+        **{f"{name}_paid": float(timeline[name].to_numpy().sum()) for name in COSTS},
+        **trade_statistics(tables["fills"], round_trips(tables["fills"], tables["settlements"])),
+        "halted_bars": int((history.halt != Halt.NONE).sum()),
+        "benchmark": {
+            "name": benchmark.name,
+            "price_basis": benchmark.price_basis,
+            "first_value": float(benchmark.values[0]),
+            "last_value": float(benchmark.values[-1]),
+            **performance(benchmark_curve, calendar, risk_free),
+        },
+    }
+    if without_control is not None:
+        timeline["without_control"] = without_control.equity
+        uncontrolled = pd.Series(without_control.equity, index)
+        metrics["without_control"] = performance(uncontrolled, calendar, risk_free)
+    metrics["warnings"] = find_warnings(metrics, tables, history, tape, rows) + notes
+
+    return Run(
+        settings=settings
+        | {
+            "symbols": list(bars.symbols),
+            "calendar": asdict(calendar),
+            "halt_levels": list(tape.setup.halt_levels or ()),
+        },
+        metrics=metrics,
+        equity=pd.DataFrame({"equity": history.equity, "cash": history.cash}, index),
+        timeline=timeline,
+        holdings=pd.DataFrame(history.holdings, index, list(bars.symbols)),
+        closes=pd.DataFrame(bars.last_close[span], index, list(bars.symbols)),
+        **tables,
+    )

@@ -1,0 +1,69 @@
+"""What a run is compared with."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ..bars import Bars, ReadOptions, read_bars
+from ..baselines import BASELINES, baseline_weights
+from ..errors import DataError, listed
+from ..replay import replay
+from ..settings import Settings
+from ..setup import Setup
+from ..tape import Tape
+
+
+class ReportSettings(Settings):
+    """benchmark: a baseline's name, or a file of one symbol's bars. risk_free: a yearly rate."""
+
+    benchmark: str = "equal-weight"
+    risk_free: Annotated[float, Field(gt=-0.1, lt=1)] = 0.0
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """`values` has one number for each bar of the run."""
+
+    name: str
+    price_basis: str
+    values: np.ndarray
+
+
+def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> Benchmark:
+    """A baseline on the run's symbols and costs, with no risk controls; or a file's closes."""
+    if name in BASELINES:
+        setup, bars = tape.setup, tape.bars
+        plain = Setup(
+            symbols=bars.symbols,
+            calendar=setup.calendar,
+            account=setup.account.changed(cash_buffer=0.0),
+            costs=setup.costs,
+            exact_weights=True,
+        )
+        baseline = Tape.assemble(plain, bars, [], tape.market.turbulence)
+        history = replay(baseline, rows, baseline_weights(name, baseline, rows))
+        return Benchmark(name, bars.price_basis, history.equity)
+    try:
+        series = read_bars(name, options)
+    except DataError as error:
+        raise DataError(f"report.benchmark is none of {listed(BASELINES)}. {error}") from None
+    return Benchmark(
+        series.symbols[0], series.price_basis, _closes(series, tape.bars.cut(rows), name)
+    )
+
+
+def _closes(series: Bars, bars: Bars, path: str) -> np.ndarray:
+    closing = bars.close_times
+    if bars.calendar.intraday and not series.calendar.intraday:
+        # A trading day's last bar is compared with that day's close.
+        days = bars.times.astype("datetime64[D]")
+        closing = np.where(np.r_[days[1:] != days[:-1], True], days + 1, closing)
+    values = series.closes_known_at(closing, f"The benchmark {path}")
+    if np.isnan(values[0]):
+        raise DataError(
+            f"The benchmark {path} has no close by {bars.stamp(0)}, when the run starts; its first "
+            f"is on {series.stamp(0)}. Give a longer file, or start later."
+        )
+    return values

@@ -1,0 +1,86 @@
+"""The HTML pages. Each is one file that needs no network and runs no script."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from ..decision import Halt
+from ..metrics import daily_periods
+from . import charts, summary
+from .run import Run
+from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html
+
+_PAGES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def run_page(run: Run) -> str:
+    """The report of one run."""
+    metrics, timeline = run.metrics, run.timeline
+    curves = {
+        run.title: run.equity["equity"],
+        f"benchmark: {metrics['benchmark']['name']}": timeline["benchmark"],
+    }
+    if "without_control" in timeline:
+        curves["no turbulence control"] = timeline["without_control"]
+    halts = charts.spells(timeline["halt"] == Halt.TURBULENCE)
+    return _PAGES.get_template("run.html").render(
+        run=run,
+        title=run.title,
+        terms=summary.terms(metrics),
+        luck=summary.luck(metrics),
+        headlines=summary.run_table(metrics, run.title),
+        trades=summary.trade_table(metrics),
+        outcomes=run.orders["outcome"].value_counts().to_dict(),
+        growth=charts.growth_chart(curves, timeline["in_sample"]),
+        allocation=charts.allocation_chart(run),
+        costs=charts.costs_chart(run),
+        turbulence=charts.turbulence_chart(run) if timeline["turbulence"].notna().any() else None,
+        halts=[[run.calendar.stamp(time.to_datetime64()) for time in halt] for halt in halts],
+        symbols=_symbol_rows(run),
+        quantstats=quantstats_html(run),
+        quantstats_periods=daily_periods(run.calendar),
+        least_days=LEAST_DAYS,
+    )
+
+
+def comparison_page(runs: Mapping[str, Run]) -> str:
+    """Several runs side by side, by title."""
+    return _PAGES.get_template("comparison.html").render(
+        runs=runs,
+        title=f"{len(runs)} runs compared",
+        terms=summary.terms,
+        caution=summary.comparability([run.metrics for run in runs.values()]),
+        headlines=summary.headline_table({title: run.metrics for title, run in runs.items()}),
+        growth=charts.growth_chart({title: run.equity["equity"] for title, run in runs.items()}),
+    )
+
+
+def _symbol_rows(run: Run) -> list[dict[str, Any]]:
+    events = pd.concat([run.fills, run.settlements.assign(fee=0.0)])
+    spent = (events["quantity"] * events["price"] + events["fee"]).groupby(events["symbol"]).sum()
+    fills, weights = run.fills["symbol"].value_counts(), run.weights
+    rows = []
+    for symbol in run.closes:
+        if (closes := run.closes[symbol].dropna()).empty:
+            continue
+        rows.append(
+            {
+                "name": symbol,
+                "settled": symbol in set(run.settlements["symbol"]),
+                "curve": charts.sparkline(run.closes[symbol]),
+                "held": charts.sparkline(weights[symbol]),
+                "total_return": closes.iloc[-1] / closes.iloc[0] - 1,
+                "weight": weights[symbol].mean(),
+                "fills": fills.get(symbol, 0),
+                "profit": run.holdings[symbol].iloc[-1] * closes.iloc[-1] - spent.get(symbol, 0.0),
+            }
+        )
+    return sorted(rows, key=lambda row: -row["profit"])

@@ -1,0 +1,119 @@
+"""A finished backtest, and its folder."""
+
+import json
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..calendars import Calendar
+from ..errors import OutputError
+
+FORMAT_VERSION = 1
+MARKER = "settings.json"
+TEARSHEET = "tearsheet.html"
+
+_LEDGERS = ("fills", "orders", "settlements")
+_PANELS = ("timeline", "holdings", "closes")
+_FORMULA_STARTS = ("=", "+", "-", "@", "'", "\t", "\r")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """All that a report needs. Times are UTC without a zone.
+
+    equity: `equity` and `cash` at each close. holdings, closes: a column for each symbol.
+    timeline: per bar, the benchmark, turbulence, halts, the value traded and the costs paid.
+    """
+
+    settings: dict[str, Any]
+    metrics: dict[str, Any]
+    equity: pd.DataFrame
+    fills: pd.DataFrame
+    orders: pd.DataFrame
+    settlements: pd.DataFrame
+    timeline: pd.DataFrame
+    holdings: pd.DataFrame
+    closes: pd.DataFrame
+
+    def __repr__(self) -> str:
+        figures = self.metrics
+        dates = f"{figures['start']} to {figures['end']}"
+        return f"Run({self.title}, {dates}, total return {figures['total_return']:.1%})"
+
+    @property
+    def title(self) -> str:
+        return self.labelled(self.settings["name"])
+
+    def labelled(self, name: str) -> str:
+        return f"{name} (in-sample)" if self.metrics["in_sample"] else name
+
+    @property
+    def calendar(self) -> Calendar:
+        return Calendar(**self.settings["calendar"])
+
+    @property
+    def weights(self) -> pd.DataFrame:
+        return (self.holdings * self.closes.fillna(0.0)).div(self.equity["equity"], axis=0)
+
+
+def write_run(run: Run, folder: Path) -> None:
+    """Write a run's files into a new folder."""
+    folder.mkdir()
+    settings = {"format_version": FORMAT_VERSION, **run.settings}
+    for name, values in ((MARKER, settings), ("metrics.json", run.metrics)):
+        text = json.dumps(values, indent=2, allow_nan=False)
+        (folder / name).write_text(text + "\n", encoding="utf-8")
+    tables = {"equity": run.equity.reset_index()} | {name: getattr(run, name) for name in _LEDGERS}
+    for name, table in tables.items():
+        table = table.assign(time=run.calendar.stamp(table["time"].to_numpy()))
+        if "symbol" in table:
+            # A leading quote keeps a spreadsheet from running a symbol as a formula.
+            symbols = table["symbol"].astype(str)
+            table["symbol"] = symbols.mask(symbols.str.startswith(_FORMULA_STARTS), "'" + symbols)
+        table.to_csv(folder / f"{name}.csv", index=False)
+    for name in _PANELS:
+        getattr(run, name).reset_index(drop=True).to_parquet(folder / f"{name}.parquet")
+
+
+def read_run(folder: str | PathLike) -> Run:
+    """Open a run folder."""
+    folder = Path(folder)
+    if not (folder / MARKER).is_file():
+        raise OutputError(f"{folder} is not a run folder. Give the --out of a barstep backtest.")
+    try:
+        settings = json.loads((folder / MARKER).read_text(encoding="utf-8"))
+        if (version := settings.pop("format_version")) > FORMAT_VERSION:
+            raise OutputError(
+                f"{folder} has format version {version}, but this barstep reads up to "
+                f"{FORMAT_VERSION}. Upgrade barstep."
+            )
+        equity = _read_table(folder / "equity.csv").set_index("time")[["equity", "cash"]]
+        return Run(
+            settings=settings,
+            metrics=json.loads((folder / "metrics.json").read_text(encoding="utf-8")),
+            equity=pd.DataFrame(equity),
+            **{name: _read_table(folder / f"{name}.csv") for name in _LEDGERS},
+            **{n: pd.read_parquet(folder / f"{n}.parquet").set_axis(equity.index) for n in _PANELS},
+        )
+    except OutputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise OutputError(
+            f"The run {folder} is damaged ({str(error).splitlines()[0]}). Run the backtest again."
+        ) from None
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(
+        path, dtype={"symbol": str}, keep_default_na=False, float_precision="round_trip"
+    )
+    times = pd.to_datetime(table["time"], format="ISO8601", utc=True)
+    table["time"] = times.dt.tz_localize(None).dt.as_unit("us")
+    if "symbol" in table:
+        table["symbol"] = table["symbol"].str.removeprefix("'")
+    return table.astype(
+        {name: float for name in table if name not in ("time", "symbol", "outcome")}
+    )

@@ -1,0 +1,87 @@
+"""The headline figures as text, for the terminal and the pages alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Table = list[list[str]]
+
+_HEADLINES = (
+    ("Total return", "total_return", ".1%"),
+    ("Return a year", "cagr", ".1%"),
+    ("Volatility", "volatility", ".1%"),
+    ("Sharpe", "sharpe", ".2f"),
+    ("Sortino", "sortino", ".2f"),
+    ("Max drawdown", "max_drawdown", ".1%"),
+    ("Mean exposure", "exposure", ".0%"),
+    ("Turnover a year", "turnover", ".0%"),
+    ("Costs a year", "cost_per_year", ".2%"),
+    ("Fills", "fills", ",d"),
+)
+_TRADES = (
+    ("Fills", "fills", ",d"),
+    ("Mean fill", "mean_fill", ",.2f"),
+    ("Round trips closed", "round_trips", ",d"),
+    ("Win rate", "win_rate", ".1%"),
+    ("Mean win", "mean_win", ",.2f"),
+    ("Mean loss", "mean_loss", ",.2f"),
+    ("Profit factor", "profit_factor", ".2f"),
+    ("Mean days held", "mean_days_held", ".1f"),
+    ("Commission paid", "commission_paid", ",.2f"),
+    ("Slippage paid", "slippage_paid", ",.2f"),
+    ("Borrow fees paid", "borrow_paid", ",.2f"),
+)
+
+
+def _cell(figures: Mapping[str, Any], key: str, form: str) -> str:
+    if key not in figures:
+        return ""
+    return "n/a" if figures[key] is None else format(figures[key], form)
+
+
+def headline_table(columns: Mapping[str, Mapping[str, Any]]) -> Table:
+    """A header, then a row for each figure, with a column for each set of figures."""
+    return [["", *columns]] + [
+        [label, *(_cell(figures, key, form) for figures in columns.values())]
+        for label, key, form in _HEADLINES
+    ]
+
+
+def run_table(metrics: Mapping[str, Any], title: str) -> Table:
+    columns = {title: metrics}
+    if "without_control" in metrics:
+        columns["no turbulence control"] = metrics["without_control"]
+    return headline_table(
+        columns | {f"benchmark: {metrics['benchmark']['name']}": metrics["benchmark"]}
+    )
+
+
+def trade_table(metrics: Mapping[str, Any]) -> Table:
+    return [[label, _cell(metrics, key, form)] for label, key, form in _TRADES]
+
+
+def terms(metrics: Mapping[str, Any]) -> str:
+    """The dates and conventions behind the figures."""
+    return (
+        f"{metrics['start']} to {metrics['end']}, both included: {metrics['bars']:,} bars of "
+        f"{metrics['interval']}, annualised at {metrics['periods_per_year']:,g} a year. "
+        f"Risk-free rate {metrics['risk_free']:.2%}. Prices: {metrics['price_basis']}."
+    )
+
+
+def luck(metrics: Mapping[str, Any]) -> str:
+    """Whether the gap to the benchmark is more than chance would give."""
+    errors = metrics["gain_t"]
+    if errors is None:
+        return ""
+    side = "ahead of" if errors > 0 else "behind"
+    meaning = "within luck" if abs(errors) < 2 else "one run alone does not show that this lasts"
+    return (
+        f"The mean return is {abs(errors):.1f} standard errors {side} the benchmark's: {meaning}."
+    )
+
+
+def comparability(runs: Sequence[Mapping[str, Any]]) -> str:
+    """A caution if these runs' figures do not cover the same bars."""
+    if len({(metrics["start"], metrics["end"], metrics["interval"]) for metrics in runs}) == 1:
+        return ""
+    return "These runs cover different bars, so their figures are not like for like."

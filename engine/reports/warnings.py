@@ -1,0 +1,94 @@
+"""What a reader must know before believing a run's figures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..decision import Halt, Outcome
+from ..decision.history import History
+from ..errors import listed
+from ..tape import Tape
+
+LEAST_TURNOVER = 0.25  # of equity a year, beyond the first purchases
+LEAST_ACTION_RANGE = 0.04  # of the 2 that an action spans
+
+
+def find_warnings(
+    metrics: dict[str, Any],
+    tables: dict[str, pd.DataFrame],
+    history: History,
+    tape: Tape,
+    rows: range,
+) -> list[str]:
+    warnings = []
+    if metrics["in_sample"]:
+        warnings.append(
+            f"In-sample: the policy was trained on {metrics['in_sample_bars']:,} of these "
+            f"{metrics['bars']:,} bars, so the figures flatter it."
+        )
+    if not tape.setup.exact_weights:
+        warnings += _about_policy(history, tape, rows)
+    return [*warnings, *_about_account(tables, history, tape, rows), *_about_prices(tape)]
+
+
+def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
+    traded = (np.abs(history.filled) * history.price).sum(axis=1) / history.equity
+    # Buying in at the start, and the trades around a halt, are not the policy's doing.
+    halted = history.halt != Halt.NONE
+    own = traded[1:][~(halted[1:] | halted[:-1])].sum()
+    if not history.filled.any():
+        yield "The policy barely trades: it made no trade at all."
+    elif (yearly := own * tape.bars.calendar.periods_per_year / len(rows)) < LEAST_TURNOVER:
+        yield f"The policy barely trades: {yearly:.0%} of equity a year after its first purchases."
+
+    tradable = tape.market.tradable[rows.start : rows.stop] & (history.actions.shape[1] > 1)
+    ranges = [
+        np.ptp(np.quantile(actions[seen] if seen.any() else actions, [0.005, 0.995]))
+        for actions, seen in zip(history.actions.T, tradable.T, strict=False)
+    ]
+    if max(ranges) < LEAST_ACTION_RANGE:
+        yield "The policy ignores its inputs: its action is all but the same on every bar."
+
+
+def _about_account(
+    tables: dict[str, pd.DataFrame], history: History, tape: Tape, rows: range
+) -> Iterator[str]:
+    if (stopped := history.halt == Halt.DRAWDOWN).any():
+        when = tape.bars.stamp(rows[int(stopped.argmax())])
+        cause = (
+            "The account was ruined" if history.equity.min() <= 0 else "The drawdown limit was hit"
+        )
+        yield f"{cause}, and trading stopped for good on {when}."
+    if len(settled := tables["settlements"]):
+        yield (
+            f"Settled at the last close after {tape.rules.settle_after_days:g} days without a bar: "
+            f"{listed(settled['symbol'].unique())}. A real delisting may have paid less."
+        )
+    skipped = np.isin(history.outcome, (Outcome.BELOW_LOT_SIZE, Outcome.BELOW_MIN_NOTIONAL)).sum()
+    if skipped > len(tables["orders"]) / 2:
+        yield (
+            f"{skipped:,} of {len(tables['orders']):,} orders were below the lot size or minimum "
+            "notional and were skipped. The account may be too small."
+        )
+
+
+def _about_prices(tape: Tape) -> Iterator[str]:
+    setup = tape.setup
+    levels = [feature.label for feature in setup.features if feature.price_power != 0]
+    levels += ["share actions"] * (setup.action.type == "shares")
+    levels += ["per-share fees"] * (setup.costs.per_share > 0)
+    if levels and not tape.bars.has_traded_prices.any() and tape.bars.calendar.days == "weekdays":
+        yield (
+            f"The data has one set of prices, which {listed(levels)} took as the traded ones. "
+            "If they are adjusted, their levels carry later splits and dividends."
+        )
+    if tape.bars.adjusted.any():
+        if odd := [feature.label for feature in setup.features if feature.price_power is None]:
+            yield f"{listed(odd)} depends on adjusted price levels, which carry later dividends."
+        elif levels and tape.bars.has_traded_prices.any():
+            yield (
+                f"The data's unadjusted prices were used for {listed(levels)}. "
+                "In Yahoo's files even those carry later splits."
+            )

@@ -1,0 +1,139 @@
+"""The settings of trading, shared by experiments, policy files and backtests."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from .errors import SettingsError, suggest
+
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
+Quantile = Annotated[float, Field(gt=0, lt=1)]
+CostRate = Annotated[float, Field(ge=0, lt=0.1)]
+Layout = Literal["per-symbol", "flat"]
+
+
+class Settings(BaseModel):
+    """A group of settings: frozen, with no unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def changed(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Costs(Settings):
+    """What trading costs. Rates are fractions of traded value: 0.001 is 0.1%."""
+
+    commission: CostRate = 0.001
+    per_share: NonNegative = 0.0
+    min_commission: NonNegative = 0.0
+    slippage: CostRate = 0.0005
+    spread: CostRate = 0.0
+    impact: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    volume_limit: Fraction | None = None
+    borrow: Annotated[float, Field(ge=0, le=5)] = 0.01
+
+    @property
+    def proportional(self) -> float:
+        """The part of a trade's cost that is a fixed fraction of its value."""
+        return self.commission + self.slippage + self.spread / 2
+
+
+class Account(Settings):
+    """The starting cash, and the orders that the account may place."""
+
+    cash: Positive = 100_000.0
+    cash_buffer: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    lot_size: NonNegative | dict[str, NonNegative] = 0.0
+    min_notional: NonNegative | dict[str, NonNegative] = 0.0
+    shorting: bool = False
+    settle_after_days: Positive = 60.0
+
+
+class Action(Settings):
+    """What the numbers that a policy puts out mean."""
+
+    type: Literal["weights", "shares", "cash", "discrete"] = "weights"
+    concentration: Annotated[float, Field(ge=1)] = 4.0
+    band: Annotated[float, Field(ge=0, lt=1)] | None = None
+    max_shares: Annotated[int, Field(gt=0)] = 100
+    max_cash: Positive | None = None
+
+
+class Risk(Settings):
+    """Limits that override the policy."""
+
+    turbulence: Quantile | None = None
+    reentry: Quantile | None = None
+    turbulence_window: Annotated[int, Field(ge=10, le=100_000)] = 252
+    turbulence_series: str | None = None
+    max_weight: Fraction = 1.0
+    max_gross: Annotated[float, Field(gt=0, le=2)] = 1.0
+    max_drawdown: Quantile | None = None
+
+    @model_validator(mode="after")
+    def _reentry_is_lower(self) -> Self:
+        if self.turbulence and self.reentry and self.reentry > self.turbulence:
+            raise ValueError(
+                f"reentry ({self.reentry}) is above turbulence ({self.turbulence}). Lower it."
+            )
+        return self
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validated(model: type[Model], values: Any, source: str) -> Model:
+    """Build `model` from plain values, or raise one message about the first mistake."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        faults = error.errors()
+        # A mistyped key also shows up as a missing one; the typo is the cause.
+        fault = next((f for f in faults if f["type"] == "extra_forbidden"), faults[0])
+        raise SettingsError(f"{source}: {_explain(model, fault)}") from None
+
+
+def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
+    group, path = _locate(model, fault["loc"])
+    key = ".".join(path)
+    if fault["type"] == "extra_forbidden":
+        word = str(fault["loc"][-1])
+        unknown = ".".join([*path, word])
+        return f"unknown setting '{unknown}'. {_suggest_key(word, group)}"
+    if fault["type"] == "missing":
+        return f"'{key}' is required. Add it."
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+    if fault["type"] == "model_type":
+        return f"{key or 'the file'} holds {fault['input']!r}, but must be 'key: value' settings."
+    problem = fault["msg"].replace("Input should", "it must").rstrip(".")
+    is_rate = fault["type"].startswith("less_than") and path[0] in ("costs", "risk")
+    hint = " Rates are fractions: 0.001 is 0.1%." if is_rate else ""
+    return f"{key} is {fault['input']!r}, but {problem}.{hint}"
+
+
+def _locate(model: type[BaseModel], location: tuple) -> tuple[type[BaseModel], list[str]]:
+    """The innermost group on an error's path, and the path without pydantic's own labels."""
+    path = []
+    for part in location:
+        if part in model.model_fields:
+            path.append(part)
+            model = _group_in(model.model_fields[part].annotation) or model
+    return model, path
+
+
+def _group_in(annotation: Any) -> type[BaseModel] | None:
+    kinds = (annotation, *get_args(annotation))
+    return next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), None)
+
+
+def _suggest_key(word: str, group: type[BaseModel]) -> str:
+    for name, field in group.model_fields.items():
+        inner = _group_in(field.annotation)
+        if inner and word in inner.model_fields:
+            return f"Did you mean '{name}.{word}'?"
+    return suggest(word, group.model_fields)

@@ -1,0 +1,41 @@
+"""Artificial markets whose edge is known, to check that a learner finds it and nothing else."""
+
+import numpy as np
+import pandas as pd
+
+SIGNALS = ("signal", "decoy_1", "decoy_2", "decoy_3")
+
+
+def planted_market(
+    symbols: int, bars: int, edge: float = 0.0005, drift: float = 0.0, seed: int = 0
+) -> pd.DataFrame:
+    """Daily bars as a long frame, with a column for each of `SIGNALS`.
+
+    All four are standard AR(1) series at 0.95. Each unit of `signal` adds `edge` to the next
+    bar's expected return; the decoys add nothing. Noise is 1.5% a symbol and 0.5% in common.
+    A bar opens at the close before it.
+    """
+    random = np.random.default_rng(seed)
+    signals = random.standard_normal((bars, symbols, len(SIGNALS)))
+    for bar in range(1, bars):
+        signals[bar] = 0.95 * signals[bar - 1] + np.sqrt(1 - 0.95**2) * signals[bar]
+    returns = drift + random.normal(0, 0.015, (bars, symbols)) + random.normal(0, 0.005, (bars, 1))
+    returns[1:] += edge * signals[:-1, :, 0]
+    close = 100 * np.cumprod(1 + returns, axis=0)
+    open_ = close / (1 + returns)
+    prices = {
+        "open": open_,
+        "high": np.maximum(open_, close),
+        "low": np.minimum(open_, close),
+        "close": close,
+        "volume": np.full(close.shape, 1e6),
+    }
+    days = np.busday_offset(np.datetime64("2000-01-03"), np.arange(bars))
+    return pd.DataFrame(
+        {
+            "time": np.repeat(days, symbols),
+            "symbol": np.tile([f"S{number:03}" for number in range(symbols)], bars),
+            **{name: values.ravel() for name, values in prices.items()},
+            **{name: signals[:, :, at].ravel() for at, name in enumerate(SIGNALS)},
+        }
+    )

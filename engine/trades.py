@@ -1,0 +1,99 @@
+"""A history as tables of orders, fills, settlements and round trips, and what they cost."""
+
+import numpy as np
+import pandas as pd
+
+from .decision import Outcome
+from .decision.history import History
+from .metrics import Figures, defined
+from .tape import Tape
+
+_OUTCOMES = np.array([outcome.name.lower().replace("_", " ") for outcome in Outcome])
+
+
+def trade_tables(history: History, tape: Tape, rows: range) -> dict[str, pd.DataFrame]:
+    """`orders` carry the stamp of the bar they were decided on; the others, of their own bar."""
+    times, symbols = tape.bars.times[rows.start : rows.stop], np.array(tape.bars.symbols, object)
+    quotes = tape.quotes
+
+    def table(row: np.ndarray, column: np.ndarray, **values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame({"time": times[row], "symbol": symbols[column], **values})
+
+    at = np.nonzero(history.outcome)
+    shares = history.orders[at] * quotes.shares_per_unit[at[0] + rows.start, at[1]]
+    orders = table(
+        *at,
+        quantity=history.orders[at],
+        shares=shares.round(9),
+        filled=history.filled[at],
+        outcome=_OUTCOMES[history.outcome[at]],
+    )
+
+    row, column = np.nonzero(history.filled)
+    sells_first = np.lexsort((history.filled[row, column] > 0, row))
+    at = row, column = row[sells_first], column[sells_first]
+    fills = table(
+        row + 1, column, quantity=history.filled[at], price=history.price[at], fee=history.fee[at]
+    )
+
+    ended = quotes.idle_days[rows.start + 1 : rows.stop] > tape.rules.settle_after_days
+    row, column = np.nonzero(ended & (history.holdings[:-1] != 0))
+    price = quotes.close[row + rows.start, column]
+    settlements = table(row + 1, column, quantity=-history.holdings[row, column], price=price)
+    return {"orders": orders, "fills": fills, "settlements": settlements}
+
+
+def flows(history: History, tape: Tape, rows: range) -> pd.DataFrame:
+    """Per bar, in cash: the value traded, and the commission, slippage and borrow fees paid."""
+    filled, price = history.filled[:-1], history.price[:-1]
+    quotes, later = tape.quotes, slice(rows.start + 1, rows.stop)
+    commission = history.fee[:-1].sum(axis=1)
+    borrow = np.zeros(len(commission))
+    if tape.rules.shorting:  # What neither fills nor settlements explain.
+        settled = history.holdings[:-1] + filled - history.holdings[1:]
+        spent = (filled * price - settled * quotes.close[later]).sum(axis=1)
+        borrow = np.maximum(-np.diff(history.cash) - spent - commission, 0.0)
+    paid = {
+        "traded": (np.abs(filled) * price).sum(axis=1),
+        "commission": commission,
+        "slippage": (filled * (price - np.nan_to_num(quotes.fill_price[later]))).sum(axis=1),
+        "borrow": borrow,
+    }
+    return pd.DataFrame({name: np.r_[0.0, values] for name, values in paid.items()})
+
+
+def round_trips(fills: pd.DataFrame, settlements: pd.DataFrame) -> pd.DataFrame:
+    """Each spell from opening a holding to closing it, with its profit after commission."""
+    events = pd.concat([fills, settlements.assign(fee=0.0)]).sort_values("time", kind="stable")
+    spells: dict[str, tuple[np.datetime64, float, float]] = {}
+    trips = []
+    columns = (events[name].to_numpy() for name in ("time", "symbol", "quantity", "price", "fee"))
+    for time, symbol, quantity, price, fee in zip(*columns, strict=True):
+        opened, held, profit = spells.pop(symbol, (time, 0.0, 0.0))
+        all_in = price + fee / quantity
+        if held and (held + quantity) * held <= 0:
+            trips.append((symbol, opened, time, profit + held * all_in))
+            opened, held, profit, quantity = time, 0.0, 0.0, held + quantity
+        if quantity:
+            spells[symbol] = (opened, held + quantity, profit - quantity * all_in)
+    return pd.DataFrame(trips, columns=["symbol", "opened", "closed", "profit"])
+
+
+def trade_statistics(fills: pd.DataFrame, trips: pd.DataFrame) -> Figures:
+    profit = trips["profit"].to_numpy(float)
+    wins, losses = profit[profit > 0], profit[profit <= 0]
+    held = trips["closed"].to_numpy("datetime64[s]") - trips["opened"].to_numpy("datetime64[s]")
+
+    def mean(values: np.ndarray) -> float | None:
+        return float(values.mean()) if len(values) else None
+
+    return {
+        "fills": len(fills),
+        "mean_fill": mean(np.abs(fills["quantity"].to_numpy() * fills["price"].to_numpy())),
+        "round_trips": len(trips),
+        "win_rate": mean(profit > 0),
+        "mean_win": mean(wins),
+        "mean_loss": mean(losses),
+        "profit_factor": defined(wins.sum() / -losses.sum()) if losses.sum() else None,
+        "mean_days_held": mean(held / np.timedelta64(1, "D")),
+    }

@@ -1,0 +1,1 @@
+"""Environments, training, export, the policy file and its runtimes."""

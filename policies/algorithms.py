@@ -1,0 +1,159 @@
+"""Stable-Baselines3 algorithms, with defaults for many parallel streams of noisy rewards.
+
+Where these differ from Stable-Baselines3's own, docs/experiments.md says why.
+"""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
+from stable_baselines3.common.utils import LinearSchedule
+
+from ..engine.errors import SettingsError, suggest
+from .learner import Learner
+from .vector_env import TradingVecEnv
+
+CLASSES: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "ddpg": DDPG, "td3": TD3, "sac": SAC, "dqn": DQN}
+_SET_ELSEWHERE = {"policy", "env", "seed", "device", "action_noise", "_init_setup_model"}
+_LEAST_ROUNDS = 256  # steps of the vector environment, however short the training
+_BUFFER_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class _Defaults:
+    """Sizes count streams, so that the work is the same whatever the number of symbols."""
+
+    streams: int
+    stream_steps: int
+    learning_rate: float
+    weight_decay: float
+    network: tuple[int, ...]
+
+
+_PER_SYMBOL = {
+    "ppo": _Defaults(1024, 1_500_000, 0.003, 1.0, (16,)),
+    "a2c": _Defaults(1024, 2_000_000, 0.005, 1.0, (16,)),
+    "ddpg": _Defaults(512, 600_000, 0.003, 0.1, (32,)),
+    "td3": _Defaults(512, 600_000, 0.003, 0.1, (32,)),
+    "sac": _Defaults(512, 500_000, 0.003, 0.1, (32,)),
+    "dqn": _Defaults(512, 1_000_000, 0.003, 0.1, (32,)),
+}
+_FLAT_ON_POLICY = _Defaults(128, 300_000, 0.001, 0.0, (64, 64))
+_FLAT_OFF_POLICY = _Defaults(32, 60_000, 0.001, 0.0, (64, 64))
+
+
+def with_defaults(learner: Learner, symbols: int) -> Learner:
+    """Fill in every setting that was left to the algorithm and layout."""
+    defaults = _defaults(learner)
+    per_account = 1 if learner.layout == "flat" else symbols
+    steps = learner.steps or -(-defaults.stream_steps // per_account)
+    accounts = max(min(defaults.streams // per_account, steps // _LEAST_ROUNDS), 1)
+    decay = defaults.weight_decay if learner.weight_decay is None else learner.weight_decay
+    return learner.changed(
+        steps=steps,
+        accounts=learner.accounts or accounts,
+        network=defaults.network if learner.network is None else learner.network,
+        weight_decay=decay,
+    )
+
+
+def check_learner(learner: Learner) -> None:
+    """Refuse options that the algorithm does not take, and a device that is not there."""
+    known = inspect.signature(CLASSES[learner.algorithm]).parameters.keys() - _SET_ELSEWHERE
+    if unknown := sorted(learner.options.keys() - known):
+        raise SettingsError(
+            f"learner.options: {learner.algorithm} has no option '{unknown[0]}'. "
+            + suggest(unknown[0], known)
+        )
+    device = torch.device(learner.device)
+    counts = {"cpu": lambda: 1, "cuda": torch.cuda.device_count, "mps": torch.mps.device_count}
+    if (device.index or 0) >= counts[device.type]():
+        raise SettingsError(
+            f"learner.device is {learner.device}, but torch {torch.__version__} finds no such "
+            "device. Set it to cpu, or install a torch built for your GPU."
+        )
+
+
+def new_model(learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
+    """An untrained model. `learner` must have its defaults filled in."""
+    options = _options(learner, env)
+    options |= learner.options | {
+        "policy_kwargs": options["policy_kwargs"] | learner.options.get("policy_kwargs", {})
+    }
+    try:
+        model = CLASSES[learner.algorithm](
+            "MlpPolicy", env, seed=learner.seed, device=learner.device, **options
+        )
+    except (AssertionError, TypeError, ValueError) as error:
+        raise SettingsError(
+            f"learner.options: {learner.algorithm} refused them ({error}). Correct them."
+        ) from error
+    return prepared(model)
+
+
+def prepared(model: BaseAlgorithm) -> BaseAlgorithm:
+    """Set on a new or restored model what its checkpoint does not hold."""
+    # Left to learn, exploration dies out to save costs, long before the edge is found.
+    if isinstance(log_std := getattr(model.policy, "log_std", None), torch.Tensor):
+        log_std.requires_grad_(model.use_sde)
+    if not (model.verbose or model.tensorboard_log):
+        model.set_logger(Logger(folder=None, output_formats=[]))  # The default makes a folder.
+    return model
+
+
+def _defaults(learner: Learner) -> _Defaults:
+    if learner.layout == "per-symbol":
+        return _PER_SYMBOL[learner.algorithm]
+    return _FLAT_ON_POLICY if learner.algorithm in ("ppo", "a2c") else _FLAT_OFF_POLICY
+
+
+def _options(learner: Learner, env: TradingVecEnv) -> dict[str, Any]:
+    streams, algorithm = env.num_envs, learner.algorithm
+    network = {
+        "net_arch": list(learner.network or ()),
+        "activation_fn": {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[learner.activation],
+        "optimizer_class": torch.optim.AdamW,
+        "optimizer_kwargs": {"weight_decay": learner.weight_decay, "eps": 1e-5},
+    }
+    rate = LinearSchedule(_defaults(learner).learning_rate, 0.0, 1.0)
+    options: dict[str, Any] = {"gamma": 0.8, "learning_rate": rate, "policy_kwargs": network}
+    if algorithm in ("ppo", "a2c"):
+        network["log_std_init"] = float(np.log(learner.exploration))
+        if algorithm == "a2c":
+            return options | {"n_steps": 4, "gae_lambda": 0.95, "normalize_advantage": True}
+        rollout = streams * learner.options.get("n_steps", 16)
+        return options | {"n_steps": 16, "n_epochs": 2, "batch_size": max(rollout // 4, 2)}
+
+    transition_bytes = 8 * len(env.episodes.tape.setup.inputs) + 4 * env.episodes.tape.outputs
+    all_steps = (learner.steps or 0) * env.episodes.streams_per_account
+    options |= {
+        "buffer_size": max(min(all_steps, _BUFFER_BYTES // transition_bytes), streams),
+        "batch_size": min(max(4 * streams, 256), 2048),
+        "learning_starts": 8 * streams,
+        "train_freq": 1,
+    }
+    if algorithm == "dqn":
+        return options | {"target_update_interval": 20 * streams, "exploration_fraction": 0.5}
+    if algorithm == "sac":
+        return options | {"tau": 0.05, "ent_coef": 0.02}
+    return options | {"tau": 0.05, "action_noise": _StreamNoise(env, learner.exploration)}
+
+
+class _StreamNoise(VectorizedActionNoise):
+    """Gaussian noise for all streams in one draw, where the stock class loops over them."""
+
+    def __init__(self, env: TradingVecEnv, deviation: float) -> None:
+        shape = (env.num_envs, *(env.action_space.shape or ()))
+        super().__init__(NormalActionNoise(np.zeros(shape), np.full(shape, deviation)), 1)
+
+    def __call__(self) -> np.ndarray:
+        return self.noises[0]()
+
+    def reset(self, indices: Any = None) -> None:
+        """The noise has no memory."""

@@ -1,0 +1,76 @@
+"""Accounts that trade random stretches of a tape and are paid for each bar."""
+
+import numpy as np
+from gymnasium import spaces
+
+from ..engine.decision import reopen
+from ..engine.decision.reward import Reward, RewardKind, rewards
+from ..engine.tape import Tape
+from .learner import Learner
+
+
+class Episodes:
+    """What both environments run on. A *stream* is what the learner sees as one environment:
+    an account in the flat layout, one symbol of an account in the per-symbol layout.
+    """
+
+    def __init__(self, tape: Tape, rows: range, learner: Learner, accounts: int) -> None:
+        self.tape, self.rows, self.learner = tape, rows, learner
+        self.accounts = tape.new_accounts(accounts, rows.start)
+        self.streams_per_account = 1 if tape.rules.flat else len(tape.bars.symbols)
+        self.streams = accounts * self.streams_per_account
+        self.last_bar = np.full(accounts, rows[-1])
+        self._moments = np.zeros((accounts, self.streams_per_account, 2))
+        self._reward = Reward(
+            kind=int(RewardKind[learner.reward.upper()]),
+            scale=1 / _typical_return(tape, rows),
+            cost_aversion=learner.cost_aversion,
+            initial_cash=tape.setup.account.cash,
+        )
+
+        # Short accounts close to ruin have no bound on their weights.
+        bound = float(np.finfo(np.float32).max)
+        self.observation_space = spaces.Box(-bound, bound, (len(tape.setup.inputs),), np.float32)
+        self.action_space: spaces.Space
+        if choices := tape.setup.choices:
+            self.action_space = spaces.Discrete(choices)
+        else:
+            outputs = tape.outputs if tape.rules.flat else 1
+            self.action_space = spaces.Box(-1.0, 1.0, (outputs,), np.float32)
+
+    def start(self, which: np.ndarray, first_bar: np.ndarray, last_bar: np.ndarray) -> None:
+        """Put the accounts at indices `which` in cash, at the start of the given stretches."""
+        reopen(self.accounts, which, first_bar, self.tape.setup.account.cash)
+        self.last_bar[which] = last_bar
+        self._moments[which] = (0.0, 1.0)
+
+    def start_at_random(self, which: np.ndarray, random: np.random.Generator) -> None:
+        # Stretches may overhang both ends and are cut, so every bar is met equally often.
+        first, last, length = self.rows[0], self.rows[-1], self.learner.episode_bars
+        length = min(length, len(self.rows) // 2)
+        starts = random.integers(first - length + 1, last, size=len(which))
+        self.start(which, np.maximum(starts, first), np.minimum(starts + length, last))
+
+    def observe(self) -> np.ndarray:
+        return self.tape.observe(self.accounts)
+
+    def step(self, actions: np.ndarray) -> np.ndarray:
+        """Trade one bar and return each stream's reward. No account may have finished."""
+        tape, equity = self.tape, self.accounts.equity.copy()
+        tape.step(self.accounts, actions)
+        moments = self._moments.reshape(-1, 2)
+        return rewards(
+            self.accounts, equity, moments, tape.market, tape.quotes, tape.rules, self._reward
+        )
+
+    @property
+    def finished(self) -> np.ndarray:
+        return self.accounts.bar >= self.last_bar
+
+
+def _typical_return(tape: Tape, rows: range) -> float:
+    """The root mean square of the symbols' returns."""
+    close = tape.bars.columns["close"][rows.start : rows.stop]
+    squares = (close[1:] / close[:-1] - 1) ** 2
+    squares = squares[~np.isnan(squares)]
+    return max(float(np.sqrt(squares.mean())) if len(squares) else 0.0, 1e-5)

@@ -1,0 +1,41 @@
+"""The settings of learning."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ..engine.settings import Layout, NonNegative, Settings
+
+Algorithm = Literal["ppo", "a2c", "ddpg", "td3", "sac", "dqn"]
+Count = Annotated[int, Field(gt=0)]
+
+_lower = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
+
+
+class Learner(Settings):
+    """How a policy is trained. None takes a default that suits the algorithm and layout.
+
+    steps: account-bars to learn from. accounts: how many trade side by side.
+    cost_aversion: how many times its costs the learner is charged; accounts pay them once.
+    exploration: the standard deviation of the noise on continuous actions.
+    options: passed to the Stable-Baselines3 algorithm.
+    """
+
+    algorithm: Annotated[Algorithm, _lower] = "ppo"
+    layout: Layout = "per-symbol"
+    network: tuple[Annotated[int, Field(gt=0, le=8192)], ...] | None = None
+    activation: Literal["tanh", "relu"] = "tanh"
+    reward: Literal["value", "return", "log_return", "sharpe", "sortino"] = "return"
+    cost_aversion: NonNegative = 3.0
+    exploration: Annotated[float, Field(gt=0, le=2)] = 0.75
+    weight_decay: NonNegative | None = None
+    steps: Count | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    accounts: Annotated[int, Field(gt=0, le=65_536)] | None = None
+    episode_bars: Annotated[int, Field(ge=2)] = 512
+    holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.15
+    checkpoints: Annotated[int, Field(gt=0, le=1000)] = 4
+    device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?|mps)$")] = "cpu"
+    threads: Annotated[int, Field(gt=0, le=256)] = 1
+    start_from: str | None = None
+    options: dict[str, Any] = Field(default_factory=dict)

@@ -1,0 +1,48 @@
+"""What a policy file says about itself."""
+
+from typing import Any
+
+import numpy as np
+
+from ..engine.bars import ReadOptions
+from ..engine.dates import DateText, span
+from ..engine.settings import Settings
+from ..engine.setup import Setup
+
+FORMAT_VERSION = 1
+
+
+class Checkpoint(Settings):
+    """A score on the held-out tail, after `steps` of learning."""
+
+    steps: int
+    score: float | None
+
+
+class Training(Settings):
+    """How a policy was trained. `start` and `end` cover every bar that shaped it."""
+
+    start: DateText
+    end: DateText
+    data_hash: str
+    price_basis: str
+    read: ReadOptions = ReadOptions()
+    algorithm: str
+    seed: int | None
+    steps: int
+    held_out_start: DateText | None = None
+    checkpoints: tuple[Checkpoint, ...] = ()
+    fine_tuned_from: str | None = None
+    learner: dict[str, Any]
+    versions: dict[str, str]
+
+    def covers(self, times: np.ndarray) -> np.ndarray:
+        """Which of `times` fall within the training dates."""
+        first, last = span(self.start)[0], span(self.end)[1]
+        return (times >= first.to_datetime64()) & (times <= last.to_datetime64())
+
+
+class Manifest(Settings):
+    format_version: int = FORMAT_VERSION
+    setup: Setup
+    training: Training

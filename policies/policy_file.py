@@ -1,0 +1,129 @@
+"""The policy file: one zip with the manifest, the actor for each runtime, and samples."""
+
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from ..engine.errors import BarstepError, PolicyError, SettingsError, suggest
+from ..engine.files import staged
+from ..engine.replay import Act
+from ..engine.settings import validated
+from ..engine.setup import Setup
+from .manifest import FORMAT_VERSION, Manifest, Training
+from .runtimes import RUNTIMES, disagreement
+
+MAX_MEMBER_BYTES = 2**30
+_MANIFEST = "manifest.json"
+_SAMPLES = ("observations.npy", "actions.npy")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """A loaded policy. `act` maps float32 observations, one a row, to actions."""
+
+    path: Path
+    setup: Setup
+    training: Training
+    runtime: str
+    act: Act
+
+
+def write_policy(
+    path: Path,
+    manifest: Manifest,
+    actors: dict[str, bytes],
+    observations: np.ndarray,
+    actions: np.ndarray,
+) -> None:
+    with staged(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
+        for runtime, actor in actors.items():
+            archive.writestr(RUNTIMES[runtime][0], actor)
+        for name, samples in zip(_SAMPLES, (observations, actions), strict=True):
+            with archive.open(name, "w") as member:
+                np.save(member, samples, allow_pickle=False)
+
+
+def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
+    """Open a policy file, and check that its actor reproduces the stored samples.
+
+    The `onnx` runtime imports no torch and runs no code from the file. `torchscript` does run
+    the file's code: use it only on files you trust.
+    """
+    path = Path(path)
+    if runtime not in RUNTIMES:
+        raise SettingsError(f"Unknown runtime '{runtime}'. {suggest(runtime, RUNTIMES)}")
+    if not path.is_file():
+        raise PolicyError(f"No such policy file: {path}. Check the path, or run barstep train.")
+    member, start = RUNTIMES[runtime]
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = _read_manifest(path, archive)
+            actor = _read(path, archive, member)
+            observations, actions = (_read_array(_read(path, archive, name)) for name in _SAMPLES)
+    except PolicyError:
+        raise
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise _damaged(path, str(error)) from None
+
+    inputs = len(manifest.setup.inputs)
+    if observations.shape[1:] != (inputs,) or not len(observations):
+        found = observations.shape
+        raise _damaged(path, f"the manifest lists {inputs} inputs, but the samples are {found}")
+    try:
+        act = start(actor)
+        problem = disagreement(act, observations, actions)
+    except Exception as error:  # The runtimes' errors share no narrower base.
+        raise _damaged(path, f"{member} does not run: {str(error).splitlines()[0]}") from None
+    if problem:
+        raise _damaged(path, f"{member} does not reproduce its samples: {problem}")
+    return Policy(path, manifest.setup, manifest.training, runtime, act)
+
+
+def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:
+    if _MANIFEST not in archive.namelist() and "policy.pth" in archive.namelist():
+        raise PolicyError(
+            f"{path} is a Stable-Baselines3 checkpoint, not a policy file. "
+            "Give the file that barstep train wrote, or make one with export_policy."
+        )
+    values = json.loads(_read(path, archive, _MANIFEST))
+    version = values.get("format_version") if isinstance(values, dict) else None
+    if not isinstance(version, int):
+        raise _damaged(path, "its manifest has no format version")
+    if version > FORMAT_VERSION:
+        raise PolicyError(
+            f"{path} has format version {version}, but this barstep reads up to {FORMAT_VERSION}. "
+            "Upgrade barstep."
+        )
+    try:
+        return validated(Manifest, values, _MANIFEST)
+    except BarstepError as error:
+        raise _damaged(path, str(error)) from None
+
+
+def _read(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
+    if name not in archive.namelist():
+        raise _damaged(path, f"it has no {name}")
+    if (size := archive.getinfo(name).file_size) > MAX_MEMBER_BYTES:
+        raise PolicyError(
+            f"{path}: {name} unpacks to {size:,} bytes, over the limit of {MAX_MEMBER_BYTES:,}. "
+            "Train a smaller network."
+        )
+    return archive.read(name)
+
+
+def _read_array(data: bytes) -> np.ndarray:
+    return np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+
+
+def _damaged(path: Path, cause: str) -> PolicyError:
+    return PolicyError(
+        f"{path} is damaged or is not a policy file ({cause.rstrip('.')}). "
+        "Copy it again, or train again."
+    )

@@ -1,0 +1,119 @@
+"""Learning in stages, keeping the checkpoint that does best on the held-out tail.
+
+Each stage starts from a seed of its own and fresh episodes, so what follows depends only on the
+saved state: a resumed training ends with the same policy as an unbroken one.
+"""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ..engine.errors import SettingsError
+from ..engine.fitting import TrainingData
+from ..engine.progress import Progress
+from .actor import Actor
+from .checkpoints import State
+from .evaluation import score
+from .learner import Learner
+from .manifest import Checkpoint
+from .vector_env import TradingVecEnv
+
+
+def learn(
+    state: State,
+    env: TradingVecEnv,
+    data: TrainingData,
+    learner: Learner,
+    progress: Progress,
+    after_stage: Callable[[State], None],
+) -> None:
+    """Run the stages that remain, and leave the best checkpoint's weights in `state.model`.
+
+    Only the later half of training competes: a short tail is noisy enough to favour, now and
+    then, a network that has not yet learned anything.
+    """
+    model, per_account = state.model, env.episodes.streams_per_account
+    total, stages = (learner.steps or 0) * per_account, 2 * learner.checkpoints
+    while state.stage < stages and model.num_timesteps < total:
+        state.stage += 1
+        if model.num_timesteps >= (end := total * state.stage // stages):
+            continue
+        model.set_env(env, force_reset=True)
+        model.set_random_seed(
+            int(np.random.SeedSequence([learner.seed, state.stage]).generate_state(1)[0])
+        )
+        with _divergence_reported(state):
+            stop = _StopAt(end, lambda: progress("Training", model.num_timesteps / total))
+            model.learn(
+                total - model.num_timesteps, stop, log_interval=10**9, reset_num_timesteps=False
+            )
+        finished = model.num_timesteps >= total
+        if finished or (data.held_out and state.stage > learner.checkpoints):
+            _compete(state, data, learner, model.num_timesteps // per_account)
+        if not finished:
+            after_stage(state)
+    model.policy.load_state_dict(state.best)
+    progress("Training", 1.0)
+
+
+def best_checkpoint(checkpoints: list[Checkpoint]) -> Checkpoint:
+    """The highest score; the latest wins a tie."""
+    return max(reversed(checkpoints), key=lambda checkpoint: checkpoint.score or 0.0)
+
+
+def _compete(state: State, data: TrainingData, learner: Learner, steps: int) -> None:
+    actor = Actor(state.model)
+    held_out = score(actor.act, data.tape, data.held_out, learner) if data.held_out else None
+    state.checkpoints.append(Checkpoint(steps=steps, score=held_out))
+    if best_checkpoint(state.checkpoints) is state.checkpoints[-1]:
+        state.best = copy.deepcopy(actor.policy.state_dict())
+
+
+class _StopAt(BaseCallback):
+    """Ends a stage between two updates, while the schedules go on seeing the whole training."""
+
+    def __init__(self, end: int, report: Callable[[], None]) -> None:
+        super().__init__()
+        self._end, self._report, self._reached = end, report, False
+
+    def _on_rollout_start(self) -> None:
+        self._reached = self.model.num_timesteps >= self._end
+        self._report()
+
+    def _on_step(self) -> bool:
+        return not self._reached
+
+
+@contextmanager
+def _divergence_reported(state: State) -> Iterator[None]:
+    def check() -> None:
+        if not all(weights.isfinite().all() for weights in state.model.policy.parameters()):
+            raise SettingsError(
+                "Training diverged: the network's weights are no longer finite. "
+                "Lower learner.options.learning_rate."
+            )
+
+    try:
+        yield
+    except (ValueError, RuntimeError):
+        check()
+        raise
+    check()
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Sums depend on how they are split, so a seed fixes a policy only with the thread count."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You (have specified a mini-batch|are trying to run)")
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,64 @@
+"""The native Stable-Baselines3 environment: many accounts, stepped by one compiled call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from .episodes import Episodes
+
+
+class TradingVecEnv(VecEnv):
+    """`num_envs` counts streams. Episodes are only ever truncated, and restart by themselves."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self.episodes = episodes
+        self.render_mode = None
+        super().__init__(episodes.streams, episodes.observation_space, episodes.action_space)
+        self._random = np.random.default_rng(episodes.learner.seed)
+        self._infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        self._actions = np.empty(0)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        self._random = np.random.default_rng(seed)
+        return [seed] * self.num_envs
+
+    def reset(self) -> np.ndarray:
+        self.episodes.start_at_random(np.arange(len(self.episodes.last_bar)), self._random)
+        return self.episodes.observe()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        episodes, infos = self.episodes, self._infos
+        rewards = episodes.step(self._actions)
+        observations, finished = episodes.observe(), episodes.finished
+        dones = np.repeat(finished, episodes.streams_per_account)
+        if finished.any():
+            infos = infos.copy()
+            for stream, last in zip(np.flatnonzero(dones), observations[dones], strict=True):
+                infos[stream] = {"terminal_observation": last, "TimeLimit.truncated": True}
+            episodes.start_at_random(np.flatnonzero(finished), self._random)
+            observations = episodes.observe()
+        return observations, rewards, dones, infos
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        result = getattr(self, method_name)(*args, **kwargs)
+        return [result for _ in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]

@@ -1,0 +1,38 @@
+"""The Python API: one function for each command, and the pieces to build your own."""
+
+from ..engine.bars import Bars, read_bars
+from ..engine.errors import BarstepError
+from ..engine.features import feature_names, register_feature
+from ..engine.reports.run import Run, read_run
+from ..policies.policy_file import Policy, load_policy
+from .backtesting import backtest
+from .demonstration import demo
+from .environments import export_policy, make_env, make_vec_env
+from .experiment import Experiment, load_experiment
+from .inspection import inspect
+from .reporting import report
+from .templates import init
+from .training import train
+
+__all__ = [
+    "Bars",
+    "BarstepError",
+    "Experiment",
+    "Policy",
+    "Run",
+    "backtest",
+    "demo",
+    "export_policy",
+    "feature_names",
+    "init",
+    "inspect",
+    "load_experiment",
+    "load_policy",
+    "make_env",
+    "make_vec_env",
+    "read_bars",
+    "read_run",
+    "register_feature",
+    "report",
+    "train",
+]

@@ -1,0 +1,162 @@
+"""What a backtest will trade, under which settings and on which bars."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine.bars import Bars, BarSource, ReadOptions, read_bars
+from ..engine.baselines import LEAST_RETURNS, baseline_weights
+from ..engine.dates import DateLike, span
+from ..engine.errors import DataError, SettingsError, listed
+from ..engine.reports.benchmark import ReportSettings
+from ..engine.settings import Account, Costs, Risk, Settings, validated
+from ..engine.setup import Setup
+from ..engine.tape import Tape, check_order_rules
+from ..engine.turbulence import measure_turbulence
+from ..policies.policy_file import Policy
+from .engines import Trader
+from .experiment import Names
+from .overrides import Overrides, overridden
+
+
+class BacktestSettings(Settings):
+    """What `--set` can change. A policy's own settings are the defaults."""
+
+    read: ReadOptions = ReadOptions()
+    symbols: Names | None = None
+    account: Account = Account()
+    costs: Costs = Costs()
+    risk: Risk = Risk()
+    report: ReportSettings = ReportSettings()
+
+    @property
+    def trading(self) -> dict[str, Settings]:
+        return {"account": self.account, "costs": self.costs, "risk": self.risk}
+
+
+@dataclass(frozen=True)
+class BacktestPlan:
+    trader: Trader
+    tape: Tape
+    rows: range
+    settings: BacktestSettings
+    notes: list[str]
+
+
+def plan_policy(
+    policy: Policy,
+    data: BarSource,
+    start: DateLike | None,
+    end: DateLike | None,
+    overrides: Overrides | None,
+) -> BacktestPlan:
+    """By default the run starts on the first bar after the training dates."""
+    trained = policy.setup.model_dump(include={"account", "costs", "risk"})
+    trained["read"] = policy.training.read.model_dump()
+    settings = validated(BacktestSettings, overridden(trained, overrides), "--set")
+    _check_unchanged(policy.setup, settings)
+    setup = policy.setup.changed(**settings.trading)
+    if settings.symbols:
+        setup = setup.changed(left_out=())
+    bars = _read(data, settings, end, known=setup.symbols)
+    tape = Tape.prepare(setup, bars)
+
+    bars, training = tape.bars, policy.training
+    first = bars.rows(start).start if start is not None else bars.rows(end=training.end).stop
+    if start is None and first >= len(bars) - 1:
+        raise DataError(
+            f"The policy was trained until {training.end} and the bars end at {bars.stamp(-1)}, "
+            "so nothing unseen is left. Give later bars, or --start for an in-sample run."
+        )
+    _check_rows(bars, first, start)
+    if tape.first_row >= len(bars) - 1 or (
+        start is not None and first < tape.first_row and setup.warm_up
+    ):
+        had = int(bars.present[: first if start is not None else None].sum(axis=0).max())
+        remedy = (
+            "" if tape.first_row >= len(bars) - 1 else f", or start at {bars.stamp(tape.first_row)}"
+        )
+        raise DataError(
+            f"Too little history: the policy's features need {setup.warm_up} bars before its first "
+            f"decision, but the data has {had}. Give earlier bars{remedy}."
+        )
+    rows = range(max(first, tape.first_row), len(bars))
+    return BacktestPlan(policy, tape, rows, settings, _notes(policy, bars, rows))
+
+
+def plan_baseline(
+    name: str,
+    data: BarSource,
+    start: DateLike | None,
+    end: DateLike | None,
+    overrides: Overrides | None,
+) -> BacktestPlan:
+    """The bars before `start` stand in for a training period, to set the turbulence levels."""
+    settings = validated(BacktestSettings, overridden({}, overrides), "--set")
+    bars = _read(data, settings, end, known=())
+    first = bars.rows(start).start
+    if start is None and name == "min-variance":
+        first = min(LEAST_RETURNS, len(bars) - 2)
+    _check_rows(bars, first, start)
+    turbulence = measure_turbulence(bars, settings.risk)
+    setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
+    setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
+    tape, rows = Tape.assemble(setup, bars, [], turbulence), range(first, len(bars))
+    return BacktestPlan(baseline_weights(name, tape, rows), tape, rows, settings, [])
+
+
+def _read(
+    data: BarSource, settings: BacktestSettings, end: DateLike | None, known: tuple[str, ...]
+) -> Bars:
+    """The chosen symbols up to `end`. Later bars are dropped before anything is computed."""
+    bars = read_bars(data, settings.read)
+    check_order_rules(settings.account, bars.symbols + known)
+    bars = bars.select(settings.symbols) if settings.symbols else bars
+    if len(rows := bars.rows(end=end)) < 2:
+        raise DataError(
+            f"A backtest needs 2 bars, but has {len(rows)}: the data runs from {bars.dates}. "
+            "Give more bars, or a later --end."
+        )
+    return bars.cut(rows)
+
+
+def _check_rows(bars: Bars, first: int, start: DateLike | None) -> None:
+    if first >= len(bars) - 1:
+        raise DataError(
+            f"A backtest needs 2 bars, but has {len(bars) - first} from {start} to "
+            f"{bars.stamp(-1)}. Give an earlier --start, or later bars."
+        )
+
+
+def _check_unchanged(setup: Setup, settings: BacktestSettings) -> None:
+    risk = settings.risk
+    changed = {
+        "account.shorting": settings.account.shorting != setup.account.shorting,
+        "risk.turbulence_window": risk.turbulence_window != setup.risk.turbulence_window,
+        "risk.turbulence_series": bool(risk.turbulence_series)
+        != bool(setup.risk.turbulence_series),
+    }
+    if key := next((key for key, differs in changed.items() if differs), None):
+        raise SettingsError(
+            f"{key} cannot change after training: the policy's actions or turbulence levels "
+            "depend on it. Set it in the experiment, and train again."
+        )
+
+
+def _notes(policy: Policy, bars: Bars, rows: range) -> list[str]:
+    setup, training, notes = policy.setup, policy.training, []
+    if bars.times[rows.start] < span(training.start)[0].to_datetime64():
+        notes.append(
+            f"The run starts before the training dates ({training.start}): "
+            "the policy has seen its future."
+        )
+    trading = set(np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)])
+    if absent := sorted(set(setup.symbols) - trading):
+        notes.append(f"Trained on, but with no bars in this run: {listed(absent)}.")
+    if setup.layout == "flat" and setup.left_out:
+        notes.append(f"Left out, as in training: {listed(setup.left_out)}.")
+    if new := sorted(trading - set(setup.symbols)):
+        notes.append(f"Traded, but not trained on: {listed(new)}.")
+    if bars.price_basis != training.price_basis:
+        notes.append(f"Prices here are {bars.price_basis}; in training, {training.price_basis}.")
+    return notes

@@ -1,0 +1,135 @@
+"""`barstep backtest`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..engine.bars import BarSource
+from ..engine.baselines import BASELINES
+from ..engine.dates import DateLike, span
+from ..engine.decision.history import History
+from ..engine.errors import PolicyError, SettingsError, suggest
+from ..engine.features import load_plugin
+from ..engine.files import check_output, staged
+from ..engine.progress import Progress, silent
+from ..engine.reports.assemble import assemble_run
+from ..engine.reports.benchmark import make_benchmark
+from ..engine.reports.run import MARKER, TEARSHEET, Run, write_run
+from ..policies.policy_file import Policy, load_policy
+from .backtest_plan import BacktestPlan, plan_baseline, plan_policy
+from .engines import ENGINES, run_replay
+from .overrides import Overrides
+
+
+def backtest(
+    policy: Policy | str | PathLike,
+    data: BarSource,
+    out: str | PathLike | None = None,
+    *,
+    start: DateLike | None = None,
+    end: DateLike | None = None,
+    engine: str = "backtrader",
+    runtime: str = "onnx",
+    overrides: Overrides | None = None,
+    plugins: Sequence[str | PathLike] = (),
+    report: bool = True,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Run:
+    """Backtest a policy, or a baseline by name; with `out`, write the run folder and its report.
+
+    The run starts in cash at the close of `start`, by default the first bar after the training
+    dates, and ends holding its positions at the close of `end`. Each decision fills at the next
+    bar's open. `overrides` changes the policy's own costs, account and risk settings.
+
+        run = backtest("policy.zip", "prices/", "run", overrides={"costs.commission": 0.002})
+        run.metrics["sharpe"], run.equity, run.fills
+    """
+    if engine not in ENGINES:
+        raise SettingsError(f"Unknown engine '{engine}'. {suggest(engine, ENGINES)}")
+    if start is not None and end is not None and span(start)[0] > span(end)[1]:
+        raise SettingsError(f"The start ({start}) is after the end ({end}). Swap them.")
+    if out is not None:
+        check_output(Path(out), force, MARKER)
+    for plugin in plugins:
+        load_plugin(plugin)
+    progress("Preparing", 0.0)
+    if isinstance(policy, str) and policy in BASELINES:
+        name, plan = policy, plan_baseline(policy, data, start, end, overrides)
+    else:
+        loaded = _load(policy, runtime)
+        name, plan = loaded.path.stem, plan_policy(loaded, data, start, end, overrides)
+    tape, rows, settings = plan.tape, plan.rows, plan.settings
+    benchmark = make_benchmark(settings.report.benchmark, tape, rows, settings.read)
+
+    times = tape.bars.times[rows.start :]
+    trained = plan.trader.training if isinstance(plan.trader, Policy) else None
+    run = assemble_run(
+        ENGINES[engine](plan.trader, tape, rows, progress),
+        tape,
+        rows,
+        settings={"name": name, "engine": engine, **_provenance(plan, data)},
+        benchmark=benchmark,
+        risk_free=settings.report.risk_free,
+        without_control=_without_control(plan),
+        in_sample=trained.covers(times) if trained else np.zeros(len(times), bool),
+        notes=plan.notes,
+    )
+    if out is not None:
+        _write(run, Path(out), report, progress)
+    return run
+
+
+def _load(policy: Policy | str | PathLike, runtime: str) -> Policy:
+    if isinstance(policy, Policy):
+        return policy if runtime in ("onnx", policy.runtime) else load_policy(policy.path, runtime)
+    if not Path(policy).exists() and not Path(policy).suffix:
+        raise PolicyError(
+            f"'{policy}' is neither a policy file nor a baseline. {suggest(str(policy), BASELINES)}"
+        )
+    return load_policy(policy, runtime)
+
+
+def _without_control(plan: BacktestPlan) -> History | None:
+    setup = plan.tape.setup
+    if setup.risk.turbulence is None:
+        return None
+    setup = setup.changed(risk=setup.risk.changed(turbulence=None))
+    tape = replace(plan.tape, setup=setup, rules=setup.rules())
+    return run_replay(plan.trader, tape, plan.rows, silent)
+
+
+def _provenance(plan: BacktestPlan, data: BarSource) -> dict[str, Any]:
+    parts = data if isinstance(data, list | tuple) else [data]
+    record = {
+        "barstep": version("barstep"),
+        "data": [str(part) for part in parts if isinstance(part, str | PathLike)],
+        "data_hash": plan.tape.bars.digest(),
+        **plan.settings.model_dump(mode="json", exclude={"symbols"}),
+    }
+    if isinstance(policy := plan.trader, Policy):
+        record["policy"] = {
+            "file": str(policy.path),
+            "runtime": policy.runtime,
+            "features": [feature.label for feature in policy.setup.features],
+            "action": policy.setup.action.model_dump(),
+            **policy.training.model_dump(
+                include={"start", "end", "algorithm", "seed", "data_hash"}
+            ),
+        }
+    return record
+
+
+def _write(run: Run, out: Path, report: bool, progress: Progress) -> None:
+    with staged(out) as folder:
+        write_run(run, folder)
+        if report:
+            progress("Writing the report", 0.0)
+            from ..engine.reports.pages import run_page
+
+            (folder / TEARSHEET).write_text(run_page(run), encoding="utf-8")

@@ -1,0 +1,68 @@
+"""`barstep demo`: the whole job, offline, on the prices that skfolio ships."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from ..engine.errors import OutputError
+from ..engine.files import check_output, staged
+from ..engine.progress import Progress, silent
+from ..engine.reports.run import Run
+from ..policies.policy_file import Policy
+from .backtesting import backtest
+from .templates import experiment_text
+from .training import train
+
+_FIRST_YEAR, _TRAIN_START, _TRAIN_END = "2003", "2005-01-01", "2016-12-31"
+
+
+@dataclass(frozen=True)
+class Demo:
+    experiment: Path
+    prices: Path
+    policy: Policy
+    folder: Path  # of the run
+    run: Run
+
+
+def demo(
+    out: str | PathLike = "barstep-demo", *, force: bool = False, progress: Progress = silent
+) -> Demo:
+    """Train on 20 US stocks to 2016 and backtest on 2017-2022, with turbulence control on.
+
+    `force` replaces the demo's own files in `out`, and leaves any others.
+    """
+    out = Path(out)
+    experiment, prices, policy, folder = (
+        out / name for name in ("experiment.yaml", "prices.csv", "policy.zip", "run")
+    )
+    if out.is_file():
+        raise OutputError(f"{out} is a file. Give a folder.")
+    progress("Preparing", 0.0)
+    # The inputs of an interrupted demo are its own, and need no --force to be written again.
+    inputs = {experiment: _experiment(), prices: _prices()}
+    for path, text in inputs.items():
+        check_output(path, force or (path.is_file() and path.read_bytes() == text.encode()))
+    check_output(policy, force)
+    for path, text in inputs.items():
+        with staged(path) as scratch:
+            scratch.write_bytes(text.encode())
+
+    trained = train(experiment, policy, force=force, progress=progress)
+    run = backtest(trained, prices, folder, force=force, progress=progress)
+    return Demo(experiment, prices, trained, folder, run)
+
+
+def _experiment() -> str:
+    return experiment_text(
+        "default", "experiment.yaml", "prices.csv", _TRAIN_START, _TRAIN_END, 0.99
+    )
+
+
+def _prices() -> str:
+    from skfolio.datasets import load_sp500_dataset
+
+    closes = load_sp500_dataset().loc[_FIRST_YEAR:].rename_axis(index="time", columns="symbol")
+    return pd.DataFrame({"adj_close": closes.stack()}).to_csv(lineterminator="\n")

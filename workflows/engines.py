@@ -1,0 +1,43 @@
+"""The two ways to run a backtest. They give the same history."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..engine.decision.history import History
+from ..engine.progress import Progress
+from ..engine.replay import replay
+from ..engine.tape import Tape
+from ..policies.policy_file import Policy
+
+# A policy, or a baseline's table of target weights.
+Trader = Policy | np.ndarray
+
+
+def run_replay(trader: Trader, tape: Tape, rows: range, progress: Progress) -> History:
+    return replay(tape, rows, trader.act if isinstance(trader, Policy) else trader, progress)
+
+
+def run_backtrader(trader: Trader, tape: Tape, rows: range, progress: Progress) -> History:
+    import backtrader as bt
+
+    from ..brokers import ArrayFeed, SimulatedBroker
+    from ..strategies import BaselineStrategy, PolicyStrategy
+    from ..strategies.recorder import Recorder
+
+    cerebro = bt.Cerebro(stdstats=False)  # pyright: ignore[reportCallIssue]
+    cerebro.setbroker(SimulatedBroker(tape.setup.costs, tape.setup.account))
+    for symbol in tape.bars.symbols:
+        cerebro.adddata(ArrayFeed(tape.bars, symbol, rows), name=symbol)
+    if isinstance(trader, Policy):
+        cerebro.addstrategy(PolicyStrategy, policy=trader, tape=tape)
+    else:
+        cerebro.addstrategy(BaselineStrategy, weights=trader, tape=tape, rows=rows)
+    cerebro.addanalyzer(Recorder, tape=tape, rows=rows, progress=progress)
+    return cerebro.run()[0].analyzers[0].get_analysis()
+
+
+ENGINES: dict[str, Callable[[Trader, Tape, range, Progress], History]] = {
+    "backtrader": run_backtrader,
+    "replay": run_replay,
+}

@@ -1,0 +1,52 @@
+"""Environments for a learner of your own, and the way back to a policy file."""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from ..policies.policy_file import Policy
+from .experiment import Experiment, ExperimentSource, load_experiment
+from .overrides import Overrides
+from .preparation import training_data
+
+if TYPE_CHECKING:
+    from ..policies.episodes import Episodes
+    from ..policies.gym_env import TradingEnv
+    from ..policies.vector_env import TradingVecEnv
+
+
+def make_env(experiment: ExperimentSource, overrides: Overrides | None = None) -> "TradingEnv":
+    """One account on all the training dates, as a Gymnasium environment. Its layout is flat."""
+    from ..policies.gym_env import TradingEnv
+
+    flat = load_experiment(load_experiment(experiment, overrides), {"learner.layout": "flat"})
+    return TradingEnv(_episodes(flat, accounts=1))
+
+
+def make_vec_env(
+    experiment: ExperimentSource, overrides: Overrides | None = None
+) -> "TradingVecEnv":
+    """`learner.accounts` accounts on all the training dates, as a Stable-Baselines3 `VecEnv`."""
+    from ..policies.vector_env import TradingVecEnv
+
+    return TradingVecEnv(_episodes(load_experiment(experiment, overrides), accounts=None))
+
+
+def export_policy(model: Any, env: Any, out: str | PathLike, *, force: bool = False) -> Policy:
+    """Write a policy file for a model trained on `env`, one of the above, wrapped or not.
+
+    `model` is a Stable-Baselines3 model, or any torch module from observations to actions.
+    """
+    from ..policies import export
+
+    return export.export_policy(model, env, out, force=force)
+
+
+def _episodes(experiment: Experiment, accounts: int | None) -> "Episodes":
+    from ..policies.episodes import Episodes
+
+    data, learner = training_data(experiment, holdout=0.0), experiment.learner
+    if accounts is None:
+        from ..policies.algorithms import with_defaults
+
+        accounts = with_defaults(learner, len(data.tape.bars.symbols)).accounts
+    return Episodes(data.tape, data.learn, learner, accounts or 1)

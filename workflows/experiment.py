@@ -1,0 +1,131 @@
+"""The experiment file."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, SkipValidation, model_validator
+
+from ..engine.bars import ReadOptions
+from ..engine.bars.formats import SUFFIXES, suffix
+from ..engine.dates import DateText, span
+from ..engine.errors import SettingsError
+from ..engine.features import DEFAULT_FEATURES, FeatureRequest
+from ..engine.settings import Account, Action, Costs, Risk, Settings, validated
+from ..policies.learner import Learner
+from .overrides import Overrides, overridden, parse_yaml
+
+MAX_FILE_BYTES = 1_000_000
+
+
+def _as_names(value: Any) -> Any:
+    """A single name counts as a list of one, and a symbol such as 7203 as text."""
+    values = [value] if isinstance(value, str | int | PathLike) else value
+    return [str(name) for name in values] if isinstance(values, list | tuple) else values
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
+
+
+class TrainingDates(Settings):
+    """Both ends are included. With no end, the last quarter of the bars is left for testing."""
+
+    start: DateText | None = None
+    end: DateText | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start and self.end and span(self.start)[0] > span(self.end)[1]:
+            raise ValueError(f"start ({self.start}) is after end ({self.end}). Swap them.")
+        return self
+
+
+class Experiment(Settings):
+    """Data, features, costs, risk and learner. Only `data` is required."""
+
+    data: SkipValidation[Any]
+    read: ReadOptions = ReadOptions()
+    symbols: Names | None = None
+    train: TrainingDates = TrainingDates()
+    plugins: Names = ()
+    features: tuple[FeatureRequest, ...] = DEFAULT_FEATURES
+    action: Action = Action()
+    account: Account = Account()
+    costs: Costs = Costs()
+    risk: Risk = Risk()
+    learner: Learner = Learner()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_groups(cls, values: Any) -> Any:
+        # A group whose lines are all commented out reads as null.
+        if isinstance(values, dict):
+            return {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
+        return values
+
+    @model_validator(mode="after")
+    def _algorithm_suits_action(self) -> Self:
+        algorithm, discrete = self.learner.algorithm, self.action.type == "discrete"
+        if algorithm == "dqn" and not discrete and "type" in self.action.model_fields_set:
+            raise ValueError(
+                f"dqn cannot learn {self.action.type} actions. Set action.type to discrete."
+            )
+        if algorithm in ("ddpg", "td3", "sac") and discrete:
+            raise ValueError(f"{algorithm} cannot learn discrete actions. Use dqn, ppo or a2c.")
+        return self
+
+    @property
+    def learned_action(self) -> Action:
+        """`action`, made discrete for the one algorithm that can learn nothing else."""
+        return (
+            self.action.changed(type="discrete") if self.learner.algorithm == "dqn" else self.action
+        )
+
+
+ExperimentSource = str | PathLike | Mapping[str, Any] | Experiment
+
+
+def load_experiment(source: ExperimentSource, overrides: Overrides | None = None) -> Experiment:
+    """Check an experiment file, or a dict of the same settings, with `overrides` applied.
+
+    Paths in a file are relative to that file; those in a dict or in `overrides`, to the
+    working directory.
+    """
+    if isinstance(source, Experiment):
+        name = "The experiment"
+        values = source.model_dump(exclude_unset=True, exclude={"data"}) | {"data": source.data}
+    elif isinstance(source, Mapping):
+        name, values = "The experiment", source
+    else:
+        name, values = str(source), _read_file(Path(source))
+    return validated(Experiment, overridden(values, overrides), name)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise SettingsError(
+            f"No such experiment file: {path}. Check the path, or run barstep init."
+        )
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise SettingsError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Give an experiment file.")
+    values = parse_yaml(path.read_bytes(), str(path))
+    if not isinstance(values, dict):
+        raise SettingsError(
+            f"{path} holds no 'key: value' settings. Run barstep init to write an experiment file."
+        )
+
+    def anchored(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(anchored, value))
+        return str(path.parent / Path(value).expanduser()) if isinstance(value, str) else value
+
+    for key in values.keys() & {"data", "plugins"}:
+        values[key] = anchored(values[key])
+    if isinstance(learner := values.get("learner"), dict) and "start_from" in learner:
+        learner["start_from"] = anchored(learner["start_from"])
+    if isinstance(risk := values.get("risk"), dict):
+        series = risk.get("turbulence_series")
+        if isinstance(series, str) and suffix(Path(series)) in SUFFIXES:  # else a column's name
+            risk["turbulence_series"] = anchored(series)
+    return values

@@ -1,0 +1,77 @@
+"""Settings as text: YAML, and `key=value` changes on top of it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import yaml
+
+from ..engine.errors import SettingsError
+
+Overrides = Mapping[str, Any] | Iterable[str]
+
+
+class _Loader(yaml.SafeLoader):
+    """Safe YAML that refuses a repeated key, reads `1e-3` as a number and leaves words alone."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"'{key.value}' is set twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+# YAML 1.1 would read the symbols ON and NO as booleans, 0700 as 448, and 2015-02-30 not at all.
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9_]*)",
+    "float": r"[-+]?(\d[\d_]*\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?",
+    "merge": "<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+
+
+def parse_yaml(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise SettingsError(
+            f"{source}{line}: {error.problem}. Check the indentation (no tabs) and the brackets."
+        ) from None
+    except (yaml.YAMLError, RecursionError):
+        raise SettingsError(f"{source} is not YAML text. Save it again as UTF-8.") from None
+
+
+def overridden(values: Mapping[str, Any], overrides: Overrides | None) -> dict[str, Any]:
+    """`values` with changes: `["costs.slippage=0"]`, `{"costs.slippage": 0}` or nested dicts."""
+    if isinstance(overrides, str):
+        overrides = [overrides]
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_pair, overrides or ())
+    result = dict(values)
+    for key, value in pairs:
+        for part in reversed(key.split(".", 2)):  # A symbol, at the third level, may hold dots.
+            value = {part: value}
+        result = merged(result, value)
+    return result
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if both else value
+    return result
+
+
+def _pair(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise SettingsError(f"--set {text} has no value. Write it as key=value.")
+    return key.strip(), parse_yaml(value, f"--set {key}")

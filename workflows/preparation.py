@@ -1,0 +1,116 @@
+"""From an experiment to the bars, features and settings that a learner trains on."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..engine.bars import Bars, read_bars
+from ..engine.errors import DataError, SettingsError
+from ..engine.features import load_plugin
+from ..engine.features.registry import resolve
+from ..engine.fitting import TrainingData, fit, reuse
+from ..engine.settings import Risk, Settings
+from ..engine.setup import Setup
+from ..engine.tape import check_order_rules
+from ..policies.learner import Learner
+from ..policies.policy_file import Policy
+from .experiment import Experiment
+
+DEFAULT_TRAINING_SHARE = 0.75
+_INHERITED = ("algorithm", "layout", "network", "activation")
+
+
+def training_data(
+    experiment: Experiment, holdout: float, parent: Policy | None = None
+) -> TrainingData:
+    """Read the bars, cut off all that follow the training dates, and fit to what is left."""
+    for plugin in experiment.plugins:
+        load_plugin(plugin)
+    for request in experiment.features:
+        resolve(request)  # A mistyped name should not wait for the data.
+    offered = read_bars(experiment.data, experiment.read)
+    check_order_rules(experiment.account, offered.symbols)
+    selected = offered.select(experiment.symbols) if experiment.symbols else offered
+    rows = _training_rows(experiment, selected)
+    bars = selected.cut(range(rows.stop))
+    if parent:
+        return reuse(_inherit(experiment, parent), bars, rows.start, holdout)
+
+    trained = np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)].tolist()
+    start, bars = bars.times[rows.start], bars.select(trained)
+    # A per-symbol policy can trade a symbol that lists later; a flat one has no place for it.
+    welcome = bars.symbols if experiment.learner.layout == "flat" else selected.symbols
+    draft = Setup(
+        symbols=bars.symbols,
+        left_out=tuple(symbol for symbol in offered.symbols if symbol not in welcome),
+        calendar=bars.calendar,
+        layout=experiment.learner.layout,
+        account=experiment.account,
+        action=experiment.learned_action,
+        costs=experiment.costs,
+        risk=_with_absolute_path(experiment.risk),
+    )
+    return fit(draft, experiment.features, bars, int(bars.times.searchsorted(start)), holdout)
+
+
+def inherited_learner(learner: Learner, parent: Policy) -> Learner:
+    """`learner` with the parent's network, which it may repeat but not contradict."""
+    if not parent.training.learner:
+        raise SettingsError(
+            f"{parent.path} was not trained by barstep train, so it cannot be fine-tuned here. "
+            "Go on training its model, and export that."
+        )
+    theirs = Learner(**parent.training.learner)
+    for key in _INHERITED:
+        _check_same(f"learner.{key}", learner, theirs, key)
+    return learner.changed(**{key: getattr(theirs, key) for key in _INHERITED})
+
+
+def _training_rows(experiment: Experiment, bars: Bars) -> range:
+    dates = experiment.train
+    rows = bars.rows(dates.start, dates.end)
+    if dates.end is None:
+        rows = rows[: round(DEFAULT_TRAINING_SHARE * len(rows))]
+    if not rows:
+        raise DataError(
+            f"The training dates ({dates.start or 'the start'} to {dates.end or 'the end'}) hold "
+            f"no bars: the data runs from {bars.dates}. Change train.start and train.end."
+        )
+    return rows
+
+
+def _inherit(experiment: Experiment, parent: Policy) -> Setup:
+    """The parent's setup, with whichever costs, account and risk settings the experiment gives."""
+    setup = parent.setup
+    if "features" in experiment.model_fields_set:
+        asked = sorted(resolve(request).label for request in experiment.features)
+        if asked != sorted(feature.label for feature in setup.features):
+            raise SettingsError(
+                f"The features differ from those of {parent.path}, which fine-tuning must keep. "
+                "Remove 'features' to inherit them."
+            )
+    _check_same("action.type", experiment.action, setup.action, "type")
+    _check_same("account.shorting", experiment.account, setup.account, "shorting")
+    given = {
+        group: getattr(setup, group).changed(
+            **getattr(experiment, group).model_dump(exclude_unset=True)
+        )
+        for group in ("account", "action", "costs", "risk")
+    }
+    given["risk"] = _with_absolute_path(given["risk"])
+    return setup.changed(**given)
+
+
+def _check_same(name: str, ours: Settings, theirs: Settings, key: str) -> None:
+    if key in ours.model_fields_set and getattr(ours, key) != getattr(theirs, key):
+        raise SettingsError(
+            f"{name} is {getattr(ours, key)}, but the policy to fine-tune has "
+            f"{getattr(theirs, key)}. Remove the setting to inherit it."
+        )
+
+
+def _with_absolute_path(risk: Risk) -> Risk:
+    """A backtest must find the turbulence series from any working directory."""
+    if risk.turbulence_series and Path(risk.turbulence_series).is_file():
+        return risk.changed(turbulence_series=str(Path(risk.turbulence_series).resolve()))
+    return risk

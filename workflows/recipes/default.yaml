@@ -1,0 +1,40 @@
+# A barstep experiment. Only `data` is required; a commented line shows a default or an example.
+# Train it with: barstep train $name --out policy.zip
+
+data: $data  # a file, folder or glob, relative to this file
+# symbols: [AAPL, MSFT]  # default: all in the data
+
+train:  # both ends are included; with no end, the last quarter of the bars stays unseen
+  start: $start
+  end: $end
+
+features:  # also any `ta` indicator (rsi, {name: macd, window_slow: 30}) or {column: my_signal}
+$features
+
+action:
+  type: weights  # or shares, cash, discrete
+  # concentration: 4  # the largest holding, in equal shares of equity
+  # band: 0.25  # skip changes below this share of a holding; the default suits the costs
+
+account:
+  cash: 100000
+  # lot_size: 1  # default: fractions
+  # shorting: false
+
+costs:  # fractions of the value traded
+  commission: 0.001
+  slippage: 0.0005
+  # volume_limit: 0.1  # of a bar's volume
+
+risk:
+  turbulence: $turbulence  # sell everything above this quantile of training; null only monitors
+  # max_weight: 0.2
+  # max_drawdown: 0.3
+
+learner:
+  algorithm: ppo  # or a2c, ddpg, td3, sac, dqn
+  seed: 0
+  # layout: per-symbol  # or flat
+  # reward: return  # or value, log_return, sharpe, sortino
+  # steps: 100000  # account-bars; the default suits the algorithm and the number of symbols
+  # options: {learning_rate: 0.001}  # passed to Stable-Baselines3

@@ -1,0 +1,59 @@
+"""`barstep init`: commented experiment files."""
+
+import json
+import os
+from os import PathLike
+from pathlib import Path
+from string import Template
+
+import yaml
+
+from ..engine.bars.read import bar_files
+from ..engine.errors import SettingsError, suggest
+from ..engine.features import DEFAULT_FEATURES
+from ..engine.files import check_output, staged
+
+_RECIPES = Path(__file__).parent / "recipes"
+
+
+def init(
+    recipe: str = "default",
+    data: str | PathLike | None = None,
+    out: str | PathLike = "experiment.yaml",
+    *,
+    force: bool = False,
+) -> Path:
+    """Write a commented experiment file that trains on `data`, and return its path."""
+    out = Path(out)
+    check_output(out, force)
+    location = "prices/"
+    if data is not None:
+        bar_files(Path(data))
+        inside = Path(data).resolve().is_relative_to(out.resolve().parent.parent)
+        location = os.path.relpath(data, out.parent) if inside else str(Path(data).absolute())
+    text = experiment_text(recipe, out.name, location)
+    with staged(out) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return out
+
+
+def experiment_text(
+    recipe: str,
+    name: str,
+    data: str,
+    start: str = "null",
+    end: str = "null",
+    turbulence: float | None = None,
+) -> str:
+    recipes = {path.stem: path for path in _RECIPES.glob("*.yaml")}
+    if recipe not in recipes:
+        raise SettingsError(f"Unknown recipe '{recipe}'. {suggest(recipe, recipes)}")
+    features = (yaml.safe_dump(entry, default_flow_style=True) for entry in DEFAULT_FEATURES)
+    return Template(recipes[recipe].read_text(encoding="utf-8")).substitute(
+        name=json.dumps(name, ensure_ascii=False)[1:-1],
+        data=json.dumps(data, ensure_ascii=False),
+        start=start,
+        end=end,
+        turbulence=json.dumps(turbulence),
+        features="".join(f"  - {entry}" for entry in features).rstrip(),
+    )
