@@ -2,27 +2,28 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .errors import OutputError
+from .errors import OutputError, listed
 
 
-def check_output(path: Path, force: bool, folder_marker: str | None = None) -> None:
+def check_output(path: Path, force: bool, folder_of: Collection[str] = ()) -> None:
     """Refuse, before any long work, an output that could not or should not be written.
 
-    A folder output names in `folder_marker` a file that every such folder holds, so that
-    `force` never deletes a folder that barstep did not make.
+    A folder output names the files it may hold in `folder_of`, so that `force` deletes no others.
     """
     if path.is_dir():
-        if folder_marker is None:
+        if not folder_of:
             raise OutputError(f"{path} is a folder. Give a file name.")
-        if not any(path.iterdir()):
-            return
-        if not (path / folder_marker).is_file():
-            raise OutputError(f"{path} holds other files. Give a new or empty folder.")
-    elif path.exists() and folder_marker is not None:
+        names = {entry.name for entry in path.iterdir()} - {".DS_Store"}
+        if others := sorted(names - set(folder_of)):
+            raise OutputError(
+                f"{path} holds other files ({listed(others, 3)}). Give a new or empty folder."
+            )
+        force = force or not names
+    elif path.exists() and folder_of:
         raise OutputError(f"{path} is a file. Give a new or empty folder.")
     if path.exists() and not force:
         raise OutputError(f"{path} already exists. Choose another name, or pass --force.")

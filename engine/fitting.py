@@ -9,6 +9,7 @@ from .bars import Bars
 from .errors import DataError
 from .features.compute import checked_features, fit_scaler, raw_values
 from .features.feature import Parameters
+from .settings import Account
 from .setup import Setup, with_band
 from .tape import Tape
 from .turbulence import measure_turbulence
@@ -34,6 +35,7 @@ def fit(
     """
     setup = draft.changed(
         features=tuple(checked_features(requests, bars)),
+        account=_in_whole_shares(draft) if draft.action.type == "shares" else draft.account,
         action=with_band(draft.action, draft.costs, bars.calendar),
     )
     learn, held_out = _split(setup, bars, first, holdout)
@@ -54,6 +56,14 @@ def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
     turbulence = measure_turbulence(bars, setup.risk)
     setup = setup.changed(symbols=bars.symbols).fit_turbulence(turbulence[learn.start :])
     return TrainingData(Tape.prepare(setup, bars), learn, held_out)
+
+
+def _in_whole_shares(setup: Setup) -> Account:
+    """A share action stays whole when a limit or the cash cuts it."""
+    lots = setup.account.lot_size
+    if isinstance(lots, dict):
+        return setup.account.changed(lot_size={s: max(lots.get(s, 0), 1.0) for s in setup.symbols})
+    return setup.account.changed(lot_size=max(lots, 1.0))
 
 
 def _split(setup: Setup, bars: Bars, first: int, holdout: float) -> tuple[range, range]:

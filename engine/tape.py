@@ -116,8 +116,6 @@ def _quotes(setup: Setup, bars: Bars) -> Quotes:
     open_ = bars.columns.get("open", close)
     days = (bars.times - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
     lot_size, min_notional = order_rules(setup.account, bars.symbols)
-    if setup.action.type == "shares":
-        lot_size = np.maximum(lot_size, 1.0)
     return Quotes(
         fill_price=np.where(np.isnan(open_), close, open_),
         close=np.nan_to_num(bars.last_close),

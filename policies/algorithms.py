@@ -17,6 +17,7 @@ from stable_baselines3.common.utils import LinearSchedule
 
 from ..engine.errors import SettingsError, suggest
 from .learner import Learner
+from .sparsity import shrink_idle_features
 from .vector_env import TradingVecEnv
 
 CLASSES: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "ddpg": DDPG, "td3": TD3, "sac": SAC, "dqn": DQN}
@@ -32,20 +33,21 @@ class _Defaults:
     streams: int
     stream_steps: int
     learning_rate: float
-    weight_decay: float
     network: tuple[int, ...]
+    weight_decay: float = 0.0
+    sparsity: float = 0.0
 
 
 _PER_SYMBOL = {
-    "ppo": _Defaults(1024, 1_500_000, 0.003, 1.0, (16,)),
-    "a2c": _Defaults(1024, 2_000_000, 0.005, 1.0, (16,)),
-    "ddpg": _Defaults(512, 600_000, 0.003, 0.1, (32,)),
-    "td3": _Defaults(512, 600_000, 0.003, 0.1, (32,)),
-    "sac": _Defaults(512, 500_000, 0.003, 0.1, (32,)),
-    "dqn": _Defaults(512, 1_000_000, 0.003, 0.1, (32,)),
+    "ppo": _Defaults(1024, 1_500_000, 0.003, (16,), weight_decay=0.4, sparsity=0.4),
+    "a2c": _Defaults(1024, 2_000_000, 0.005, (16,), weight_decay=0.4, sparsity=0.4),
+    "ddpg": _Defaults(512, 600_000, 0.003, (32,), weight_decay=0.1),
+    "td3": _Defaults(512, 600_000, 0.003, (32,), weight_decay=0.1),
+    "sac": _Defaults(512, 500_000, 0.003, (32,), weight_decay=0.1),
+    "dqn": _Defaults(512, 1_000_000, 0.003, (32,), weight_decay=0.1),
 }
-_FLAT_ON_POLICY = _Defaults(128, 300_000, 0.001, 0.0, (64, 64))
-_FLAT_OFF_POLICY = _Defaults(32, 60_000, 0.001, 0.0, (64, 64))
+_FLAT_ON_POLICY = _Defaults(128, 300_000, 0.001, (64, 64))
+_FLAT_OFF_POLICY = _Defaults(32, 60_000, 0.001, (64, 64))
 
 
 def with_defaults(learner: Learner, symbols: int) -> Learner:
@@ -54,23 +56,25 @@ def with_defaults(learner: Learner, symbols: int) -> Learner:
     per_account = 1 if learner.layout == "flat" else symbols
     steps = learner.steps or -(-defaults.stream_steps // per_account)
     accounts = max(min(defaults.streams // per_account, steps // _LEAST_ROUNDS), 1)
-    decay = defaults.weight_decay if learner.weight_decay is None else learner.weight_decay
-    return learner.changed(
-        steps=steps,
-        accounts=learner.accounts or accounts,
-        network=defaults.network if learner.network is None else learner.network,
-        weight_decay=decay,
-    )
+    filled = {"steps": steps, "accounts": accounts} | {
+        key: getattr(defaults, key) for key in ("network", "weight_decay", "sparsity")
+    }
+    return learner.changed(**{k: v for k, v in filled.items() if getattr(learner, k) is None})
 
 
 def check_learner(learner: Learner) -> None:
     """Refuse options that the algorithm does not take, and a device that is not there."""
-    known = inspect.signature(CLASSES[learner.algorithm]).parameters.keys() - _SET_ELSEWHERE
-    if unknown := sorted(learner.options.keys() - known):
-        raise SettingsError(
-            f"learner.options: {learner.algorithm} has no option '{unknown[0]}'. "
-            + suggest(unknown[0], known)
-        )
+    parameters = inspect.signature(CLASSES[learner.algorithm]).parameters
+    known = parameters.keys() - _SET_ELSEWHERE
+    for name, value in learner.options.items():
+        if name not in known:
+            raise SettingsError(
+                f"learner.options: {learner.algorithm} has no option '{name}'. {suggest(name, known)}"
+            )
+        kind = type(parameters[name].default)
+        if kind in (int, float) and not isinstance(value, int | kind):
+            wanted = "a whole number" if kind is int else "a number"
+            raise SettingsError(f"learner.options.{name} is {value!r}, but it must be {wanted}.")
     device = torch.device(learner.device)
     counts = {"cpu": lambda: 1, "cuda": torch.cuda.device_count, "mps": torch.mps.device_count}
     if (device.index or 0) >= counts[device.type]():
@@ -94,14 +98,18 @@ def new_model(learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
         raise SettingsError(
             f"learner.options: {learner.algorithm} refused them ({error}). Correct them."
         ) from error
-    return prepared(model)
+    return prepare(model, learner, env)
 
 
-def prepared(model: BaseAlgorithm) -> BaseAlgorithm:
+def prepare(model: BaseAlgorithm, learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
     """Set on a new or restored model what its checkpoint does not hold."""
     # Left to learn, exploration dies out to save costs, long before the edge is found.
     if isinstance(log_std := getattr(model.policy, "log_std", None), torch.Tensor):
         log_std.requires_grad_(model.use_sde)
+    if learner.sparsity:
+        setup = env.episodes.tape.setup
+        is_feature = [name != "cash" and name.split()[-1] != "holding" for name in setup.inputs]
+        shrink_idle_features(model.policy, is_feature, learner.sparsity)
     if not (model.verbose or model.tensorboard_log):
         model.set_logger(Logger(folder=None, output_formats=[]))  # The default makes a folder.
     return model

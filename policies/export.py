@@ -8,10 +8,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+)
 from torch import nn
 
 from ..engine.errors import PolicyError
@@ -26,6 +32,7 @@ from .runtimes import RUNTIMES, disagreement
 
 CHECKED_OBSERVATIONS = 1000
 _STORED_EVERY = 16
+_ALTERING = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, VecFrameStack)
 _LIBRARIES = ("barstep", "stable-baselines3", "torch", "onnxruntime", "numpy", "pandas", "ta")
 
 
@@ -48,6 +55,8 @@ def export_policy(
     episodes = _episodes_of(env)
     if isinstance(model, BaseAlgorithm):
         _check_spaces(model, episodes)
+        if model.get_env() is not None:
+            _episodes_of(model.get_env())
         actor, reference = Actor(model), _predictor(model)
     else:
         actor = copy.deepcopy(model).cpu().eval()
@@ -61,19 +70,31 @@ def export_policy(
                 f"The {runtime} export does not match the model: {problem}. Nothing was written. "
                 "Use layers that export exactly, or a lower learning rate if the weights are huge."
             )
-    manifest = Manifest(setup=episodes.tape.setup, training=_record(model, episodes, training))
+    setup, record = episodes.tape.setup, _record(model, episodes, training)
+    manifest = Manifest(inputs=tuple(setup.inputs), setup=setup, training=record)
     write_policy(out, manifest, actors, observations[::_STORED_EVERY], actions[::_STORED_EVERY])
     return load_policy(out)
 
 
 def _episodes_of(env: Any) -> Episodes:
-    inner = getattr(env, "unwrapped", env)
-    if isinstance(inner, VecEnv) and not hasattr(inner, "episodes") and hasattr(inner, "envs"):
-        inner = vars(inner)["envs"][0].unwrapped
-    episodes = getattr(inner, "episodes", None)
+    """Unwrap `env`, refusing any wrapper whose effect the policy file would not repeat."""
+    if isinstance(env, _ALTERING):
+        raise PolicyError(
+            f"{type(env).__name__} changes what the model sees or does, and would be missing when "
+            "the policy trades. Train without it; VecNormalize is supported."
+        )
+    if isinstance(env, gymnasium.Wrapper | VecEnvWrapper):
+        return _episodes_of(env.env if isinstance(env, gymnasium.Wrapper) else env.venv)
+    if isinstance(env, DummyVecEnv):
+        return _episodes_of(env.envs[0])
+    episodes = (
+        env.get_attr("episodes", 0)[0]
+        if isinstance(env, SubprocVecEnv)
+        else getattr(env, "episodes", None)
+    )
     if not isinstance(episodes, Episodes):
         raise PolicyError(
-            f"A {type(inner).__name__} is not a barstep environment. "
+            f"A {type(env).__name__} is not a barstep environment. "
             "Pass the one from make_env or make_vec_env that the model was trained on."
         )
     return episodes

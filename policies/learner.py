@@ -18,6 +18,7 @@ class Learner(Settings):
     steps: account-bars to learn from. accounts: how many trade side by side.
     cost_aversion: how many times its costs the learner is charged; accounts pay them once.
     exploration: the standard deviation of the noise on continuous actions.
+    sparsity: how much evidence a feature needs to be used at all.
     options: passed to the Stable-Baselines3 algorithm.
     """
 
@@ -26,14 +27,15 @@ class Learner(Settings):
     network: tuple[Annotated[int, Field(gt=0, le=8192)], ...] | None = None
     activation: Literal["tanh", "relu"] = "tanh"
     reward: Literal["value", "return", "log_return", "sharpe", "sortino"] = "return"
-    cost_aversion: NonNegative = 3.0
+    cost_aversion: NonNegative = 2.0
     exploration: Annotated[float, Field(gt=0, le=2)] = 0.75
+    sparsity: Annotated[float, Field(ge=0, le=1)] | None = None
     weight_decay: NonNegative | None = None
     steps: Count | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     accounts: Annotated[int, Field(gt=0, le=65_536)] | None = None
     episode_bars: Annotated[int, Field(ge=2)] = 512
-    holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.15
+    holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     checkpoints: Annotated[int, Field(gt=0, le=1000)] = 4
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?|mps)$")] = "cpu"
     threads: Annotated[int, Field(gt=0, le=256)] = 1

@@ -44,5 +44,6 @@ class Training(Settings):
 
 class Manifest(Settings):
     format_version: int = FORMAT_VERSION
+    inputs: tuple[str, ...]  # the actor's inputs in order, as they were when it was exported
     setup: Setup
     training: Training

@@ -76,6 +76,8 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
     if observations.shape[1:] != (inputs,) or not len(observations):
         found = observations.shape
         raise _damaged(path, f"the manifest lists {inputs} inputs, but the samples are {found}")
+    if list(manifest.inputs) != manifest.setup.inputs:
+        raise _damaged(path, "its list of features or symbols was changed after export")
     try:
         act = start(actor)
         problem = disagreement(act, observations, actions)

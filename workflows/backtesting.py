@@ -19,7 +19,7 @@ from ..engine.files import check_output, staged
 from ..engine.progress import Progress, silent
 from ..engine.reports.assemble import assemble_run
 from ..engine.reports.benchmark import make_benchmark
-from ..engine.reports.run import MARKER, TEARSHEET, Run, write_run
+from ..engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ..policies.policy_file import Policy, load_policy
 from .backtest_plan import BacktestPlan, plan_baseline, plan_policy
 from .engines import ENGINES, run_replay
@@ -55,7 +55,7 @@ def backtest(
     if start is not None and end is not None and span(start)[0] > span(end)[1]:
         raise SettingsError(f"The start ({start}) is after the end ({end}). Swap them.")
     if out is not None:
-        check_output(Path(out), force, MARKER)
+        check_output(Path(out), force, RUN_FILES)
     for plugin in plugins:
         load_plugin(plugin)
     progress("Preparing", 0.0)

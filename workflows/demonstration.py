@@ -9,7 +9,7 @@ import pandas as pd
 from ..engine.errors import OutputError
 from ..engine.files import check_output, staged
 from ..engine.progress import Progress, silent
-from ..engine.reports.run import Run
+from ..engine.reports.run import RUN_FILES, Run
 from ..policies.policy_file import Policy
 from .backtesting import backtest
 from .templates import experiment_text
@@ -45,6 +45,7 @@ def demo(
     inputs = {experiment: _experiment(), prices: _prices()}
     for path, text in inputs.items():
         check_output(path, force or (path.is_file() and path.read_bytes() == text.encode()))
+    check_output(folder, force, RUN_FILES)
     check_output(policy, force)
     for path, text in inputs.items():
         with staged(path) as scratch:

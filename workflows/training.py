@@ -55,7 +55,7 @@ def train(
         state = checkpoints.State(algorithms.new_model(learner, env))
         if resume.is_for_this_job(force):
             state = resume.load(like=state.model)
-            algorithms.prepared(state.model)
+            algorithms.prepare(state.model, learner, env)
         elif parent:
             checkpoints.load_weights(state.model, parent.path)
         training.learn(state, env, data, learner, progress, after_stage=resume.save)

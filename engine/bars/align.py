@@ -79,24 +79,23 @@ def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
     steps = {symbol: usual_step(times) for symbol, times in stamps.items() if len(times) > 1}
     if not steps:
         return usual_step(union)
-    longest = max(steps, key=lambda symbol: len(stamps[symbol]))
-    seconds = steps[longest]
+    finest = min(steps, key=lambda symbol: (steps[symbol], -len(stamps[symbol])))
+    seconds = steps[finest]
     if seconds == 0:
-        raise DataError(f"{longest} has several bars a second. Resample to 1s or longer.")
-    for symbol, step in steps.items():
-        times = stamps[symbol]
-        if len(times) > 4 and (step < seconds or steps_in_seconds(times).min() > seconds):
+        raise DataError(f"{finest} has several bars a second. Resample to 1s or longer.")
+    for symbol, times in stamps.items():
+        if len(times) > 4 and steps_in_seconds(times).min() > seconds:
             raise DataError(
-                f"{longest} has {interval_name(seconds)} bars but {symbol} has "
-                f"{interval_name(step)} bars. Use one interval for all symbols."
+                f"{finest} has {interval_name(seconds)} bars but {symbol} has "
+                f"{interval_name(steps[symbol])} bars. Use one interval for all symbols."
             )
-    if usual_step(union) < seconds:
-        apart = [s for s, times in stamps.items() if np.isin(times, stamps[longest]).mean() < 0.5]
+    apart = [s for s, times in stamps.items() if np.isin(times, stamps[finest]).mean() < 0.5]
+    if apart and usual_step(union) < seconds:
         raise DataError(
-            f"The bars of {listed(apart)} open at other times than those of {longest}. "
+            f"The bars of {listed(apart)} open at other times than those of {finest}. "
             "Resample them to the same clock, and check their time zones."
         )
-    return seconds
+    return min(seconds, usual_step(union))
 
 
 def _total_return_factor(symbol: str, times: np.ndarray, columns: Columns) -> np.ndarray | None:

@@ -4,12 +4,14 @@ import csv
 import gzip
 import json
 import re
+import warnings
 import zlib
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pandas.errors import ParserWarning
 
 from ..errors import DataError, listed
 from .table import POSITIONAL, Table, meaning
@@ -83,7 +85,7 @@ def _read_json(path: Path) -> pd.DataFrame:
 
 
 def _read_text(path: Path) -> pd.DataFrame:
-    with _open(path) as file:
+    with _open(path) as file, warnings.catch_warnings(action="ignore", category=ParserWarning):
         skipped, separator, names = _find_header(path, list(islice(file, _HEADER_WITHIN)))
         file.seek(0)
         for _ in range(skipped):

@@ -12,11 +12,16 @@ from ..calendars import Calendar
 from ..errors import OutputError
 
 FORMAT_VERSION = 1
-MARKER = "settings.json"
 TEARSHEET = "tearsheet.html"
 
 _LEDGERS = ("fills", "orders", "settlements")
 _PANELS = ("timeline", "holdings", "closes")
+_SETTINGS, _METRICS = "settings.json", "metrics.json"
+RUN_FILES = (
+    *(_SETTINGS, _METRICS, TEARSHEET),
+    *(f"{name}.csv" for name in ("equity", *_LEDGERS)),
+    *(f"{name}.parquet" for name in _PANELS),
+)
 _FORMULA_STARTS = ("=", "+", "-", "@", "'", "\t", "\r")
 
 
@@ -63,7 +68,7 @@ def write_run(run: Run, folder: Path) -> None:
     """Write a run's files into a new folder."""
     folder.mkdir()
     settings = {"format_version": FORMAT_VERSION, **run.settings}
-    for name, values in ((MARKER, settings), ("metrics.json", run.metrics)):
+    for name, values in ((_SETTINGS, settings), (_METRICS, run.metrics)):
         text = json.dumps(values, indent=2, allow_nan=False)
         (folder / name).write_text(text + "\n", encoding="utf-8")
     tables = {"equity": run.equity.reset_index()} | {name: getattr(run, name) for name in _LEDGERS}
@@ -81,10 +86,10 @@ def write_run(run: Run, folder: Path) -> None:
 def read_run(folder: str | PathLike) -> Run:
     """Open a run folder."""
     folder = Path(folder)
-    if not (folder / MARKER).is_file():
+    if not (folder / _SETTINGS).is_file():
         raise OutputError(f"{folder} is not a run folder. Give the --out of a barstep backtest.")
     try:
-        settings = json.loads((folder / MARKER).read_text(encoding="utf-8"))
+        settings = json.loads((folder / _SETTINGS).read_text(encoding="utf-8"))
         if (version := settings.pop("format_version")) > FORMAT_VERSION:
             raise OutputError(
                 f"{folder} has format version {version}, but this barstep reads up to "
@@ -93,7 +98,7 @@ def read_run(folder: str | PathLike) -> Run:
         equity = _read_table(folder / "equity.csv").set_index("time")[["equity", "cash"]]
         return Run(
             settings=settings,
-            metrics=json.loads((folder / "metrics.json").read_text(encoding="utf-8")),
+            metrics=json.loads((folder / _METRICS).read_text(encoding="utf-8")),
             equity=pd.DataFrame(equity),
             **{name: _read_table(folder / f"{name}.csv") for name in _LEDGERS},
             **{n: pd.read_parquet(folder / f"{n}.parquet").set_axis(equity.index) for n in _PANELS},

@@ -1,0 +1,138 @@
+"""An ordinary `bt.Strategy` on barstep's feeds and broker."""
+
+import backtrader as bt
+import pandas as pd
+import pytest
+from pytest import approx
+
+from barstep.brokers import SimulatedBroker, add_feeds
+from barstep.engine.errors import SettingsError
+from barstep.engine.settings import Account, Costs
+from support import FREE, NAN, panel, smooth_market
+
+
+def run(bars, on_bar, costs=None, **account):
+    class Scripted(bt.Strategy):
+        def start(self):
+            self.statuses = {}
+
+        def notify_order(self, order):
+            self.statuses[order.ref] = order.getstatusname()
+
+        def next(self):
+            on_bar(self)
+
+        prenext = next
+
+    cerebro = bt.Cerebro()
+    cerebro.setbroker(SimulatedBroker(Costs(**FREE | (costs or {})), Account(cash=1000, **account)))
+    add_feeds(cerebro, bars)
+    cerebro.addstrategy(Scripted)
+    return cerebro.run()[0]
+
+
+def test_a_feed_never_shows_a_later_bar():
+    seen = []
+
+    def look(strategy):
+        for feed in strategy.datas:
+            with pytest.raises(IndexError):
+                feed.close[1]
+        seen.append([list(feed.close.array) for feed in strategy.datas])
+
+    run(panel(A=[1, NAN, 3], B=[NAN, 5, 6]), look)
+    assert seen == [[[1], []], [[1], [5]], [[1, 3], [5, 6]]]
+
+
+def test_feeds_keep_time_beside_a_stock_feed():
+    seen = []
+
+    class Watcher(bt.Strategy):
+        def next(self):
+            seen.append([feed.close[0] for feed in self.datas])
+
+    cerebro = bt.Cerebro(stdstats=False)
+    add_feeds(cerebro, panel(A=[1, NAN, 3, 4], B=[5, NAN, NAN, 8]))
+    days = pd.date_range("2024-01-01", periods=4)
+    cerebro.adddata(bt.feeds.PandasData(dataname=pd.DataFrame({"close": [10, 20, 30, 40]}, days)))
+    cerebro.addstrategy(Watcher)
+    cerebro.run()
+    assert seen == [[1, 5, 10], [1, 5, 20], [3, 5, 30], [4, 8, 40]]
+
+
+def test_a_crossover_matches_stock_backtrader_with_its_analyzers():
+    class Crossover(bt.Strategy):
+        def __init__(self):
+            self.cross = bt.ind.CrossOver(bt.ind.SMA(period=3), bt.ind.SMA(period=10))
+
+        def next(self):
+            if self.cross[0]:
+                self.order_target_percent(target=0.5 if self.cross[0] > 0 else -0.3)
+
+    frame = smooth_market(300, "A")
+    ours, stock = bt.Cerebro(), bt.Cerebro()
+    add_feeds(ours, frame)
+    ours.setbroker(SimulatedBroker(Costs(slippage=0, borrow=0), Account(shorting=True)))
+    stock.adddata(bt.feeds.PandasData(dataname=frame.set_index("time")))
+    stock.broker.setcommission(commission=0.001)
+    results = []
+    for cerebro in (ours, stock):
+        cerebro.broker.setcash(50_000)
+        cerebro.addstrategy(Crossover)
+        cerebro.addanalyzer(bt.analyzers.TradeAnalyzer)
+        trades = cerebro.run()[0].analyzers[0].get_analysis()
+        results.append((cerebro.broker.getvalue(), trades.total.closed, trades.pnl.net.total))
+    assert results[0] == approx(results[1], abs=0.005)
+    assert results[0][1] > 20
+
+
+def test_a_buy_is_cut_to_the_cash_and_a_sale_to_the_holding():
+    def script(strategy):
+        if len(strategy) < 3:
+            (strategy.buy if len(strategy) == 1 else strategy.sell)(size=50)
+        if len(strategy) == 2:
+            assert (strategy.position.size, strategy.broker.getcash()) == approx((9, 99.10))
+
+    strategy = run(panel(A=[100] * 3), script, {"commission": 0.001}, lot_size=1)
+    assert strategy.position.size == 0
+    assert list(strategy.statuses.values()) == ["Margin", "Margin"]
+
+
+def test_orders_in_one_symbol_share_the_bars_volume_and_stay_open():
+    held = []
+
+    def script(strategy):
+        held.append(strategy.position.size)
+        if len(strategy) == 1:
+            strategy.buy(size=6), strategy.buy(size=9)
+
+    run(panel(A={"close": [10] * 4, "volume": [100] * 4}), script, {"volume_limit": 0.1})
+    assert held == approx([0, 10, 15, 15])
+
+
+def test_every_sale_comes_before_any_buy():
+    def script(strategy):
+        if len(strategy) == 1:
+            strategy.buy("A", 100)
+        if len(strategy) == 2:
+            strategy.buy("B", 100), strategy.sell("A", 50), strategy.sell("A", 50)
+
+    assert run(panel(A=[10] * 3, B=[10] * 3), script).getpositionbyname("B").size == 100
+
+
+def test_cancelled_and_undersized_orders_do_not_fill():
+    def script(strategy):
+        if len(strategy) == 1:
+            strategy.cancel(strategy.buy(size=5)), strategy.buy(size=1)
+
+    strategy = run(panel(A=[10] * 3), script, min_notional=20)
+    assert list(strategy.statuses.values()) == ["Canceled", "Rejected"]
+    assert strategy.broker.getcash() == 1000
+
+
+def test_an_order_it_cannot_simulate_is_refused():
+    with pytest.raises(SettingsError, match="market orders only"):
+        run(
+            panel(A=[10] * 3),
+            lambda strategy: strategy.buy(size=1, price=9, exectype=bt.Order.Limit),
+        )

@@ -1,0 +1,115 @@
+"""The command line, in processes of its own."""
+
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+BARSTEP = [sys.executable, "-m", "barstep.cli"]
+
+
+def barstep(folder, *arguments, python=()):
+    command = [BARSTEP[0], *python, *BARSTEP[1:], *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+def succeeds(folder, *arguments):
+    result = barstep(folder, *arguments)
+    assert result.returncode == 0, result.stderr
+    assert re.fullmatch(r"([A-Za-z ]+\.\.\.\n)*", result.stderr), "only progress belongs on stderr"
+    return result.stdout
+
+
+def test_the_demo_and_the_commands_it_suggests(tmp_path):
+    (tmp_path / "strategies").mkdir()
+    (tmp_path / "strategies" / "__init__.py").write_text("raise SystemExit('the wrong package')")
+    output = succeeds(tmp_path, "demo")
+    assert output.splitlines()[-1] == "Tearsheet: barstep-demo/run/tearsheet.html"
+    assert "no turbulence control" in output
+    assert "QuantStats" in (tmp_path / "barstep-demo" / "run" / "tearsheet.html").read_text()
+
+    experiment = tmp_path / "barstep-demo" / "experiment.yaml"
+    experiment.write_text(edited := experiment.read_text().replace("# steps: 100000", "steps: 999"))
+    train, backtest = (shlex.split(line)[1:] for line in re.findall(r"^  barstep .*", output, re.M))
+    assert json.loads(succeeds(tmp_path, *train, "--json"))["training"]["learner"]["steps"] == 999
+    assert "Run: barstep-demo/mine" in succeeds(tmp_path, *backtest, "--no-report")
+    assert re.search(
+        r"run +mine", succeeds(tmp_path, "report", "barstep-demo/run", "barstep-demo/mine")
+    )
+
+    assert "already exists" in barstep(tmp_path, "demo").stderr
+    assert experiment.read_text() == edited
+
+
+def test_inspect_says_what_a_file_needs(policy, tmp_path):
+    output = succeeds(tmp_path, "inspect", policy.path)
+    for fact in (
+        "1d, with close, mine",
+        "5 bars",
+        "A, B, C, D",
+        "2020-01-08 to 2020-12-31",
+        "ppo, seed 0",
+    ):
+        assert fact in output
+
+
+def test_two_processes_give_identical_runs_without_torch(policy, prices, tmp_path):
+    arguments = ["backtest", policy.path, "--data", prices, "--start", "2020-12", "--no-report"]
+    first = barstep(tmp_path, *arguments, "--out", "a", "--json", python=["-X", "importtime"])
+    assert json.loads(first.stdout)["in_sample"] is True
+    assert re.search(r"\| +onnxruntime$", first.stderr, re.M)
+    assert not re.search(r"\| +torch$", first.stderr, re.M)
+    assert "policy (in-sample)" in succeeds(tmp_path, *arguments, "--out", "b")
+    for name in ("orders.csv", "fills.csv", "equity.csv", "metrics.json"):
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+
+
+def test_help_imports_no_heavy_library(tmp_path):
+    result = barstep(tmp_path, "--help", python=["-X", "importtime"])
+    assert "backtest" in result.stdout
+    assert not re.search(r"\| +(numpy|pandas|torch|pydantic)$", result.stderr, re.M)
+
+
+@pytest.mark.parametrize(
+    "command, message",
+    [
+        ("train absent.yaml --out p.zip", "No such experiment file"),
+        ("inspect absent.zip", "No such policy file"),
+        ("backtest equal-weight --data absent --out run --json", "No such file or folder"),
+        ("report .", "not a run folder"),
+        ("init dow --out e.yaml", "Unknown recipe"),
+    ],
+)
+def test_a_mistake_prints_one_line_and_exits_with_2(tmp_path, command, message):
+    result = barstep(tmp_path, *command.split())
+    assert (result.returncode, result.stdout) == (2, "")
+    assert re.fullmatch(f"Error: .*{message}.*\n", result.stderr)
+    assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_leaves_a_training_that_the_same_command_finishes(prices, tmp_path):
+    succeeds(tmp_path, "init", "--data", prices)
+    arguments = ["train", "experiment.yaml", "--out", "p.zip", "--set", "learner.steps=200000"]
+    with subprocess.Popen(
+        [*BARSTEP, *arguments],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not (tmp_path / "p.zip.resume").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1].endswith("Run the same command again to resume.\n")
+    assert process.returncode == 130
+    assert "Policy: p.zip" in succeeds(tmp_path, *arguments)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "experiment.yaml",
+        "p.sb3.zip",
+        "p.zip",
+    ]

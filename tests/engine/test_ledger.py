@@ -1,0 +1,111 @@
+"""Whatever the actions and settings, money is conserved and the limits hold."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from barstep.engine.bars import read_bars
+from barstep.engine.decision import Outcome
+from barstep.engine.replay import replay
+from barstep.engine.trades import flows, round_trips, trade_tables
+from support import rough_market, tape_of
+
+FRAME = rough_market(380).drop(columns="adj_close")
+BARS = read_bars(FRAME)
+ROWS = range(len(BARS))
+
+
+def either(*values):
+    return st.sampled_from(values)
+
+
+SETTINGS = st.fixed_dictionaries(
+    {
+        "action": st.fixed_dictionaries(
+            {"type": either("weights", "shares", "cash", "discrete"), "band": either(0, 0.2)}
+        ),
+        "account": st.fixed_dictionaries(
+            {
+                "cash": either(2000, 1e6),
+                "lot_size": either(0, 0.01, 1),
+                "min_notional": either(0, 50),
+                "shorting": st.booleans(),
+                "cash_buffer": either(0, 0.05),
+            }
+        ),
+        "costs": st.fixed_dictionaries(
+            {
+                "commission": either(0, 0.001),
+                "per_share": either(0, 0.02),
+                "min_commission": either(0, 2),
+                "slippage": either(0, 0.002),
+                "impact": either(0, 0.01),
+                "volume_limit": either(None, 0.05),
+                "borrow": either(0, 0.1),
+            }
+        ),
+        "risk": st.fixed_dictionaries({"max_weight": either(0.3, 1), "max_gross": either(0.6, 1)}),
+    }
+)
+
+
+def random_actions(settings, seed):
+    random = np.random.default_rng(seed)
+    if settings["action"]["type"] == "discrete":
+        return random.integers(0, 3, BARS.present.shape).astype(float)
+    return random.uniform(-1.2, 1.2, BARS.present.shape)
+
+
+@given(SETTINGS, st.integers(0, 1000))
+def test_the_books_balance_and_the_limits_hold(settings, seed):
+    tape = tape_of(BARS, **settings)
+    history = replay(tape, ROWS, random_actions(settings, seed))
+    account, risk, close = tape.setup.account, tape.setup.risk, np.nan_to_num(BARS.last_close)
+    tables, slack = trade_tables(history, tape, ROWS), 1e-9 * account.cash
+    fills, settlements = tables["fills"], tables["settlements"]
+
+    days = np.diff(BARS.times) / np.timedelta64(1, "D")
+    shorts = (np.maximum(-history.holdings, 0) * close).sum(axis=1)[:-1]
+    borrow = (shorts * days).sum() * tape.setup.costs.borrow / 365
+    spent = (fills.quantity * fills.price + fills.fee).sum()
+    spent += (settlements.quantity * settlements.price).sum()
+    assert abs(history.cash[-1] - (account.cash - spent - borrow)) < slack
+    assert abs(flows(history, tape, ROWS).borrow.sum() - borrow) < slack
+    np.testing.assert_allclose(
+        history.equity, history.cash + (history.holdings * close).sum(axis=1)
+    )
+    if not history.holdings[-1].any():
+        assert abs(round_trips(fills, settlements).profit.sum() + spent) < slack
+
+    if not account.shorting:
+        assert history.cash.min() >= 0
+        assert history.holdings.min() >= 0
+    assert not history.filled[:-1][~BARS.present[1:]].any()
+    assert (np.abs(history.filled) <= np.abs(history.orders)).all()
+    if limit := tape.setup.costs.volume_limit:
+        most = limit * np.nan_to_num(BARS.columns["volume"][1:])
+        assert (np.abs(history.filled[:-1]) <= most * (1 + 1e-9)).all()
+    if account.lot_size:
+        lots = history.filled / account.lot_size
+        np.testing.assert_allclose(lots, lots.round(), atol=1e-6)
+    sent = history.outcome >= Outcome.OPEN
+    assert (np.abs(history.orders * close)[sent] >= account.min_notional - 1e-6).all()
+
+    if not (account.lot_size or account.min_notional):
+        planned = np.abs(history.holdings + history.orders) * close / history.equity[:, None]
+        assert planned[BARS.present].max() <= risk.max_weight + 1e-6
+        all_tradable = ~BARS.stale.any(axis=1)
+        assert planned[all_tradable].sum(axis=1).max() <= risk.max_gross + 1e-6
+
+
+@given(SETTINGS, st.integers(0, 1000))
+def test_the_names_of_the_symbols_do_not_matter(settings, seed):
+    # Renaming reverses the columns, which sorting by name would otherwise hide.
+    renamed = read_bars(
+        FRAME.assign(symbol=FRAME.symbol.map(dict(zip("ABCD", "ZYXW", strict=True))))
+    )
+    actions = random_actions(settings, seed)
+    one = replay(tape_of(BARS, **settings), ROWS, actions)
+    other = replay(tape_of(renamed, **settings), ROWS, actions[:, ::-1])
+    np.testing.assert_allclose(other.equity, one.equity, rtol=1e-9)
+    np.testing.assert_allclose(other.filled[:, ::-1], one.filled, rtol=1e-6, atol=1e-6)

@@ -1,0 +1,99 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from barstep.engine.errors import PolicyError
+from barstep.policies import policy_file
+from barstep.workflows import backtest, load_policy, read_run, report
+from support import ROOT
+
+PROBE = np.eye(4, dtype=np.float32)
+
+
+def rewritten(policy, folder, name, change):
+    with zipfile.ZipFile(policy.path) as old, zipfile.ZipFile(folder / "p.zip", "w") as new:
+        for member in old.namelist():
+            data = change(old.read(member)) if member == name else old.read(member)
+            if data is not None:
+                new.writestr(member, data)
+    return folder / "p.zip"
+
+
+def in_manifest(change):
+    def edit(data):
+        change(manifest := json.loads(data))
+        return json.dumps(manifest)
+
+    return "manifest.json", edit
+
+
+def saved(array):
+    np.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+DAMAGE = {
+    "newer": (*in_manifest(lambda m: m.update(format_version=2)), "version 2.*up to 1. Upgrade"),
+    "feature lost": (*in_manifest(lambda m: m["setup"]["features"].pop()), "lists 3 inputs"),
+    "features swapped": (*in_manifest(lambda m: m["setup"]["features"].reverse()), "was changed"),
+    "field lost": (*in_manifest(lambda m: m.pop("training")), "'training' is required"),
+    "no actor": ("actor.onnx", lambda data: None, "has no actor.onnx"),
+    "cut actor": ("actor.onnx", lambda data: data[:200], "does not run"),
+    "other actions": (
+        "actions.npy",
+        lambda data: saved(np.load(io.BytesIO(data)) + 0.001),
+        "does not reproduce its samples",
+    ),
+    "pickle": ("actions.npy", lambda data: saved(np.array([{}])), "damaged.*allow_pickle"),
+}
+
+
+@pytest.mark.parametrize("member, change, message", DAMAGE.values(), ids=DAMAGE)
+def test_damage_is_named(policy, tmp_path, member, change, message):
+    with pytest.raises(PolicyError, match=message):
+        load_policy(rewritten(policy, tmp_path, member, change))
+
+
+@given(st.floats(0, 1, exclude_max=True), st.binary(max_size=4), st.sampled_from([1, 4, 10**6]))
+def test_a_corrupt_file_is_refused_or_acts_the_same(policy, tmp_path_factory, where, noise, lost):
+    data, path = policy.path.read_bytes(), tmp_path_factory.getbasetemp() / "corrupt.zip"
+    at = int(where * len(data))
+    path.write_bytes(data[:at] + noise + data[at + lost :])
+    try:
+        loaded = load_policy(path)
+    except PolicyError as error:
+        assert "corrupt.zip" in str(error)
+    else:
+        assert loaded.setup == policy.setup
+        np.testing.assert_array_equal(loaded.act(PROBE), policy.act(PROBE))
+
+
+def test_the_default_runtime_never_opens_the_torchscript_member(policy, tmp_path):
+    path = rewritten(policy, tmp_path, "actor.pt", lambda data: b"junk")
+    assert load_policy(path).runtime == "onnx"
+    with pytest.raises(PolicyError, match=r"actor\.pt does not run"):
+        load_policy(path, "torchscript")
+
+
+def test_other_files_are_named_for_what_they_are(policy, prices, monkeypatch):
+    with pytest.raises(PolicyError, match="is a Stable-Baselines3 checkpoint"):
+        load_policy(policy.path.with_suffix(".sb3.zip"))
+    with pytest.raises(PolicyError, match="not a policy file"):
+        load_policy(prices)
+    monkeypatch.setattr(policy_file, "MAX_MEMBER_BYTES", 100)
+    with pytest.raises(PolicyError, match="over the limit"):
+        load_policy(policy.path)
+
+
+def test_files_of_format_1_still_open_and_trade_as_they_did(tmp_path):
+    stored = ROOT / "tests" / "formats" / "1"
+    then = read_run(stored / "run")
+    now = backtest(stored / "policy.zip", stored / "prices.csv")
+    np.testing.assert_allclose(now.equity.equity, then.equity.equity, rtol=1e-6)
+    assert len(then.fills) == len(now.fills) > 20
+    assert "Sortino" in report(then, out=tmp_path / "page.html").page.read_text()

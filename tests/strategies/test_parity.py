@@ -1,0 +1,158 @@
+"""The policy that was trained is the policy that trades."""
+
+from dataclasses import replace
+
+import backtrader as bt
+import numpy as np
+import pytest
+
+from barstep.brokers import SimulatedBroker, add_feeds
+from barstep.engine.baselines import BASELINES, baseline_weights
+from barstep.engine.decision import Halt, Outcome
+from barstep.engine.errors import DataError
+from barstep.engine.progress import silent
+from barstep.policies.episodes import Episodes
+from barstep.policies.learner import Learner
+from barstep.strategies import PolicyStrategy
+from barstep.workflows import backtest
+from barstep.workflows.engines import run_backtrader, run_replay
+from support import busy_policy, fitted_tape, rough_market, smooth_market, tape_of
+
+ACTIONS = ["weights", "shares", "cash", "discrete"]
+CONDITIONS = {
+    "default": {},
+    "frictions": {
+        "costs": {"per_share": 0.01, "min_commission": 1, "impact": 0.01, "volume_limit": 0.05},
+        "account": {"lot_size": 0.1, "min_notional": 150},
+        "risk": {"turbulence": 0.95, "turbulence_window": 30, "max_weight": 0.4},
+    },
+    "shorting": {
+        "costs": {"borrow": 0.2, "spread": 0.002},
+        "account": {"shorting": True},
+        "risk": {"max_gross": 1.5, "max_drawdown": 0.45},
+    },
+}
+
+
+def assert_same_history(one, other):
+    for name in one._fields:
+        np.testing.assert_allclose(
+            getattr(one, name), getattr(other, name), rtol=1e-12, err_msg=name
+        )
+
+
+def spying(policy, seen):
+    return replace(policy, act=lambda inputs: (seen.append(inputs.copy()), policy.act(inputs))[1])
+
+
+@pytest.mark.parametrize("conditions", CONDITIONS.values(), ids=CONDITIONS)
+@pytest.mark.parametrize("layout", ["per-symbol", "flat"])
+@pytest.mark.parametrize("action", ACTIONS)
+def test_environment_replay_and_backtrader_agree(action, layout, conditions):
+    tape = fitted_tape(
+        rough_market(), action={"type": action}, learner={"layout": layout}, **conditions
+    )
+    rows, policy = range(5, len(tape.bars)), busy_policy(tape.setup)
+    in_replay, in_backtrader = [], []
+    replayed = run_replay(spying(policy, in_replay), tape, rows, silent)
+    assert np.count_nonzero(replayed.filled) > 30
+    assert_same_history(run_backtrader(spying(policy, in_backtrader), tape, rows, silent), replayed)
+    np.testing.assert_array_equal(in_backtrader, in_replay)
+
+    # The account under test trades between two others, on other bars.
+    episodes = Episodes(tape, rows, Learner(), accounts=3)
+    episodes.start(np.arange(3), np.array([0, rows[0], 1]), np.full(3, rows[-1]))
+    for row in range(len(rows) - 1):
+        observations = np.split(episodes.observe(), 3)
+        np.testing.assert_array_equal(observations[1], in_replay[row])
+        episodes.step(np.concatenate([policy.act(part) for part in observations]))
+        np.testing.assert_array_equal(episodes.accounts.orders[1], replayed.orders[row])
+        assert episodes.accounts.equity[1] == replayed.equity[row + 1]
+
+
+def test_the_conditions_reach_every_outcome():
+    tape = fitted_tape(rough_market(), action={"type": "cash"}, **CONDITIONS["frictions"])
+    history = run_replay(busy_policy(tape.setup), tape, range(5, len(tape.bars)), silent)
+    assert set(history.outcome.ravel()) == set(Outcome) - {Outcome.NOT_HELD}
+    assert Halt.TURBULENCE in history.halt
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_baselines_agree_across_engines(name):
+    fitted = fitted_tape(rough_market(), **CONDITIONS["frictions"])
+    settings = fitted.setup.model_dump(include={"costs", "account", "risk", "turbulence_levels"})
+    tape, rows = tape_of(fitted.bars, **settings), range(70, len(fitted.bars))
+    weights = baseline_weights(name, tape, rows)
+    assert_same_history(*(run(weights, tape, rows, silent) for run in (run_backtrader, run_replay)))
+
+
+class Equity(bt.Analyzer):
+    def start(self):
+        self.rets = []
+
+    def next(self):
+        self.rets.append(self.strategy.broker.getvalue())
+
+
+def equity_in(cerebro, policy):
+    cerebro.addstrategy(PolicyStrategy, policy=policy)
+    cerebro.addanalyzer(Equity)
+    return np.array(cerebro.run()[0].analyzers[0].rets)
+
+
+class WithMine(bt.feeds.PandasData):
+    lines = ("mine",)
+    params = (("mine", -1),)
+
+
+def stock_cerebro(frame, **options):
+    cerebro = bt.Cerebro(stdstats=False, **options)
+    for symbol, own in reversed(list(frame.groupby("symbol"))):
+        cerebro.adddata(WithMine(dataname=own.set_index("time")), name=symbol)
+    cerebro.broker.setcash(100_000)
+    cerebro.broker.setcommission(commission=0.001)
+    cerebro.broker.set_slippage_perc(0.0005, slip_out=True)
+    return cerebro
+
+
+@pytest.mark.parametrize("shorting", [False, True])
+@pytest.mark.parametrize("action", ACTIONS)
+def test_the_stock_broker_on_stock_feeds_agrees_to_the_cent(action, shorting):
+    # It rejects what cash cannot cover, where ours shrinks it; the buffer avoids the case.
+    frame = smooth_market(200)
+    frame = frame[(frame.symbol != "C") | (frame.time >= "2020-03")]
+    account = {"cash_buffer": 0.03, "shorting": shorting}
+    tape = fitted_tape(frame, action={"type": action}, account=account, costs={"borrow": 0})
+    policy = busy_policy(tape.setup)
+    ours = run_replay(policy, tape, range(len(tape.bars)), silent)
+    assert np.count_nonzero(ours.filled) > 100
+    np.testing.assert_allclose(
+        equity_in(stock_cerebro(frame), policy), ours.equity, rtol=0, atol=0.005
+    )
+
+
+def test_feeds_that_are_not_preloaded_give_the_same_trades():
+    frame = smooth_market(90)
+    risk = {"turbulence": 0.9, "turbulence_window": 20}
+    policy = busy_policy(fitted_tape(frame, account={"cash_buffer": 0.03}, risk=risk).setup)
+    preloaded = equity_in(stock_cerebro(frame), policy)
+    assert np.ptp(preloaded) > 1000
+    np.testing.assert_allclose(
+        equity_in(stock_cerebro(frame, preload=False), policy), preloaded, rtol=1e-9
+    )
+
+
+def test_a_policy_file_in_the_users_own_cerebro_matches_the_backtest(policy, prices):
+    cerebro = bt.Cerebro()
+    cerebro.setbroker(SimulatedBroker(policy.setup.costs, policy.setup.account))
+    add_feeds(cerebro, prices, start="2021-01-01")
+    np.testing.assert_array_equal(
+        equity_in(cerebro, policy.path), backtest(policy, prices).equity.equity
+    )
+
+
+def test_a_flat_policy_names_the_feed_it_lacks():
+    frame = smooth_market(80)
+    policy = busy_policy(fitted_tape(frame, learner={"layout": "flat"}).setup)
+    with pytest.raises(DataError, match="no bars for B"):
+        equity_in(stock_cerebro(frame[frame.symbol != "B"]), policy)

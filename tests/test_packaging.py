@@ -1,0 +1,77 @@
+import ast
+import doctest
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from importlib.util import resolve_name
+
+import pytest
+
+from barstep.engine.bars import read
+from barstep.engine.features import registry
+from support import ROOT
+
+MAY_IMPORT = {
+    "engine": set(),
+    "policies": {"engine"},
+    "brokers": {"engine"},
+    "strategies": {"engine", "policies"},
+    "workflows": {"engine", "policies", "brokers", "strategies"},
+    "cli": {"engine", "workflows"},
+}
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_point_one_way(package):
+    for path in (ROOT / package).rglob("*.py"):
+        here = ".".join(("barstep", *path.relative_to(ROOT).parent.parts))
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                source = "." * getattr(node, "level", 0) + (getattr(node, "module", "") or "")
+                base = resolve_name(source, here) + "." if source else ""
+                for parts in ((base + alias.name).split(".") for alias in node.names):
+                    if parts[0] == "barstep":
+                        assert parts[1] in {package, *MAY_IMPORT[package]}, path
+
+
+def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path, prices):
+    source, site = tmp_path / "source", tmp_path / "site"
+    for package in MAY_IMPORT:
+        shutil.copytree(
+            ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    expected = {
+        f"barstep/{p.relative_to(source).as_posix()}" for p in source.rglob("*") if p.is_file()
+    }
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    build = [
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "--outdir",
+        tmp_path,
+        source,
+    ]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if "dist-info" not in name} == expected
+        wheel.extractall(site)
+
+    script = f"import barstep.workflows as w; w.init(data={str(prices)!r}); print(w.__file__)"
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    found = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
+    )
+    assert found.startswith(str(site))
+    assert (tmp_path / "experiment.yaml").is_file()
+
+
+@pytest.mark.parametrize("module", [read, registry])
+def test_docstring_examples(module):
+    failed, tried = doctest.testmod(module)
+    assert tried > failed == 0
