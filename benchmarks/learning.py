@@ -35,7 +35,9 @@ def informed_return(bars):
 
 
 def trial(symbols, edge, seed, options):
-    bars = read_bars(planted_market(symbols, TRAINING_BARS + UNSEEN_BARS, edge, options.drift, seed))
+    bars = read_bars(
+        planted_market(symbols, TRAINING_BARS + UNSEEN_BARS, edge, options.drift, seed)
+    )
     experiment = {
         "data": bars,
         "train": {"end": bars.stamp(TRAINING_BARS - 1)},

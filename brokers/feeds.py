@@ -33,6 +33,8 @@ class ArrayFeed(bt.feed.DataBase):
         self.p.name = symbol
         self.p.timeframe, self.p.compression = _timeframe(bars.seconds)
         self._buffers = list(self.lines)
+        # Backtrader would otherwise find each line through a failed look-up, many times a bar.
+        vars(self).update(zip(self.getlinealiases(), self._buffers, strict=True))
 
     def islive(self) -> Any:
         return True  # The one way for a feed to turn off Cerebro's preloading.
@@ -67,6 +69,12 @@ class ArrayFeed(bt.feed.DataBase):
         for buffer, value in zip(self._buffers, values, strict=True):
             buffer[0] = value
         return True
+
+    def get_notifications(self) -> Any:
+        return super().get_notifications() if self.notifs else ()
+
+    def do_qcheck(self, onoff: bool, qlapse: float) -> None:
+        """There is never anything to wait for."""
 
     def _tick_fill(self, force: bool = False) -> None:
         """See the `tick_` attributes."""

@@ -15,6 +15,7 @@ from ..engine.settings import Account, Costs
 from ..engine.setup import account_rules
 from ..engine.tape import order_rules
 from .feeds import ArrayFeed
+from .orders import Buy, Sell, market_order
 
 _BEFORE, _NOW = 0, 1  # the two rows of the broker's quotes
 
@@ -88,10 +89,10 @@ class SimulatedBroker(bt.BrokerBase):
         return self._notifications.popleft() if self._notifications else None
 
     def buy(self, owner: Any, data: Any, size: float, *args: Any, **kwargs: Any) -> Any:
-        return self.submit(_new_order(bt.BuyOrder, owner, data, size, *args, **kwargs))
+        return self.submit(market_order(Buy, owner, data, size, *args, **kwargs))
 
     def sell(self, owner: Any, data: Any, size: float, *args: Any, **kwargs: Any) -> Any:
-        return self.submit(_new_order(bt.SellOrder, owner, data, size, *args, **kwargs))
+        return self.submit(market_order(Sell, owner, data, size, *args, **kwargs))
 
     def submit(self, order: Any) -> Any:
         column, quotes = self._columns[order.data], self._quotes
@@ -221,28 +222,3 @@ class SimulatedBroker(bt.BrokerBase):
 
 def _shares_per_unit(feed: Any) -> float:
     return feed.lines.shares_per_unit[0] if isinstance(feed, ArrayFeed) else 1.0
-
-
-def _new_order(
-    kind: Any,
-    owner: Any,
-    data: Any,
-    size: float,
-    price: float | None = None,
-    plimit: float | None = None,
-    exectype: int | None = None,
-    tradeid: int = 0,
-    **extras: Any,
-) -> Any:
-    linked = extras.pop("oco", None) is not None or extras.pop("parent", None) is not None
-    if exectype not in (None, bt.Order.Market) or linked:
-        raise SettingsError(
-            "SimulatedBroker fills plain market orders only. "
-            "Use Backtrader's own broker for limit, stop and linked orders."
-        )
-    order = kind(owner=owner, data=data, size=size, price=price, pricelimit=plimit, tradeid=tradeid)
-    order.addinfo(**{k: v for k, v in extras.items() if k not in _UNUSED})
-    return order
-
-
-_UNUSED = ("valid", "trailamount", "trailpercent", "transmit")

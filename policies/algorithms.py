@@ -16,6 +16,7 @@ from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNo
 from stable_baselines3.common.utils import LinearSchedule
 
 from ..engine.errors import SettingsError, suggest
+from ..engine.setup import Setup
 from .learner import Learner
 from .sparsity import shrink_idle_features
 from .vector_env import TradingVecEnv
@@ -34,31 +35,34 @@ class _Defaults:
     stream_steps: int
     learning_rate: float
     network: tuple[int, ...]
+    activation: str = "tanh"
     weight_decay: float = 0.0
     sparsity: float = 0.0
 
 
 _PER_SYMBOL = {
-    "ppo": _Defaults(1024, 1_500_000, 0.003, (16,), weight_decay=0.4, sparsity=0.4),
-    "a2c": _Defaults(1024, 2_000_000, 0.005, (16,), weight_decay=0.4, sparsity=0.4),
-    "ddpg": _Defaults(512, 600_000, 0.003, (32,), weight_decay=0.1),
-    "td3": _Defaults(512, 600_000, 0.003, (32,), weight_decay=0.1),
-    "sac": _Defaults(512, 500_000, 0.003, (32,), weight_decay=0.1),
-    "dqn": _Defaults(512, 1_000_000, 0.003, (32,), weight_decay=0.1),
+    "ppo": _Defaults(1024, 1_500_000, 0.003, (16,), weight_decay=0.4, sparsity=0.45),
+    "a2c": _Defaults(1024, 2_000_000, 0.005, (16,), weight_decay=0.4, sparsity=0.45),
+    "ddpg": _Defaults(512, 800_000, 0.003, (32,), "relu", weight_decay=0.1, sparsity=0.2),
+    "td3": _Defaults(512, 800_000, 0.003, (32,), "relu", weight_decay=0.1, sparsity=0.2),
+    "sac": _Defaults(512, 600_000, 0.003, (32,), "relu", weight_decay=0.1, sparsity=0.2),
+    "dqn": _Defaults(512, 1_000_000, 0.003, (32,), "relu", weight_decay=0.1),
 }
 _FLAT_ON_POLICY = _Defaults(128, 300_000, 0.001, (64, 64))
-_FLAT_OFF_POLICY = _Defaults(32, 60_000, 0.001, (64, 64))
+_FLAT_OFF_POLICY = _Defaults(32, 60_000, 0.001, (64, 64), "relu")
 
 
-def with_defaults(learner: Learner, symbols: int) -> Learner:
+def with_defaults(learner: Learner, setup: Setup) -> Learner:
     """Fill in every setting that was left to the algorithm and layout."""
     defaults = _defaults(learner)
-    per_account = 1 if learner.layout == "flat" else symbols
+    per_account = 1 if learner.layout == "flat" else len(setup.symbols)
     steps = learner.steps or -(-defaults.stream_steps // per_account)
     accounts = max(min(defaults.streams // per_account, steps // _LEAST_ROUNDS), 1)
     filled = {"steps": steps, "accounts": accounts} | {
-        key: getattr(defaults, key) for key in ("network", "weight_decay", "sparsity")
+        key: getattr(defaults, key) for key in ("network", "activation", "weight_decay")
     }
+    # One trade moves a holding too little for any feature to show the evidence asked of it.
+    filled["sparsity"] = defaults.sparsity if setup.action.type == "weights" else 0.0
     return learner.changed(**{k: v for k, v in filled.items() if getattr(learner, k) is None})
 
 
@@ -125,7 +129,7 @@ def _options(learner: Learner, env: TradingVecEnv) -> dict[str, Any]:
     streams, algorithm = env.num_envs, learner.algorithm
     network = {
         "net_arch": list(learner.network or ()),
-        "activation_fn": {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[learner.activation],
+        "activation_fn": torch.nn.ReLU if learner.activation == "relu" else torch.nn.Tanh,
         "optimizer_class": torch.optim.AdamW,
         "optimizer_kwargs": {"weight_decay": learner.weight_decay, "eps": 1e-5},
     }
@@ -147,9 +151,13 @@ def _options(learner: Learner, env: TradingVecEnv) -> dict[str, Any]:
         "train_freq": 1,
     }
     if algorithm == "dqn":
-        return options | {"target_update_interval": 20 * streams, "exploration_fraction": 0.5}
+        return options | {
+            "target_update_interval": 20 * streams,
+            "exploration_fraction": 0.5,
+            "exploration_final_eps": 0.3,
+        }
     if algorithm == "sac":
-        return options | {"tau": 0.05, "ent_coef": 0.02}
+        return options | {"tau": 0.05, "ent_coef": 0.004}
     return options | {"tau": 0.05, "action_noise": _StreamNoise(env, learner.exploration)}
 
 

@@ -25,9 +25,9 @@ class Learner(Settings):
     algorithm: Annotated[Algorithm, _lower] = "ppo"
     layout: Layout = "per-symbol"
     network: tuple[Annotated[int, Field(gt=0, le=8192)], ...] | None = None
-    activation: Literal["tanh", "relu"] = "tanh"
+    activation: Literal["tanh", "relu"] | None = None
     reward: Literal["value", "return", "log_return", "sharpe", "sortino"] = "return"
-    cost_aversion: NonNegative = 2.0
+    cost_aversion: NonNegative = 1.5
     exploration: Annotated[float, Field(gt=0, le=2)] = 0.75
     sparsity: Annotated[float, Field(ge=0, le=1)] | None = None
     weight_decay: NonNegative | None = None

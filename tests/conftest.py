@@ -24,7 +24,8 @@ def experiment(prices):
         "features": [{"name": "return", "window": 5}, {"column": "mine"}, "market_return"],
         "action": {"band": 0.0},
         "risk": {"turbulence_window": 40},
-        "learner": QUICK | {"cost_aversion": 0, "sparsity": 0.05, "options": {"learning_rate": 0.01}},
+        "learner": QUICK
+        | {"cost_aversion": 0, "sparsity": 0.05, "options": {"learning_rate": 0.01}},
     }
 
 

@@ -57,8 +57,9 @@ def demo(
 
 
 def _experiment() -> str:
+    # At the default sparsity these features are all dropped, which leaves little to show.
     return experiment_text(
-        "default", "experiment.yaml", "prices.csv", _TRAIN_START, _TRAIN_END, 0.99
+        "default", "experiment.yaml", "prices.csv", _TRAIN_START, _TRAIN_END, 0.99, sparsity=0.2
     )
 
 

@@ -48,5 +48,5 @@ def _episodes(experiment: Experiment, accounts: int | None) -> "Episodes":
     if accounts is None:
         from ..policies.algorithms import with_defaults
 
-        accounts = with_defaults(learner, len(data.tape.bars.symbols)).accounts
+        accounts = with_defaults(learner, data.tape.setup).accounts
     return Episodes(data.tape, data.learn, learner, accounts or 1)

@@ -48,7 +48,7 @@ def train(
 
     check_output(checkpoints.checkpoint_path(out), force)
     algorithms.check_learner(learner)
-    learner = algorithms.with_defaults(learner, len(data.tape.bars.symbols))
+    learner = algorithms.with_defaults(learner, data.tape.setup)
     resume = checkpoints.Resume(out, _job(data, learner))
     with training.torch_threads(learner.threads):
         env = TradingVecEnv(Episodes(data.tape, data.learn, learner, learner.accounts or 1))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .compile import kernel
-from .sizing import commission, round_down, slipped_price
+from .sizing import commission, list_trades, round_down, slipped_price
 from .state import Accounts, Outcome, Quotes, Rules
 
 
@@ -29,12 +29,14 @@ def _fit_to_bar(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     fill_price, volume = quotes.fill_price, quotes.volume
     lot_size, shares_per_unit = quotes.lot_size, quotes.shares_per_unit
     count, symbols = holdings.shape
+    sent = np.empty(symbols, dtype=np.uint32)
     for account in range(count):
         bar = accounts.bar[account]
         for symbol in range(symbols):
-            filled[account, symbol] = fee[account, symbol] = 0.0
-            if outcome[account, symbol] != Outcome.OPEN.value:
-                continue
+            is_open = outcome[account, symbol] == Outcome.OPEN.value
+            filled[account, symbol], fee[account, symbol] = orders[account, symbol] * is_open, 0.0
+        for at in range(list_trades(filled, account, 0.0, sent)):
+            symbol = sent[at]
             quantity, result = orders[account, symbol], Outcome.FILLED.value
             if not rules.shorting and quantity < -holdings[account, symbol]:
                 quantity, result = -holdings[account, symbol], Outcome.NOT_HELD.value
@@ -54,77 +56,61 @@ def _fit_to_bar(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
 @kernel
 def fit_buys_to_cash(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     """Shrink the buys in `filled`, all by one factor, until cash covers them and their fees."""
-    filled, outcome = accounts.filled, accounts.outcome
+    filled, outcome, waiting = accounts.filled, accounts.outcome, accounts.waiting
     fill_price, volume, shares_per_unit = quotes.fill_price, quotes.volume, quotes.shares_per_unit
-    count, symbols = filled.shape
-    for account in range(count):
+    lot_size, min_notional = quotes.lot_size, quotes.min_notional
+    buys = np.empty(filled.shape[1], dtype=np.uint32)
+    for account in range(len(filled)):
         bar, cash = accounts.bar[account], max(accounts.cash[account], 0.0)
-        needed = _cash_needed(1.0, filled, account, fill_price, volume, shares_per_unit, bar, rules)
-        if needed <= cash * (1.0 + 1e-12):
+        count = list_trades(filled, account, 1.0, buys)
+        # Try the whole order. A cost proportional to size then gives the share at once;
+        # any other still rises with size, so halving steps find it.
+        proportional = rules.min_commission == 0.0 and rules.impact == 0.0
+        share, step = 0.0, 1.0
+        while share < 1.0 and step > 1e-14:
+            needed = 0.0
+            for at in range(count):
+                symbol = buys[at]
+                quantity = filled[account, symbol] * (share + step)
+                price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
+                fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)
+                needed += quantity * price + fee
+            if needed <= cash * (1.0 + 1e-12):
+                share += step
+            elif proportional:
+                share = cash / needed
+                break
+            step /= 2.0
+        if share == 1.0:
             continue
-        share = cash / needed
-        if rules.min_commission > 0.0 or rules.impact > 0.0:
-            # The cost is no longer proportional to the size, but it still rises with it.
-            share, step = 0.0, 0.5
-            for _ in range(48):
-                trial = share + step
-                needed = _cash_needed(
-                    trial, filled, account, fill_price, volume, shares_per_unit, bar, rules
-                )
-                share, step = trial if needed <= cash else share, step / 2.0
-        for symbol in range(symbols):
-            if filled[account, symbol] > 0.0:
-                lot = quotes.lot_size[symbol] / shares_per_unit[bar, symbol]
-                quantity = round_down(filled[account, symbol] * share, lot)
-                too_small = quantity * fill_price[bar, symbol] < quotes.min_notional[symbol]
-                filled[account, symbol] = 0.0 if too_small else quantity
-                if outcome[account, symbol] == Outcome.VOLUME_LIMIT.value:
-                    accounts.waiting[account, symbol] = False
-                outcome[account, symbol] = Outcome.SHORT_OF_CASH.value
-
-
-@kernel
-def _cash_needed(
-    share: float,
-    filled: np.ndarray,
-    account: int,
-    fill_price: np.ndarray,
-    volume: np.ndarray,
-    shares_per_unit: np.ndarray,
-    bar: int,
-    rules: Rules,
-) -> float:
-    needed = 0.0
-    for symbol in range(filled.shape[1]):
-        quantity = filled[account, symbol] * share
-        if quantity > 0.0:
-            price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
-            fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)
-            needed += quantity * price + fee
-    return needed
+        for at in range(count):
+            symbol = buys[at]
+            lot = lot_size[symbol] / shares_per_unit[bar, symbol]
+            quantity = round_down(filled[account, symbol] * share, lot)
+            too_small = quantity * fill_price[bar, symbol] < min_notional[symbol]
+            filled[account, symbol] = 0.0 if too_small else quantity
+            if outcome[account, symbol] == Outcome.VOLUME_LIMIT.value:
+                waiting[account, symbol] = False
+            outcome[account, symbol] = Outcome.SHORT_OF_CASH.value
 
 
 @kernel
 def _book(accounts: Accounts, quotes: Quotes, rules: Rules, side: float) -> None:
     """Price and book the sells (side -1) or the buys (side 1) in `filled`."""
-    holdings, filled, prices, fees = (
-        accounts.holdings,
-        accounts.filled,
-        accounts.price,
-        accounts.fee,
-    )
+    holdings, filled = accounts.holdings, accounts.filled
+    prices, fees = accounts.price, accounts.fee
     fill_price, volume, shares_per_unit = quotes.fill_price, quotes.volume, quotes.shares_per_unit
-    count, symbols = filled.shape
-    for account in range(count):
+    chosen = np.empty(filled.shape[1], dtype=np.uint32)
+    for account in range(len(filled)):
         bar, paid = accounts.bar[account], 0.0
-        for symbol in range(symbols):
+        for at in range(list_trades(filled, account, side, chosen)):
+            symbol = chosen[at]
             quantity = filled[account, symbol]
-            if quantity * side > 0.0:
-                price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
-                fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)
-                prices[account, symbol], fees[account, symbol] = price, fee
-                holdings[account, symbol] += quantity
-                paid += quantity * price + fee
+            price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
+            fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)
+            prices[account, symbol], fees[account, symbol] = price, fee
+            holdings[account, symbol] += quantity
+            paid += quantity * price + fee
         # Buys were fitted to the cash, so only round-off can take it lower.
         cash = accounts.cash[account]
         accounts.cash[account] = max(cash - paid, min(cash, 0.0))

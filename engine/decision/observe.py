@@ -25,21 +25,25 @@ def observe(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) ->
         shape = (count * symbols, 1 + own + shared)
     observations = np.empty(shape, dtype=np.float32)
     out = observations.reshape(-1)
-    at = 0
     for account in range(count):
         bar, equity = accounts.bar[account], accounts.equity[account]
         per_equity = 1.0 / equity if equity > 0.0 else 0.0
         per_full = per_equity / full_weight(rules, int(market.live_count[bar]))
+        # A symbol's inputs start `stride` after the last one's. Unsigned, they need no sign check.
+        stride = np.uint64(1 + own if rules.flat else 1 + own + shared)
+        first = np.uint64(account * (len(out) // count))
         if rules.flat:
-            out[at] = accounts.cash[account] * per_equity
-            at += 1
+            out[first] = accounts.cash[account] * per_equity
+            first += np.uint64(1)
         for symbol in range(symbols):
-            out[at] = holdings[account, symbol] * close[bar, symbol] * per_full
-            for feature in range(own):
-                out[at + 1 + feature] = features[bar, symbol, feature]
-            at += 1 + own
-            if not rules.flat or symbol == symbols - 1:
-                for feature in range(shared):
-                    out[at + feature] = market_features[bar, feature]
-                at += shared
+            weight = holdings[account, symbol] * close[bar, symbol] * per_full
+            out[first + np.uint64(symbol) * stride] = weight
+        for feature in range(own):
+            at = first + np.uint64(1 + feature)
+            for symbol in range(symbols):
+                out[at + np.uint64(symbol) * stride] = features[bar, symbol, feature]
+        for feature in range(shared):
+            at = first + np.uint64(1 + own + feature)
+            for symbol in range(symbols - 1 if rules.flat else 0, symbols):
+                out[at + np.uint64(symbol) * stride] = market_features[bar, feature]
     return observations

@@ -9,7 +9,7 @@ import numpy as np
 
 from .compile import kernel
 from .risk import apply_halts, limit_exposure
-from .sizing import admit, full_weight
+from .sizing import admit, full_weight, list_trades
 from .state import Accounts, ActionKind, Market, Outcome, Quotes, Rules
 
 DUST = 1e-7  # of equity: what round-off leaves over is not worth an order
@@ -131,8 +131,8 @@ def _keep_within_band(
         for symbol in range(symbols):
             held, want = holdings[account, symbol], wanted[account, symbol]
             size = max(max(abs(held), abs(want)) * close[bar, symbol], equal_share)
-            if want != 0.0 and abs(want - held) * close[bar, symbol] < rules.band * size:
-                wanted[account, symbol] = held
+            small = abs(want - held) * close[bar, symbol] < rules.band * size
+            wanted[account, symbol] = held if small & (want != 0.0) else want
 
 
 @kernel
@@ -141,19 +141,21 @@ def _place_orders(wanted: np.ndarray, accounts: Accounts, quotes: Quotes) -> Non
     close, shares_per_unit = quotes.close, quotes.shares_per_unit
     lot_size, min_notional, reinvests = quotes.lot_size, quotes.min_notional, quotes.reinvests
     count, symbols = holdings.shape
+    traded = np.empty(symbols, dtype=np.uint32)
     for account in range(count):
         bar = accounts.bar[account]
         dust = DUST * accounts.equity[account]
         for symbol in range(symbols):
-            held, want, price = (
+            change = wanted[account, symbol] - holdings[account, symbol]
+            counts = (wanted[account, symbol] == 0.0) | (abs(change) * close[bar, symbol] > dust)
+            orders[account, symbol], outcome[account, symbol] = change * counts, Outcome.NONE.value
+        for at in range(list_trades(orders, account, 0.0, traded)):
+            symbol = traded[at]
+            orders[account, symbol], outcome[account, symbol] = admit(
+                orders[account, symbol],
                 holdings[account, symbol],
-                wanted[account, symbol],
                 close[bar, symbol],
+                lot_size[symbol] / shares_per_unit[bar, symbol],
+                min_notional[symbol],
+                reinvests[symbol],
             )
-            quantity, result = 0.0, Outcome.NONE.value
-            if want != held and (want == 0.0 or abs(want - held) * price > dust):
-                lot = lot_size[symbol] / shares_per_unit[bar, symbol]
-                quantity, result = admit(
-                    want - held, held, price, lot, min_notional[symbol], reinvests[symbol]
-                )
-            orders[account, symbol], outcome[account, symbol] = quantity, result

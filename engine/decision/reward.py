@@ -55,16 +55,13 @@ def rewards(
         all_gain = all_profit = all_exposure = 0.0
         for symbol in range(symbols):
             held, quantity = holdings[account, symbol], filled[account, symbol]
-            gain = (
-                held * (close[bar, symbol] - close[bar - 1, symbol]) - borrow_fee[account, symbol]
-            )
-            cost = 0.0
-            if quantity != 0.0:
-                quoted = fill_price[bar, symbol]
-                gain -= quantity * (quoted - close[bar - 1, symbol])
-                cost = quantity * (price[account, symbol] - quoted) + fee[account, symbol]
+            before, quoted = close[bar - 1, symbol], fill_price[bar, symbol]
+            quoted = before if math.isnan(quoted) else quoted
+            gain = held * (close[bar, symbol] - before) - quantity * (quoted - before)
+            gain -= borrow_fee[account, symbol]
+            cost = quantity * (price[account, symbol] - quoted) + fee[account, symbol]
             profit[symbol] = gain - reward.cost_aversion * cost
-            exposure[symbol] = abs(held) * close[bar - 1, symbol]
+            exposure[symbol] = abs(held) * before
             all_gain += gain
             all_profit += profit[symbol]
             all_exposure += exposure[symbol]

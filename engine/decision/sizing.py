@@ -1,6 +1,8 @@
-"""The size, price and fee of one order. Everything here is scalar."""
+"""The size, price and fee of one order."""
 
 import math
+
+import numpy as np
 
 from .compile import kernel
 from .state import Outcome, Rules
@@ -58,3 +60,17 @@ def commission(quantity: float, price: float, shares_per_unit: float, rules: Rul
     value = abs(quantity) * price
     fee = value * rules.commission + abs(quantity) * shares_per_unit * rules.per_share
     return min(max(fee, rules.min_commission), value)
+
+
+@kernel
+def list_trades(quantities: np.ndarray, account: int, side: float, symbols: np.ndarray) -> int:
+    """List in `symbols` an account's buys (side 1), sells (-1) or both (0), and count them.
+
+    A learner trades all but at random, so a loop that branched on it would be twice as slow.
+    """
+    count = 0
+    for symbol in range(quantities.shape[1]):
+        quantity = quantities[account, symbol]
+        symbols[count] = symbol
+        count += (quantity != 0.0) & (quantity * side >= 0.0)
+    return count

@@ -30,7 +30,6 @@ DEFAULT_FEATURES: tuple[Parameters, ...] = (
     {"name": "return", "window": 20},
     {"name": "return", "window": 60},
     {"name": "volatility", "window": 60},
-    {"name": "market_return", "window": 60},
 )
 
 

@@ -112,9 +112,7 @@ def read_run(folder: str | PathLike) -> Run:
 
 
 def _read_table(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(
-        path, dtype={"symbol": str}, keep_default_na=False, float_precision="round_trip"
-    )
+    table = pd.read_csv(path, dtype={"symbol": str}, keep_default_na=False)
     times = pd.to_datetime(table["time"], format="ISO8601", utc=True)
     table["time"] = times.dt.tz_localize(None).dt.as_unit("us")
     if "symbol" in table:

@@ -49,7 +49,11 @@ def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
         for actions, seen in zip(history.actions.T, tradable.T, strict=False)
     ]
     if max(ranges) < LEAST_ACTION_RANGE:
-        yield "The policy ignores its inputs: its action is all but the same on every bar."
+        yield (
+            "The policy ignores its inputs: its action is all but the same on every bar. "
+            "Training drops features that show too little evidence; try others, more data, "
+            "or a lower learner.sparsity."
+        )
 
 
 def _about_account(

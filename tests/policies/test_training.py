@@ -40,8 +40,7 @@ def strong_edge():
 )
 def test_each_algorithm_learns_a_planted_edge(algorithm, layout, strong_edge, tmp_path):
     # Knowing the signal gains about 85% a year here; luck gives 0 give or take 5%.
-    steps = 30_000 if layout == "per-symbol" else 100_000
-    experiment = planted(strong_edge, algorithm=algorithm, layout=layout, steps=steps)
+    experiment = planted(strong_edge, algorithm=algorithm, layout=layout)
     policy = train(experiment, tmp_path / "policy.zip")
     run = backtest(policy, strong_edge, engine="replay")
     assert yearly_gain(run) > 0.25

@@ -81,12 +81,12 @@ def test_hourly_runs_hand_quantstats_daily_returns(show, tmp_path):
     )
 
 
-@pytest.mark.parametrize("closes", [[100, 100, 90, 75, 80], [100, 100, 90, 75, 80, 80, 80]])
+@pytest.mark.parametrize("closes", [[100, 100, 90, 75] + [80] * days for days in (1, 5, 40)])
 def test_a_short_run_shows_its_drawdown(show, tmp_path, closes):
     backtest("buy-and-hold", panel(A=closes), tmp_path / "run", overrides={"costs": FREE})
     page = show(tmp_path / "run" / "tearsheet.html")
     assert row(page, ".figures", "Max drawdown")[0] == "-25.0%"
-    if len(closes) > 5:
+    if len(closes) > 31:
         assert number(row(page, ".quantstats", "Max Drawdown")[1]) == -25
 
 
