@@ -51,8 +51,8 @@ def fit(
 
 def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
     """New training data under a parent's features and scalers, which its network depends on."""
-    bars = setup.suited(bars)
-    learn, held_out = _split(setup, bars, first, holdout)
+    start, bars = bars.times[first], setup.suited(bars)
+    learn, held_out = _split(setup, bars, int(bars.times.searchsorted(start)), holdout)
     turbulence = measure_turbulence(bars, setup.risk)
     setup = setup.changed(symbols=bars.symbols).fit_turbulence(turbulence[learn.start :])
     return TrainingData(Tape.prepare(setup, bars), learn, held_out)

@@ -4,6 +4,7 @@ import numpy as np
 
 from .bars import Bars, read_bars
 from .bars.table import column_name
+from .calendars import DAY
 from .errors import DataError
 from .settings import Risk
 
@@ -22,7 +23,10 @@ def measure_turbulence(bars: Bars, risk: Risk) -> np.ndarray:
         series = read_bars(name)
     except DataError as error:
         raise DataError(f"risk.turbulence_series names no column of the data. {error}") from None
-    return series.closes_known_at(bars.close_times, f"The turbulence series {name}")
+    # A weekly or monthly bar may be stamped with its last day, so its own day is all that is sure.
+    unsure = bars.seconds > max(DAY, series.seconds)
+    times = bars.times + np.timedelta64(DAY, "s") if unsure else bars.close_times
+    return series.closes_known_at(times, f"The turbulence series {name}")
 
 
 def mahalanobis(bars: Bars, window: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Where a strategy's features come from: a panel prepared once, or the feeds as they run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +13,8 @@ from ..engine.day_numbers import to_seconds
 from ..engine.errors import DataError, listed
 from ..engine.setup import Setup
 from ..engine.tape import Tape
+
+_BARS_TO_TELL_INTERVAL = 8  # Two bars around a weekend look three days long.
 
 Feeds = Mapping[str, Any]
 
@@ -47,7 +50,7 @@ class RollingTape:
         self.length = max(setup.warm_up, setup.risk.turbulence_window + 1) + 2
 
     def at(self, day_number: float) -> tuple[Tape, int] | None:
-        if max(map(len, self.feeds)) <= max(self.setup.warm_up, 1):
+        if max(map(len, self.feeds)) <= self.setup.warm_up:
             return None
         bars = align(
             _read_feed(symbol, feed, self.setup, 0, min(len(feed), self.length))
@@ -55,6 +58,8 @@ class RollingTape:
         )
         if bars.times[-1] != _times(np.float64(day_number), self.setup):
             return None
+        if len(bars) < _BARS_TO_TELL_INTERVAL:
+            bars = replace(bars, seconds=self.setup.calendar.seconds)
         return Tape.prepare(self.setup, bars), len(bars) - 1
 
 

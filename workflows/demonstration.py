@@ -57,9 +57,8 @@ def demo(
 
 
 def _experiment() -> str:
-    # At the default sparsity these features are all dropped, which leaves little to show.
     return experiment_text(
-        "default", "experiment.yaml", "prices.csv", _TRAIN_START, _TRAIN_END, 0.99, sparsity=0.2
+        "default", "experiment.yaml", "prices.csv", _TRAIN_START, _TRAIN_END, turbulence=0.99
     )
 
 

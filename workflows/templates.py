@@ -44,7 +44,6 @@ def experiment_text(
     start: str = "null",
     end: str = "null",
     turbulence: float | None = None,
-    sparsity: float | None = None,
 ) -> str:
     recipes = {path.stem: path for path in _RECIPES.glob("*.yaml")}
     if recipe not in recipes:
@@ -56,6 +55,5 @@ def experiment_text(
         start=start,
         end=end,
         turbulence=json.dumps(turbulence),
-        sparsity="# sparsity: 0.45" if sparsity is None else f"sparsity: {sparsity}",
         features="".join(f"  - {entry}" for entry in features).rstrip(),
     )

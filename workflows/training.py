@@ -78,18 +78,15 @@ def train(
 
 
 def _job(data: TrainingData, learner: Learner) -> str:
-    tape = data.tape
-    text = (
-        f"{tape.setup.model_dump_json()}{learner.model_dump_json()}{tape.bars.digest()}{data.learn}"
-    )
-    return hashlib.sha256(text.encode()).hexdigest()
+    settings = data.tape.setup.model_dump_json() + learner.model_dump_json(fallback=repr)
+    return hashlib.sha256(f"{settings}{data.tape.bars.digest()}{data.learn}".encode()).hexdigest()
 
 
 def _record(data: TrainingData, learner: Learner, parent: Policy | None) -> dict[str, Any]:
     bars = data.tape.bars
     record = {
         "seed": learner.seed,
-        "learner": learner.model_dump(mode="json", exclude={"start_from"}),
+        "learner": learner.model_dump(mode="json", exclude={"start_from"}, fallback=repr),
         "held_out_start": bars.stamp(data.held_out[1]) if data.held_out else None,
     }
     if parent:  # What the parent learned from is in-sample for the child too.

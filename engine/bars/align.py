@@ -72,7 +72,9 @@ def _merge(parts: list[SymbolBars]) -> tuple[np.ndarray, Columns]:
                 "Remove one, or add a symbol column if they are different symbols."
             )
     kept = {name: np.delete(values, repeats) for name, values in columns.items()}
-    return np.delete(times, repeats), {n: v for n, v in kept.items() if not np.isnan(v).all()}
+    return np.delete(times, repeats), {
+        n: v for n, v in kept.items() if n == "close" or not np.isnan(v).all()
+    }
 
 
 def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
@@ -89,7 +91,7 @@ def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
                 f"{finest} has {interval_name(seconds)} bars but {symbol} has "
                 f"{interval_name(steps[symbol])} bars. Use one interval for all symbols."
             )
-    apart = [s for s, times in stamps.items() if np.isin(times, stamps[finest]).mean() < 0.5]
+    apart = [s for s in steps if np.isin(stamps[s], stamps[finest]).mean() < 0.5]
     if apart and usual_step(union) < seconds:
         raise DataError(
             f"The bars of {listed(apart)} open at other times than those of {finest}. "

@@ -12,6 +12,7 @@ from .panel import PRICES
 from .stamps import ReadOptions, parse_stamps
 from .table import Table, column_name
 
+_SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "average")
 RANGE_TOLERANCE = 0.02  # Vendors' auction prints stray a little outside the day's range.
 
 
@@ -30,6 +31,8 @@ def clean(table: Table, options: ReadOptions) -> Iterator[SymbolBars]:
     """Check a table and split it by symbol. A row without a close is a missing bar."""
     table = _name_columns(table)
     table = replace(table, frame=table.frame[table.frame["close"].notna()])
+    if len(table.frame) and str(table.frame.iloc[-1, 0]).strip(" :").lower() in _SUMMARY_ROWS:
+        table = replace(table, frame=table.frame.iloc[:-1])
     if table.frame.empty:
         raise DataError(f"{table.source} holds no bars. Give a file with at least one close.")
     names = [name for name in table.frame.columns if name not in ("date", "time", "symbol")]

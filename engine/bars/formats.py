@@ -14,7 +14,7 @@ import pandas as pd
 from pandas.errors import ParserWarning
 
 from ..errors import DataError, listed
-from .table import POSITIONAL, Table, meaning
+from .table import NUMBERS, POSITIONAL, Table, meaning
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".json")
 _HEADER_WITHIN = 50  # lines
@@ -87,26 +87,11 @@ def _read_json(path: Path) -> pd.DataFrame:
 def _read_text(path: Path) -> pd.DataFrame:
     with _open(path) as file, warnings.catch_warnings(action="ignore", category=ParserWarning):
         skipped, separator, names = _find_header(path, list(islice(file, _HEADER_WITHIN)))
-        file.seek(0)
-        for _ in range(skipped):
-            file.readline()
-        symbols = [at for at, name in enumerate(names) if meaning(name) == "symbol"]
-        # The spare column takes a trailing separator; anything else in it is a shifted row.
-        width = len(names) + 1
-        blanks: Any = {at: [""] if at in symbols else _BLANKS for at in range(width)}
-        frame = pd.read_csv(
-            file,
-            sep=separator,
-            header=None,
-            names=range(width),
-            index_col=False,
-            dtype=dict.fromkeys(symbols, str),
-            keep_default_na=False,
-            na_values=blanks,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
+        frame = _read_rows(file, skipped, separator, names, as_text=False)
+        numbers = frame.iloc[:, [at for at, name in enumerate(names) if meaning(name) in NUMBERS]]
+        if not all(map(pd.api.types.is_numeric_dtype, numbers.dtypes)):
+            # Beside a decimal comma, a volume of 1.200 is not what the parser took it for.
+            frame = _read_rows(file, skipped, separator, names, as_text=True)
     frame.index += skipped + 1
     if len(shifted := frame.iloc[:, -1].dropna()):
         raise DataError(
@@ -114,6 +99,31 @@ def _read_text(path: Path) -> pd.DataFrame:
             f"Put quotes around any value that contains '{separator}'."
         )
     return frame.iloc[:, :-1].set_axis(names, axis="columns")
+
+
+def _read_rows(
+    file: Any, skipped: int, separator: str, names: list[str], as_text: bool
+) -> pd.DataFrame:
+    file.seek(0)
+    for _ in range(skipped):
+        file.readline()
+    # A spare column takes a trailing separator; anything else in it is a shifted row.
+    columns = range(len(names) + 1)
+    symbols = [at for at, name in enumerate(names) if meaning(name) == "symbol"]
+    blanks: Any = {at: [""] if at in symbols else _BLANKS for at in columns}
+    return pd.read_csv(
+        file,
+        sep=separator,
+        header=None,
+        names=columns,
+        index_col=False,
+        dtype=dict.fromkeys(columns if as_text else symbols, str),
+        keep_default_na=False,
+        na_values=blanks,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+    )
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:

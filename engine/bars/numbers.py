@@ -13,10 +13,10 @@ _SPELLINGS = {
 
 
 def parse_numbers(table: Table, names: list[str]) -> dict[str, np.ndarray]:
-    """The named columns as float64. One of the user's own that holds only text is left out."""
+    """The named columns as float64. One of the user's own that holds text is left out."""
     frame = table.frame
     texts = {
-        name: frame[name].dropna().astype(str).str.replace(_DECORATION, "", regex=True)
+        name: _undecorated(frame[name].dropna().astype(str), own=name not in NUMBERS)
         for name in names
         if not pd.api.types.is_numeric_dtype(frame[name])
     }
@@ -41,6 +41,14 @@ def parse_numbers(table: Table, names: list[str]) -> dict[str, np.ndarray]:
             .to_numpy(np.float64)
         )
     return numbers
+
+
+def _undecorated(cells: pd.Series, own: bool) -> pd.Series:
+    cells = cells.str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
+    cells = cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    cells = cells.str.replace(r"^(.+)-$", r"-\1", regex=True)
+    # A formula of the user's own has no value on some rows; a price must have one.
+    return cells[~cells.str.fullmatch(r"#[A-Z/0]+[!?]?")] if own else cells
 
 
 def _decimal_mark(

@@ -79,7 +79,7 @@ def _parse(
         return cells, None
     text = cells.astype(str).str.strip()
     if text.str.fullmatch(r"\d+(\.\d+)?(e\+\d+)?").all():
-        return _from_numbers(table, pd.Series(pd.to_numeric(cells)))
+        return _from_numbers(table, pd.Series(pd.to_numeric(text)))
     local = text.str.replace(_OFFSET, r"\1", regex=True)
     written = _from_text(table, local, codes, options.date_format)
     if local.equals(text):

@@ -30,8 +30,8 @@ def check_columns(features: Sequence[Feature], bars: Bars) -> None:
 def require_column(bars: Bars, name: str, user: str) -> None:
     if name not in bars.columns:
         raise DataError(
-            f"{user} needs the column '{name}', but the data has only {listed(bars.columns, 16)}. "
-            "Add the column, or do without it."
+            f"{user} needs the column '{name}', but the data's columns of numbers are "
+            f"{listed(bars.columns, 16)}. Add it or clear the text from it, or do without it."
         )
     lacking = np.isnan(bars.columns[name]).all(axis=0) & bars.present.any(axis=0)
     if lacking.any():

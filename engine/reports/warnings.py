@@ -51,8 +51,8 @@ def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
     if max(ranges) < LEAST_ACTION_RANGE:
         yield (
             "The policy ignores its inputs: its action is all but the same on every bar. "
-            "Training drops features that show too little evidence; try others, more data, "
-            "or a lower learner.sparsity."
+            "Training drops any feature that does not pay for its trades; try other features, "
+            "more data or lower costs."
         )
 
 

@@ -47,6 +47,11 @@ SPELLINGS = {
     "spaces after commas": CLEAN.replace(",", ", "),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "grouped decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace(";10", ";1.0"),
+    "grouped volume": CLEAN.replace(",", ";")
+    .replace(".", ",")
+    .replace(";1200", ";1.200")
+    .replace("34000", "34.000"),
+    "a total row": CLEAN + "Total,3021,3046.25,2971.5,3006.5,35760",
     "grouped dollars": CLEAN.replace(",1005.5,1200", ',"$1,005.50","1,200"'),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "title and empty rows": "My prices, 2024\n\n" + CLEAN.replace("1200\n", "1200\n,,,,,\n\n"),
@@ -153,6 +158,14 @@ def test_intraday_offsets_become_utc(tmp_path):
     stamps = ("2024-03-08 15:00:00-05:00", "2024-03-11 09:00:00-04:00", "2024-03-11 10:00:00-04:00")
     bars = read_bars(saved(tmp_path, with_dates(*stamps)))
     assert [bars.stamp(0), bars.stamp(1)] == ["2024-03-08T20:00:00Z", "2024-03-11T13:00:00Z"]
+
+
+def test_a_users_own_column_in_spreadsheet_spellings(tmp_path):
+    cells = ["\u22121.5", "(2.5)", "3.5-", "#DIV/0!"]
+    rows = (f"2024-01-0{day},1,{cell},words" for day, cell in enumerate(cells, 1))
+    bars = read_bars(saved(tmp_path, "\n".join(["date,close,Mine,note", *rows])))
+    np.testing.assert_array_equal(bars.columns["mine"][:, 0], [-1.5, -2.5, -3.5, NAN])
+    assert "note" not in bars.columns
 
 
 def test_symbols_stay_text(tmp_path):

@@ -41,6 +41,14 @@ def test_the_levels_are_quantiles_of_the_training_period():
     assert tape.setup.halt_levels == pytest.approx(np.quantile(seen, [0.9, 0.6543]))
 
 
+def test_a_bar_stamped_with_its_months_end_does_not_see_the_next_month(tmp_path):
+    days = pd.date_range("2020-01-01", "2020-12-31")
+    pd.DataFrame({"date": days, "close": days.month}).to_csv(tmp_path / "VIX.csv", index=False)
+    risk = Risk(turbulence_series=str(tmp_path / "VIX.csv"))
+    bars = read_bars(smooth_market(3, freq="ME"))
+    assert turbulence.measure_turbulence(bars, risk).tolist() == [1, 2, 3]
+
+
 def test_a_daily_series_reaches_hourly_bars_only_once_its_day_has_closed(tmp_path):
     (tmp_path / "VIX.csv").write_text("date,close\n2020-01-01,15\n2020-01-02,40\n")
     risk = Risk(turbulence_series=str(tmp_path / "VIX.csv"))

@@ -60,7 +60,7 @@ def test_default_training_finds_a_modest_edge_and_does_not_churn_on_noise(tmp_pa
     assert yearly_gain(unseen(0.0005)) > 0.05
     noise = unseen(0.0)
     assert noise.metrics["cost_per_year"] < 0.01
-    assert abs(noise.metrics["gain_t"]) < 2
+    assert abs(yearly_gain(noise)) < 0.01
 
 
 def test_the_seed_alone_fixes_the_policy(experiment, policy, tmp_path):

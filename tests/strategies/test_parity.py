@@ -133,6 +133,7 @@ def test_the_stock_broker_on_stock_feeds_agrees_to_the_cent(action, shorting):
 
 def test_feeds_that_are_not_preloaded_give_the_same_trades():
     frame = smooth_market(90)
+    frame = frame.drop(index=[*range(30), 130, 131])  # A lists late, and B has a gap.
     risk = {"turbulence": 0.9, "turbulence_window": 20}
     policy = busy_policy(fitted_tape(frame, account={"cash_buffer": 0.03}, risk=risk).setup)
     preloaded = equity_in(stock_cerebro(frame), policy)

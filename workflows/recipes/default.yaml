@@ -34,7 +34,7 @@ risk:
 learner:
   algorithm: ppo  # or a2c, ddpg, td3, sac, dqn
   seed: 0
-  $sparsity  # the evidence a feature needs to be used; lower trades more, on noise too
+  # sparsity: 0.45  # the evidence a feature needs to be used; lower trades more, on noise too
   # layout: per-symbol  # or flat
   # reward: return  # or value, log_return, sharpe, sortino
   # steps: 100000  # account-bars; the default suits the algorithm and the number of symbols
