@@ -121,7 +121,7 @@ def main():
     experiment |= {
         "train": {"end": market.time.unique()[WARM_UP - 1].date()},
         "account": {"cash_buffer": 0.03},  # The stock broker rejects a buy that ours would shrink.
-        "action": {"band": 0.2},
+        "action": {"band": 0.22},
     }
     with tempfile.TemporaryDirectory() as folder:
         backtests(experiment, options.repeats, Path(folder))

@@ -40,7 +40,7 @@ def fit(
     )
     learn, held_out = _split(setup, bars, first, holdout)
     values = raw_values(setup.features, bars)
-    turbulence = measure_turbulence(bars, setup.risk)
+    turbulence = measure_turbulence(bars, setup.risk, learn.start)
     features = (
         fit_scaler(feature, raw[learn.start : learn.stop])
         for feature, raw in zip(setup.features, values, strict=True)
@@ -53,9 +53,9 @@ def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
     """New training data under a parent's features and scalers, which its network depends on."""
     start, bars = bars.times[first], setup.suited(bars)
     learn, held_out = _split(setup, bars, int(bars.times.searchsorted(start)), holdout)
-    turbulence = measure_turbulence(bars, setup.risk)
+    turbulence = measure_turbulence(bars, setup.risk, learn.start)
     setup = setup.changed(symbols=bars.symbols).fit_turbulence(turbulence[learn.start :])
-    return TrainingData(Tape.prepare(setup, bars), learn, held_out)
+    return TrainingData(Tape.prepare(setup, bars, learn.start), learn, held_out)
 
 
 def _in_whole_shares(setup: Setup) -> Account:

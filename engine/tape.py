@@ -29,14 +29,14 @@ class Tape:
     rules: Rules
 
     @classmethod
-    def prepare(cls, setup: Setup, bars: Bars) -> Self:
-        """Check that `bars` suit `setup`, and compute its features and turbulence on them."""
+    def prepare(cls, setup: Setup, bars: Bars, first: int = 0) -> Self:
+        """Check that `bars` suit `setup`, and compute what trading from row `first` needs."""
         bars = setup.suited(bars)
         check_columns(setup.features, bars)
         for feature in setup.features:
             check_unchanged(feature, bars, setup.symbols)
         values = raw_values(setup.features, bars)
-        return cls.assemble(setup, bars, values, measure_turbulence(bars, setup.risk))
+        return cls.assemble(setup, bars, values, measure_turbulence(bars, setup.risk, first))
 
     @classmethod
     def assemble(

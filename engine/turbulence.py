@@ -12,11 +12,14 @@ _CHUNK_CELLS = 1_000_000
 _LEAST_PRESENT = 0.8  # of the window; a symbol back from a long gap has no usable variance
 
 
-def measure_turbulence(bars: Bars, risk: Risk) -> np.ndarray:
-    """The series that `risk` names, or else the Mahalanobis distance. One value a bar."""
+def measure_turbulence(bars: Bars, risk: Risk, first: int = 0) -> np.ndarray:
+    """The series that `risk` names, or else the Mahalanobis distance. One value a bar.
+
+    Rows before `first` are not needed, and may be left NaN.
+    """
     name = risk.turbulence_series
     if name is None:
-        return mahalanobis(bars, risk.turbulence_window)
+        return mahalanobis(bars, risk.turbulence_window, first)
     if (column := bars.columns.get(column_name(name))) is not None:
         return np.fmax.reduce(column, axis=1)
     try:
@@ -29,7 +32,7 @@ def measure_turbulence(bars: Bars, risk: Risk) -> np.ndarray:
     return series.closes_known_at(times, f"The turbulence series {name}")
 
 
-def mahalanobis(bars: Bars, window: int) -> np.ndarray:
+def mahalanobis(bars: Bars, window: int, first: int = 0) -> np.ndarray:
     """Each bar's distance from the `window` returns before it, near 1 on an ordinary bar.
 
     It is divided by the root of the number of symbols measured, so that a listing does not move
@@ -40,9 +43,10 @@ def mahalanobis(bars: Bars, window: int) -> np.ndarray:
     returns[1:] = bars.last_close[1:] / bars.last_close[:-1] - 1
     distance = np.full(count, np.nan)
     step = max(_CHUNK_CELLS // symbols**2, 16)
-    for first in range(window + 1, count, step):
-        rows = slice(first - window, min(first + step, count))
-        distance[first : rows.stop] = _distances(returns[rows], bars.present[rows], window)
+    for start in range(window + 1, count, step):
+        rows = slice(start - window, min(start + step, count))
+        if rows.stop > first:
+            distance[start : rows.stop] = _distances(returns[rows], bars.present[rows], window)
     return distance
 
 
@@ -65,20 +69,22 @@ def _distances(returns: np.ndarray, present: np.ndarray, window: int) -> np.ndar
 
     entering, leaving = returns[window:-1], returns[: len(counted) - 1]
     products = np.empty((len(counted), *returns.shape[1:] * 2))
-    products[0] = np.einsum("ti,tj->ij", returns[:window], returns[:window])
-    products[1:] = _outer(entering) - _outer(leaving)
-    covariance = (np.cumsum(products, axis=0) - window * _outer(mean)) / (window - 1)
+    products[0] = returns[:window].T @ returns[:window]
+    np.subtract(_outer(entering), _outer(leaving), out=products[1:])
+    covariance = np.cumsum(products, axis=0, out=products)
+    covariance -= _outer(mean * np.sqrt(window))
 
     # A window cannot pin down the correlations of nearly as many symbols as it has bars.
     size = counted.sum(axis=1)
     trust = np.where(size > window / 2, 0.5, 1 - 1e-9)
     variance = np.einsum("tii->ti", covariance).copy()
-    counted &= variance > 1e-16
-    covariance *= _outer(counted) * trust[:, None, None]
+    counted &= variance > 1e-14
+    covariance *= _outer(counted * np.sqrt(trust[:, None]))
     np.einsum("tii->ti", covariance)[:] = np.where(counted, variance, 1.0)
 
     surprise = (returns[window:] - mean) * counted
     squared = (surprise * np.linalg.solve(covariance, surprise[..., None])[..., 0]).sum(axis=1)
+    squared *= window - 1  # `covariance` holds sums, not yet divided
     return np.where(size > 0, np.sqrt(np.abs(squared) / np.maximum(size, 1)), np.nan)
 
 

@@ -60,7 +60,7 @@ class RollingTape:
             return None
         if len(bars) < _BARS_TO_TELL_INTERVAL:
             bars = replace(bars, seconds=self.setup.calendar.seconds)
-        return Tape.prepare(self.setup, bars), len(bars) - 1
+        return Tape.prepare(self.setup, bars, first=len(bars) - 1), len(bars) - 1
 
 
 def tape_source(setup: Setup, feeds: Feeds) -> TapeSource:

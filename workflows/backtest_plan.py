@@ -58,10 +58,7 @@ def plan_policy(
     setup = policy.setup.changed(**settings.trading)
     if settings.symbols:
         setup = setup.changed(left_out=())
-    bars = _read(data, settings, end, known=setup.symbols)
-    tape = Tape.prepare(setup, bars)
-
-    bars, training = tape.bars, policy.training
+    bars, training = setup.suited(_read(data, settings, end, known=setup.symbols)), policy.training
     first = bars.rows(start).start if start is not None else bars.rows(end=training.end).stop
     if start is None and first >= len(bars) - 1:
         raise DataError(
@@ -69,17 +66,8 @@ def plan_policy(
             "so nothing unseen is left. Give later bars, or --start for an in-sample run."
         )
     _check_rows(bars, first, start)
-    if tape.first_row >= len(bars) - 1 or (
-        start is not None and first < tape.first_row and setup.warm_up
-    ):
-        had = int(bars.present[: first if start is not None else None].sum(axis=0).max())
-        remedy = (
-            "" if tape.first_row >= len(bars) - 1 else f", or start at {bars.stamp(tape.first_row)}"
-        )
-        raise DataError(
-            f"Too little history: the policy's features need {setup.warm_up} bars before its first "
-            f"decision, but the data has {had}. Give earlier bars{remedy}."
-        )
+    tape = Tape.prepare(setup, bars, first)
+    _check_warm(tape, None if start is None else first)
     rows = range(max(first, tape.first_row), len(bars))
     return BacktestPlan(policy, tape, rows, settings, _notes(policy, bars, rows))
 
@@ -98,7 +86,7 @@ def plan_baseline(
     if start is None and name == "min-variance":
         first = min(LEAST_RETURNS, len(bars) - 2)
     _check_rows(bars, first, start)
-    turbulence = measure_turbulence(bars, settings.risk)
+    turbulence = measure_turbulence(bars, settings.risk, 0 if settings.risk.turbulence else first)
     setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
     setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
     tape, rows = Tape.assemble(setup, bars, [], turbulence), range(first, len(bars))
@@ -125,6 +113,19 @@ def _check_rows(bars: Bars, first: int, start: DateLike | None) -> None:
         raise DataError(
             f"A backtest needs 2 bars, but has {len(bars) - first} from {start} to "
             f"{bars.stamp(-1)}. Give an earlier --start, or later bars."
+        )
+
+
+def _check_warm(tape: Tape, asked: int | None) -> None:
+    """A start that was asked for must be warm; any other may wait for the features."""
+    bars, needed = tape.bars, tape.setup.warm_up
+    never = tape.first_row >= len(bars) - 1
+    if never or (asked is not None and asked < tape.first_row):
+        remedy = "" if never else f", or start at {bars.stamp(tape.first_row)}"
+        raise DataError(
+            f"Too little history: the policy's features need {needed} bars before its first "
+            f"decision, but the data has {bars.present[:asked].sum(axis=0).max()}. "
+            f"Give earlier bars{remedy}."
         )
 
 

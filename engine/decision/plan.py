@@ -120,9 +120,15 @@ def _want_trades(
 def _keep_within_band(
     wanted: np.ndarray, accounts: Accounts, market: Market, quotes: Quotes, rules: Rules
 ) -> None:
-    """Drop changes that are small beside both the position and an equal share. Exits stay."""
+    """Drop changes that are small beside both the position and an equal share. Exits stay.
+
+    Cash has a band too. Sales alone would pile it up while each buy stayed too small to make,
+    so once too much lies idle, the holdings furthest below their targets are topped up.
+    """
     holdings, close = accounts.holdings, quotes.close
     count, symbols = holdings.shape
+    asked, shortfall = np.empty(symbols), np.empty(symbols)
+    by_weight = rules.action <= ActionKind.EXACT_WEIGHTS.value
     for account in range(count):
         bar = accounts.bar[account]
         equal_share = accounts.equity[account] * min(
@@ -132,7 +138,18 @@ def _keep_within_band(
             held, want = holdings[account, symbol], wanted[account, symbol]
             size = max(max(abs(held), abs(want)) * close[bar, symbol], equal_share)
             small = abs(want - held) * close[bar, symbol] < rules.band * size
-            wanted[account, symbol] = held if small & (want != 0.0) else want
+            wanted[account, symbol], asked[symbol] = held if small & (want != 0.0) else want, want
+        idle = furthest = 0.0
+        for symbol in range(symbols):
+            short = (abs(asked[symbol]) - abs(wanted[account, symbol])) * close[bar, symbol]
+            shortfall[symbol], idle, furthest = short, idle + short, max(furthest, short)
+        while by_weight and idle > rules.band * equal_share and furthest > 0.0:
+            least, furthest = furthest * (1.0 - 1e-9), 0.0  # Ties go together.
+            for symbol in range(symbols):
+                if shortfall[symbol] >= least:
+                    wanted[account, symbol] = asked[symbol]
+                    idle, shortfall[symbol] = idle - shortfall[symbol], 0.0
+                furthest = max(furthest, shortfall[symbol])
 
 
 @kernel

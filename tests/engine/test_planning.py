@@ -45,6 +45,13 @@ def test_the_band_skips_small_changes_but_never_an_exit():
     assert history.orders[1:3].ravel() == approx([0, -15, 0, -25])
 
 
+def test_the_band_does_not_let_cash_pile_up():
+    # Each shortfall is inside the band of 50, but together they leave 100 idle.
+    targets = [[0.4, 0.2, 0.2, 0.2], [0.3, 0.24, 0.235, 0.225]]
+    history = trade(flat_prices(4), targets, exact_weights=True, action={"band": 0.2})
+    assert history.orders[1] == approx([-10, 4, 3.5, 0])
+
+
 def test_a_later_listing_does_not_change_the_full_weight_before_it():
     history = trade(panel(A=[10] * 3, B=[NAN, NAN, 10]), [[1, 1]], action={"concentration": 1})
     assert history.orders[0].tolist() == [100, 0]
