@@ -3,6 +3,7 @@
 import copy
 import io
 import warnings
+import zipfile
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -181,7 +182,17 @@ def _serialise(actor: nn.Module, example: torch.Tensor) -> dict[str, bytes]:
             f"The model cannot be exported: {str(error).splitlines()[0]}. "
             "Build it from layers that ONNX supports."
         ) from error
-    return {"onnx": onnx.getvalue(), "torchscript": script.getvalue()}
+    return {"onnx": onnx.getvalue(), "torchscript": _without_sources(script)}
+
+
+def _without_sources(script: io.BytesIO) -> bytes:
+    """Tracing records source lines and their paths, which a shared file should not give away."""
+    bare = io.BytesIO()
+    with zipfile.ZipFile(script) as full, zipfile.ZipFile(bare, "w") as kept:
+        for name in full.namelist():
+            if not name.endswith(".debug_pkl"):
+                kept.writestr(name, full.read(name))
+    return bare.getvalue()
 
 
 def _record(model: Any, episodes: Episodes, overrides: dict[str, Any]) -> Training:

@@ -7,7 +7,7 @@ import jinja2
 import pandas as pd
 
 from ..decision import Halt
-from ..metrics import daily_periods
+from ..metrics import daily_periods, years
 from . import charts, summary
 from .run import Run
 from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html
@@ -47,6 +47,7 @@ def run_page(run: Run) -> str:
         symbols=_symbol_rows(run),
         quantstats=quantstats_html(run),
         quantstats_periods=daily_periods(run.calendar),
+        short=years(run.equity["equity"], run.calendar) < 0.55,
         least_days=LEAST_DAYS,
     )
 

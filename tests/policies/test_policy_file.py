@@ -80,6 +80,12 @@ def test_the_default_runtime_never_opens_the_torchscript_member(policy, tmp_path
         load_policy(path, "torchscript")
 
 
+def test_the_file_names_no_path_of_the_machine_that_made_it(policy):
+    with zipfile.ZipFile(policy.path) as outer, zipfile.ZipFile(outer.open("actor.pt")) as inner:
+        members = [archive.read(name) for archive in (outer, inner) for name in archive.namelist()]
+    assert not any(b"site-packages" in data or bytes(ROOT) in data for data in members)
+
+
 def test_other_files_are_named_for_what_they_are(policy, prices, monkeypatch):
     with pytest.raises(PolicyError, match="is a Stable-Baselines3 checkpoint"):
         load_policy(policy.path.with_suffix(".sb3.zip"))
