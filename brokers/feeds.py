@@ -34,7 +34,8 @@ class ArrayFeed(bt.feed.DataBase):
         self.p.timeframe, self.p.compression = _timeframe(bars.seconds)
         self._buffers = list(self.lines)
         # Backtrader would otherwise find each line through a failed look-up, many times a bar.
-        vars(self).update(zip(self.getlinealiases(), self._buffers, strict=True))
+        for name, buffer in zip(self.getlinealiases(), self._buffers, strict=True):
+            setattr(self, name, buffer)
 
     def islive(self) -> Any:
         return True  # The one way for a feed to turn off Cerebro's preloading.

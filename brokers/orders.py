@@ -10,7 +10,7 @@ _WITHOUT_EFFECT = ("valid", "trailamount", "trailpercent", "transmit")  # on a m
 
 
 class _Order(bt.Order):
-    def __init__(self) -> None:
+    def __init__(self: Any) -> None:
         vars(self).update(vars(self.p))  # Spares each parameter a failed look-up on every read.
         super().__init__()
 

@@ -110,7 +110,7 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
         return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
     if fault["type"] == "model_type":
         return f"{key or 'the file'} holds {fault['input']!r}, but must be 'key: value' settings."
-    problem = fault["msg"].replace("Input should", "it must").rstrip(".")
+    problem = fault["msg"].replace("Input should", "it must").replace("valid tuple", "list in [ ]")
     is_rate = fault["type"].startswith("less_than") and path[0] in ("costs", "risk")
     hint = " Rates are fractions: 0.001 is 0.1%." if is_rate else ""
     return f"{key} is {fault['input']!r}, but {problem}.{hint}"

@@ -73,7 +73,8 @@ def check_learner(learner: Learner) -> None:
     for name, value in learner.options.items():
         if name not in known:
             raise SettingsError(
-                f"learner.options: {learner.algorithm} has no option '{name}'. {suggest(name, known)}"
+                f"learner.options: {learner.algorithm} has no option '{name}'. "
+                + suggest(name, known)
             )
         kind = type(parameters[name].default)
         if kind in (int, float) and not isinstance(value, int | kind):

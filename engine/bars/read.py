@@ -48,9 +48,7 @@ def _tables(source: BarSource) -> Iterator[Table]:
         for part in source:
             yield from _tables(part)
     else:
-        raise DataError(
-            f"Bars cannot be read from a {type(source).__name__}. Give a path or frame."
-        )
+        raise DataError(f"Bars cannot be read from {source!r:.40}. Give a path or frame.")
 
 
 def bar_files(path: Path) -> list[Path]:

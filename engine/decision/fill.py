@@ -36,7 +36,7 @@ def _fit_to_bar(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
             is_open = outcome[account, symbol] == Outcome.OPEN.value
             filled[account, symbol], fee[account, symbol] = orders[account, symbol] * is_open, 0.0
         for at in range(list_trades(filled, account, 0.0, sent)):
-            symbol = sent[at]
+            symbol: int = sent[at]
             quantity, result = orders[account, symbol], Outcome.FILLED.value
             if not rules.shorting and quantity < -holdings[account, symbol]:
                 quantity, result = -holdings[account, symbol], Outcome.NOT_HELD.value
@@ -70,7 +70,7 @@ def fit_buys_to_cash(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
         while share < 1.0 and step > 1e-14:
             needed = 0.0
             for at in range(count):
-                symbol = buys[at]
+                symbol: int = buys[at]
                 quantity = filled[account, symbol] * (share + step)
                 price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
                 fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)
@@ -104,7 +104,7 @@ def _book(accounts: Accounts, quotes: Quotes, rules: Rules, side: float) -> None
     for account in range(len(filled)):
         bar, paid = accounts.bar[account], 0.0
         for at in range(list_trades(filled, account, side, chosen)):
-            symbol = chosen[at]
+            symbol: int = chosen[at]
             quantity = filled[account, symbol]
             price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
             fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)

@@ -167,7 +167,7 @@ def _place_orders(wanted: np.ndarray, accounts: Accounts, quotes: Quotes) -> Non
             counts = (wanted[account, symbol] == 0.0) | (abs(change) * close[bar, symbol] > dust)
             orders[account, symbol], outcome[account, symbol] = change * counts, Outcome.NONE.value
         for at in range(list_trades(orders, account, 0.0, traded)):
-            symbol = traded[at]
+            symbol: int = traded[at]
             orders[account, symbol], outcome[account, symbol] = admit(
                 orders[account, symbol],
                 holdings[account, symbol],

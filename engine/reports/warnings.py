@@ -11,6 +11,7 @@ from ..decision.history import History
 from ..errors import listed
 from ..tape import Tape
 
+LEAST_BARS = 20  # to judge a policy by
 LEAST_TURNOVER = 0.25  # of equity a year, beyond the first purchases
 LEAST_ACTION_RANGE = 0.04  # of the 2 that an action spans
 
@@ -28,7 +29,7 @@ def find_warnings(
             f"In-sample: the policy was trained on {metrics['in_sample_bars']:,} of these "
             f"{metrics['bars']:,} bars, so the figures flatter it."
         )
-    if not tape.setup.exact_weights:
+    if not tape.setup.exact_weights and len(rows) >= LEAST_BARS:
         warnings += _about_policy(history, tape, rows)
     return [*warnings, *_about_account(tables, history, tape, rows), *_about_prices(tape)]
 
@@ -74,7 +75,7 @@ def _about_account(
     if skipped > len(tables["orders"]) / 2:
         yield (
             f"{skipped:,} of {len(tables['orders']):,} orders were below the lot size or minimum "
-            "notional and were skipped. The account may be too small."
+            "notional and were skipped. The account may be too small, or at its limits."
         )
 
 
