@@ -128,20 +128,20 @@ def _read_rows(
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """The lines above the first bar, the separator and the column names."""
+    widest_above = 0
     for number, line in enumerate(lines):
-        splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in "\t;|,"}
+        splits = {mark: _cells(line, mark) for mark in "\t;|,"}
         for separator, cells in splits.items():
-            cells = [cell.strip() for cell in cells]
-            meanings = set(map(meaning, cells)) - {None}
-            if len(meanings) > 1 or (meanings & {"close", "date"} and len(cells) > 1 == number + 1):
+            if len(set(map(meaning, cells)) - {None}) > 1:
                 return number + 1, separator, cells
-            if len(cells) >= 5 and _STARTS_A_BAR.fullmatch(cells[0]):
-                if any(
-                    len(above.split(separator)) >= 5 for above in filter(_has_words, lines[:number])
-                ):
-                    break  # A header that was not understood: its order cannot be assumed.
+            # Under a header that was not understood, the order of the columns cannot be assumed.
+            if widest_above < 5 <= len(cells) and _STARTS_A_BAR.fullmatch(cells[0]):
                 names = ["date"] * bool(_CLOCK.fullmatch(cells[1])) + list(POSITIONAL)
                 return number, separator, (names + [""] * len(cells))[: len(cells)]
+        widest_above = max(widest_above, *(sum(map(bool, cells)) for cells in splits.values()))
+    for separator in "\t;|,":  # A first line with one known name lets the other be reported.
+        if lines and len(cells := _cells(lines[0], separator)) > 1 and any(map(meaning, cells)):
+            return 1, separator, cells
     if not any(line.strip() for line in lines):
         raise DataError(f"{path} is empty. Give a file that holds bars.")
     raise DataError(
@@ -150,5 +150,5 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     )
 
 
-def _has_words(line: str) -> bool:
-    return len(re.findall(r"[^\W\d_]+\W*[,;|\t]", line)) > 2
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
