@@ -12,6 +12,8 @@ from .risk import apply_halts, limit_exposure
 from .sizing import admit, full_weight, list_trades
 from .state import Accounts, ActionKind, Market, Outcome, Quotes, Rules
 
+# Runtimes differ in the last float32 digit, which must not decide an exit or a tie.
+NEGLIGIBLE = 1e-4
 DUST = 1e-7  # of equity: what round-off leaves over is not worth an order
 
 
@@ -61,7 +63,8 @@ def _want_weights(
                 due = True
                 if rules.action == ActionKind.WEIGHTS.value:
                     action = min(max(action, -1.0), 1.0)
-                    action = full * (action if rules.shorting else (action + 1.0) / 2.0)
+                    action = action if rules.shorting else (action + 1.0) / 2.0
+                    action *= full * (abs(action) > NEGLIGIBLE)
                 targets[account, symbol] = action
             moves[symbol] = due and tradable[bar, symbol]
             waiting[account, symbol] = due and not tradable[bar, symbol]
@@ -144,7 +147,7 @@ def _keep_within_band(
             short = (abs(asked[symbol]) - abs(wanted[account, symbol])) * close[bar, symbol]
             shortfall[symbol], idle, furthest = short, idle + short, max(furthest, short)
         while by_weight and idle > rules.band * equal_share and furthest > 0.0:
-            least, furthest = furthest * (1.0 - 1e-9), 0.0  # Ties go together.
+            least, furthest = furthest * (1.0 - NEGLIGIBLE), 0.0  # Ties go together.
             for symbol in range(symbols):
                 if shortfall[symbol] >= least:
                     wanted[account, symbol] = asked[symbol]

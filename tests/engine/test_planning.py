@@ -45,6 +45,12 @@ def test_the_band_skips_small_changes_but_never_an_exit():
     assert history.orders[1:3].ravel() == approx([0, -15, 0, -25])
 
 
+def test_an_action_a_rounding_error_above_the_least_is_an_exit():
+    actions = [[-0.5], [np.nextafter(np.float32(-1), 0)]]
+    history = trade(panel(A=[10, 1, 1]), actions, action={"band": 0.2})
+    assert history.holdings[:, 0].tolist() == [0, 25, 0]
+
+
 def test_the_band_does_not_let_cash_pile_up():
     # Each shortfall is inside the band of 50, but together they leave 100 idle.
     targets = [[0.4, 0.2, 0.2, 0.2], [0.3, 0.24, 0.235, 0.225]]
