@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from .bars import Bars
 from .errors import DataError
 from .features.compute import checked_features, fit_scaler, raw_values
@@ -67,7 +65,7 @@ def _in_whole_shares(setup: Setup) -> Account:
 
 
 def _split(setup: Setup, bars: Bars, first: int, holdout: float) -> tuple[range, range]:
-    warm = (np.cumsum(bars.present, axis=0) > setup.warm_up).any(axis=1)
+    warm = bars.warm(setup.warm_up).any(axis=1)
     first = max(first, int(warm.argmax()) if warm.any() else len(bars))
     if len(bars) - first < LEAST_TRAINING_BARS:
         raise DataError(

@@ -54,7 +54,7 @@ class Tape:
         for at, (feature, raw) in enumerate(shared):
             market_features[:, at] = scaled(feature, raw)
 
-        warm = np.cumsum(bars.present, axis=0) > setup.warm_up
+        warm = bars.warm(setup.warm_up)
         live = warm & (quotes.idle_days <= setup.account.settle_after_days)
         live_count = np.maximum(live.sum(axis=1, dtype=np.int64), 1)
         market = Market(features, market_features, warm & bars.present, live_count, turbulence)

@@ -79,8 +79,9 @@ def _merge(parts: list[SymbolBars]) -> tuple[np.ndarray, Columns]:
 
 def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
     steps = {symbol: usual_step(times) for symbol, times in stamps.items() if len(times) > 1}
+    union_step = usual_step(union)
     if not steps:
-        return usual_step(union)
+        return union_step
     finest = min(steps, key=lambda symbol: (steps[symbol], -len(stamps[symbol])))
     seconds = steps[finest]
     if seconds == 0:
@@ -92,12 +93,12 @@ def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
                 f"{interval_name(steps[symbol])} bars. Use one interval for all symbols."
             )
     apart = [s for s in steps if np.isin(stamps[s], stamps[finest]).mean() < 0.5]
-    if apart and usual_step(union) < seconds:
+    if apart and union_step < seconds:
         raise DataError(
             f"The bars of {listed(apart)} open at other times than those of {finest}. "
             "Resample them to the same clock, and check their time zones."
         )
-    return min(seconds, usual_step(union))
+    return min(seconds, union_step)
 
 
 def _total_return_factor(symbol: str, times: np.ndarray, columns: Columns) -> np.ndarray | None:

@@ -17,6 +17,7 @@ from ..errors import DataError, listed
 from .table import NUMBERS, POSITIONAL, Table, meaning
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".json")
+_SEPARATORS = "\t;|,"
 _HEADER_WITHIN = 50  # lines
 _BLANKS = ["", "null", "NULL", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "None", "-"]
 _STARTS_A_BAR = re.compile(r"\d{8,19}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
@@ -130,7 +131,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """The lines above the first bar, the separator and the column names."""
     widest_above = 0
     for number, line in enumerate(lines):
-        splits = {mark: _cells(line, mark) for mark in "\t;|,"}
+        splits = {mark: _cells(line, mark) for mark in _SEPARATORS}
         for separator, cells in splits.items():
             if len(set(map(meaning, cells)) - {None}) > 1:
                 return number + 1, separator, cells
@@ -139,7 +140,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 names = ["date"] * bool(_CLOCK.fullmatch(cells[1])) + list(POSITIONAL)
                 return number, separator, (names + [""] * len(cells))[: len(cells)]
         widest_above = max(widest_above, *(sum(map(bool, cells)) for cells in splits.values()))
-    for separator in "\t;|,":  # A first line with one known name lets the other be reported.
+    for separator in _SEPARATORS:  # A first line with one known name lets the other be reported.
         if lines and len(cells := _cells(lines[0], separator)) > 1 and any(map(meaning, cells)):
             return 1, separator, cells
     if not any(line.strip() for line in lines):

@@ -87,6 +87,10 @@ class Bars:
     def stamp(self, row: int) -> str:
         return str(self.calendar.stamp(self.times[row]))
 
+    def warm(self, warm_up: int) -> np.ndarray:
+        """Where a symbol's latest bar has at least `warm_up` of its own before it."""
+        return np.cumsum(self.present, axis=0) > warm_up
+
     def carried(self, values: np.ndarray, before_listing: float = np.nan) -> np.ndarray:
         """`values` with each symbol's latest bar carried through its gaps, never backwards."""
         latest = np.take_along_axis(values, np.maximum(self.latest_row, 0), axis=0)
