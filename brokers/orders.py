@@ -4,9 +4,12 @@ from typing import Any
 
 import backtrader as bt
 
+from ..engine.day_numbers import to_seconds
 from ..engine.errors import SettingsError
+from .tickets import Kind, Ticket
 
-_WITHOUT_EFFECT = ("valid", "trailamount", "trailpercent", "transmit")  # on a market order
+KINDS: dict[int, Kind] = {bt.Order.Market: "market", bt.Order.Limit: "limit", bt.Order.Stop: "stop"}
+_WITHOUT_EFFECT = ("trailamount", "trailpercent", "transmit")
 
 
 class _Order(bt.Order):
@@ -30,28 +33,46 @@ class Sell(_Order):
     ordtype = bt.SellOrder.ordtype
 
 
-def market_order(
-    kind: Any,
+def new_order(
+    side: Any,
     owner: Any,
     data: Any,
     size: float,
     price: float | None = None,
     plimit: float | None = None,
     exectype: int | None = None,
+    valid: Any = None,
     tradeid: int = 0,
     oco: Any = None,
     parent: Any = None,
     **extras: Any,
 ) -> Any:
     """An order from the arguments of `Strategy.buy` or `Strategy.sell`."""
-    if exectype not in (None, bt.Order.Market) or oco is not None or parent is not None:
+    if (exectype or bt.Order.Market) not in KINDS or oco is not None or parent is not None:
         raise SettingsError(
-            "SimulatedBroker fills plain market orders only. "
-            "Use Backtrader's own broker for limit, stop and linked orders."
+            "This broker takes plain market, limit and stop orders only. "
+            "Use Backtrader's own broker for other kinds, and for linked orders."
         )
-    order = kind(owner=owner, data=data, size=size, price=price, pricelimit=plimit, tradeid=tradeid)
+    order = side(
+        owner=owner,
+        data=data,
+        size=size,
+        price=price,
+        pricelimit=plimit,
+        exectype=exectype,
+        valid=valid,
+        tradeid=tradeid,
+    )
     order.addinfo(**{key: value for key, value in extras.items() if key not in _WITHOUT_EFFECT})
     return order
+
+
+def ticket_of(order: Any, symbol: str) -> Ticket:
+    if order.exectype == bt.Order.Market:
+        return Ticket(symbol, float(order.size))
+    valid_until = float(to_seconds(order.valid)) if order.valid else None
+    kind, price = KINDS[order.exectype], float(order.created.price)
+    return Ticket(symbol, float(order.size), kind, price, valid_until)
 
 
 def _copy(original: Any) -> Any:

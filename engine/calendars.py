@@ -1,9 +1,12 @@
 """How often bars come, and so how many make a year."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+
+from .errors import SettingsError
 
 DAY = 86_400
 _MONTH = 30 * DAY
@@ -49,6 +52,20 @@ def interval_name(seconds: int) -> str:
     """`1d` for 86,400 seconds, `5m` for 300."""
     unit, length = next(pair for pair in _UNITS if seconds % pair[1] == 0)
     return f"{seconds // length}{unit}"
+
+
+def interval_seconds(name: str) -> int:
+    """86,400 for `1d`, 300 for `5m`."""
+    lengths = dict(_UNITS)
+    parts = re.fullmatch(rf"([1-9]\d*)({'|'.join(lengths)})", name.strip())
+    if not parts:
+        raise SettingsError(f"'{name}' is not an interval. Write it like 5m, 1h or 1d.")
+    return int(parts[1]) * lengths[parts[2]]
+
+
+def moment(seconds: float) -> str:
+    """A time since 1970 as ISO text, in UTC."""
+    return f"{np.datetime64(int(seconds), 's')}Z"
 
 
 def steps_in_seconds(times: np.ndarray) -> np.ndarray:

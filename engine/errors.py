@@ -28,6 +28,14 @@ class OutputError(BarstepError):
     """A result that cannot be written, or read back."""
 
 
+class VenueError(BarstepError):
+    """A venue or a source of bars that refuses a request, or cannot be reached."""
+
+
+class SessionError(BarstepError):
+    """A paper session that is missing, in use, or at odds with its venue."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence offering the nearest of `known`, or listing them when none is near."""
     choices = sorted(known)

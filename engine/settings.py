@@ -30,6 +30,7 @@ class Costs(Settings):
     commission: CostRate = 0.001
     per_share: NonNegative = 0.0
     min_commission: NonNegative = 0.0
+    fee_in_asset: bool = False
     slippage: CostRate = 0.0005
     spread: CostRate = 0.0
     impact: Annotated[float, Field(ge=0, le=0.5)] = 0.0

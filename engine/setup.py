@@ -43,6 +43,11 @@ class Setup(Settings):
         return max((feature.warm_up for feature in self.features), default=0)
 
     @property
+    def history(self) -> int:
+        """The bars that one decision reads, turbulence included."""
+        return max(self.warm_up, self.risk.turbulence_window + 1) + 2
+
+    @property
     def inputs(self) -> list[str]:
         """The name of each number in an observation."""
         own = ["holding"] + [f.label for f in self.features if f.scope == "symbol"]
@@ -133,10 +138,15 @@ class Setup(Settings):
 
 def account_rules(account: Account, costs: Costs) -> Rules:
     """The rules that a broker needs; those of planning keep their defaults."""
+    if costs.fee_in_asset and account.shorting:
+        raise SettingsError(
+            "With costs.fee_in_asset, no buy would close a short. Unset it, or account.shorting."
+        )
     return Rules(
         commission=costs.commission,
         per_share=costs.per_share,
         min_commission=costs.min_commission,
+        fee_in_asset=costs.fee_in_asset,
         slippage=costs.slippage + costs.spread / 2,
         impact=costs.impact,
         volume_limit=costs.volume_limit or math.inf,

@@ -32,9 +32,7 @@ class Tape:
     def prepare(cls, setup: Setup, bars: Bars, first: int = 0) -> Self:
         """Check that `bars` suit `setup`, and compute what trading from row `first` needs."""
         bars = setup.suited(bars)
-        check_columns(setup.features, bars)
-        for feature in setup.features:
-            check_unchanged(feature, bars, setup.symbols)
+        check_features(setup, bars)
         values = raw_values(setup.features, bars)
         return cls.assemble(setup, bars, values, measure_turbulence(bars, setup.risk, first))
 
@@ -86,6 +84,13 @@ class Tape:
         """Plan at the close, then fill in the next bar."""
         self.plan(accounts, actions)
         decision.next_bar(accounts, self.quotes, self.rules)
+
+
+def check_features(setup: Setup, bars: Bars) -> None:
+    """Refuse bars that lack a feature's columns, and a user's function that has changed."""
+    check_columns(setup.features, bars)
+    for feature in setup.features:
+        check_unchanged(feature, bars, setup.symbols)
 
 
 def order_rules(account: Account, symbols: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from .decision.history import History
 from .metrics import Figures, defined
 from .tape import Tape
 
-_OUTCOMES = np.array([outcome.name.lower().replace("_", " ") for outcome in Outcome])
+_OUTCOMES = np.array([outcome.label for outcome in Outcome])
 
 
 def trade_tables(history: History, tape: Tape, rows: range) -> dict[str, pd.DataFrame]:

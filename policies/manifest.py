@@ -9,7 +9,7 @@ from ..engine.dates import DateText, span
 from ..engine.settings import Settings
 from ..engine.setup import Setup
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Checkpoint(Settings):

@@ -32,6 +32,7 @@ class Policy:
     training: Training
     runtime: str
     act: Act
+    format_version: int = FORMAT_VERSION
 
 
 def write_policy(
@@ -85,7 +86,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
         raise _damaged(path, f"{member} does not run: {str(error).splitlines()[0]}") from None
     if problem:
         raise _damaged(path, f"{member} does not reproduce its samples: {problem}")
-    return Policy(path, manifest.setup, manifest.training, runtime, act)
+    return Policy(path, manifest.setup, manifest.training, runtime, act, manifest.format_version)
 
 
 def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:

@@ -1,18 +1,26 @@
 """What every strategy here does on a bar: read the account, plan, and place the orders."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import backtrader as bt
 import numpy as np
 
-from ..engine.decision import Outcome, mark, new_accounts
+from ..engine.decision import Halt, Outcome, admit, mark, new_accounts
 from ..engine.errors import DataError
-from ..engine.tape import Tape
+from ..engine.handover import Memory
+from ..engine.tape import Tape, order_rules
 from .tapes import TapeSource
 
 
 class PlannedStrategy(bt.Strategy):
-    """Subclasses call `follow` and define `choose`. Only Backtrader's public API is used."""
+    """Subclasses call `follow` and define `choose`. Only Backtrader's public API is used.
+
+    placed: the latest decision's orders, by symbol.
+    """
+
+    placed: Mapping[str, Any] = {}
+    decided_at = -np.inf
 
     def named_feeds(self) -> dict[str, Any]:
         feeds = {name: self.getdatabyname(name) for name in self.getdatanames()}
@@ -20,11 +28,21 @@ class PlannedStrategy(bt.Strategy):
             raise DataError("Each feed needs its own name: cerebro.adddata(feed, name=symbol).")
         return feeds
 
-    def follow(self, source: TapeSource) -> None:
-        self._source = source
-        self.placed: dict[int, Any] = {}
-        self._decided_at = -np.inf
+    def follow(self, source: TapeSource, memory: Memory | None = None) -> None:
+        """Trade the symbols of `source` from now on, and sell any others in `memory`."""
+        peak, halt, traded = memory or Memory()
+        if halt == Halt.TURBULENCE and source.setup.risk.turbulence is None:
+            halt = Halt.NONE
+        self.source = source
+        self._columns = {symbol: column for column, symbol in enumerate(source.symbols)}
+        self._dropped = sorted(set(traded) - set(source.symbols))
         self.accounts = new_accounts(1, len(source.feeds), cash=0.0)  # Read from the broker.
+        self.accounts.peak[0], self.accounts.halt[0] = peak, halt
+
+    @property
+    def memory(self) -> Memory:
+        symbols = [*self.source.symbols, *self._dropped]
+        return Memory(self.accounts.peak.item(), self.accounts.halt.item(), symbols)
 
     def choose(self, tape: Tape, row: int) -> np.ndarray:
         """The action for this bar. `self.accounts` is up to date."""
@@ -35,35 +53,61 @@ class PlannedStrategy(bt.Strategy):
 
     def next(self) -> None:
         now = self.datetime[0]
-        if now <= self._decided_at or (found := self._source.at(now)) is None:
+        if now <= self.decided_at or (found := self.source.at(now)) is None:
             return
-        self._decided_at = now
+        self.decided_at = now
         tape, row = found
         self._withdraw_orders()
-        self._read_account(tape, row)
+        held = self._read_account(tape, row)
         self.action = self.choose(tape, row)
         tape.plan(self.accounts, self.action)
-        self._place_orders()
+        quantities = self._leftovers() | self._planned(held)
+        self.placed = {
+            symbol: (self.buy if quantity > 0 else self.sell)(data=symbol, size=abs(quantity))
+            for symbol, quantity in sorted(quantities.items(), key=lambda pair: pair[1] > 0)
+        }
 
     def _withdraw_orders(self) -> None:
         """An order is good for one bar: left open, orders would pile up through a gap."""
-        for column, order in self.placed.items():
+        for symbol, order in self.placed.items():
             if order.alive():
                 self.cancel(order)
-                self.accounts.waiting[0, column] = True
-        self.placed = {}
+                if symbol in self._columns:
+                    self.accounts.waiting[0, self._columns[symbol]] = True
 
-    def _read_account(self, tape: Tape, row: int) -> None:
-        accounts, position = self.accounts, self.broker.getposition
-        accounts.bar[0], accounts.cash[0] = row, self.broker.getcash()
+    def _held(self, feed: Any) -> float:
         # Asked about a feed with no bar yet, the stock broker goes on to value it, and fails.
-        accounts.holdings[0] = [position(f).size if len(f) else 0.0 for f in self._source.feeds]
-        mark(accounts, tape.quotes)
+        return self.broker.getposition(feed).size if len(feed) else 0.0
 
-    def _place_orders(self) -> None:
-        orders = self.accounts.orders[0]
-        columns = np.flatnonzero(self.accounts.outcome[0] == Outcome.OPEN)
-        for column in sorted(columns.tolist(), key=lambda column: orders[column] > 0):
-            quantity = orders.item(column)
-            place = self.buy if quantity > 0 else self.sell
-            self.placed[column] = place(data=self._source.feeds[column], size=abs(quantity))
+    def _read_account(self, tape: Tape, row: int) -> np.ndarray:
+        """Gives the holdings as the broker counts them. What is about to be sold counts as cash."""
+        accounts, cash = self.accounts, self.broker.getcash()
+        for feed in map(self.getdatabyname, self._dropped):
+            if size := self._held(feed):
+                cash += size * feed.close[0]
+        held = np.array([self._held(feed) for feed in self.source.feeds], dtype=float)
+        accounts.bar[0], accounts.cash[0] = row, cash
+        accounts.holdings[0] = held / self.source.scale
+        mark(accounts, tape.quotes)
+        return held
+
+    def _planned(self, held: np.ndarray) -> dict[str, float]:
+        orders, symbols = self.accounts.orders[0], self.source.symbols
+        closes = orders == -self.accounts.holdings[0]
+        quantities = np.where(closes, -held, orders * self.source.scale).tolist()
+        columns = np.flatnonzero(self.accounts.outcome[0] == Outcome.OPEN).tolist()
+        return {symbols[column]: quantities[column] for column in columns}
+
+    def _leftovers(self) -> dict[str, float]:
+        """The orders that close dropped symbols. Dust too small to trade stays."""
+        quantities = {}
+        for symbol in self._dropped:
+            feed = self.getdatabyname(symbol)
+            if size := float(self._held(feed)):
+                lot, least = order_rules(self.source.setup.account, [symbol])
+                lot /= getattr(feed, "shares_per_unit", [1.0])[0]
+                whole = getattr(feed, "reinvests", False)
+                quantity, outcome = admit(-size, size, feed.close[0], lot[0], least[0], whole)
+                if outcome == Outcome.OPEN:
+                    quantities[symbol] = quantity
+        return quantities

@@ -3,7 +3,9 @@
 from typing import Any
 
 import backtrader as bt
+import numpy as np
 
+from ..engine.day_numbers import to_seconds
 from ..engine.decision import Outcome
 from ..engine.decision.history import History, new_history, record_decision
 from ..engine.progress import Progress
@@ -11,13 +13,14 @@ from ..engine.tape import Tape
 
 
 class Recorder(bt.Analyzer):
-    """Records a `PlannedStrategy` that trades every one of `rows`."""
+    """Records a `PlannedStrategy` over `rows`. The tape holds every symbol that it ever trades."""
 
     strategy: Any
 
     def __init__(self, tape: Tape, rows: range, progress: Progress) -> None:
         self._history = new_history(len(rows), len(tape.bars.symbols), tape.outputs)
-        self._rows, self._progress = rows, progress
+        self._tape, self._rows, self._progress = tape, rows, progress
+        self._columns = {symbol: column for column, symbol in enumerate(tape.bars.symbols)}
         self._places: dict[int, tuple[int, int]] = {}
 
     def notify_order(self, order: Any) -> None:
@@ -32,12 +35,32 @@ class Recorder(bt.Analyzer):
             history.fee[place] = part.comm
 
     def next(self) -> None:
-        row = int(self.strategy.accounts.bar[0]) - self._rows.start
-        self._history.actions[row] = self.strategy.action.reshape(-1)
-        record_decision(self._history, row, self.strategy.accounts)
-        self._places = {order.ref: (row, column) for column, order in self.strategy.placed.items()}
+        strategy, now = self.strategy, self.strategy.datetime[0]
+        if getattr(strategy.source, "tape", None) is self._tape:
+            row = int(strategy.accounts.bar[0]) - self._rows.start
+            self._history.actions[row] = strategy.action.reshape(-1)
+            record_decision(self._history, row, strategy.accounts)
+        else:
+            row = int(self._tape.bars.stamps.searchsorted(to_seconds(now))) - self._rows.start
+            self._record_by_symbol(row)
+        if strategy.decided_at == now:
+            placed = strategy.placed.items()
+            self._places = {order.ref: (row, self._columns[symbol]) for symbol, order in placed}
         if row % 64 == 0:
             self._progress("Backtesting", row / len(self._rows))
+
+    def _record_by_symbol(self, row: int) -> None:
+        history, strategy, broker = self._history, self.strategy, self.strategy.broker
+        history.equity[row], history.cash[row] = broker.getvalue(), broker.getcash()
+        history.halt[row], history.actions[row] = strategy.accounts.halt[0], np.nan
+        history.holdings[row] = [strategy.getpositionbyname(name).size for name in self._columns]
+        if strategy.decided_at == strategy.datetime[0]:
+            own = [self._columns[symbol] for symbol in strategy.source.symbols]
+            history.orders[row, own] = strategy.accounts.orders[0]
+            history.outcome[row, own] = strategy.accounts.outcome[0]
+            for symbol, order in strategy.placed.items():
+                place = row, self._columns[symbol]
+                history.orders[place], history.outcome[place] = order.size, Outcome.OPEN
 
     def get_analysis(self) -> History:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self._history

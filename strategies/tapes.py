@@ -1,7 +1,6 @@
 """Where a strategy's features come from: a panel prepared once, or the feeds as they run."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,8 +10,10 @@ from ..engine.bars.align import align
 from ..engine.bars.clean import SymbolBars
 from ..engine.day_numbers import to_seconds
 from ..engine.errors import DataError, listed
+from ..engine.features.compute import raw_values
 from ..engine.setup import Setup
-from ..engine.tape import Tape
+from ..engine.tape import Tape, check_features
+from ..engine.turbulence import measure_turbulence
 
 _BARS_TO_TELL_INTERVAL = 8  # Two bars around a weekend look three days long.
 
@@ -20,7 +21,10 @@ Feeds = Mapping[str, Any]
 
 
 class TapeSource(Protocol):
-    feeds: list[Any]  # in the order of the tape's symbols
+    setup: Setup
+    symbols: tuple[str, ...]
+    feeds: list[Any]  # in the order of the symbols
+    scale: Any  # the broker's quantity for one unit of the tape, on the latest bar
 
     def at(self, day_number: float) -> tuple[Tape, int] | None:
         """The tape and its row for a Backtrader stamp; None if it has no such bar."""
@@ -31,8 +35,9 @@ class WholeTape:
     """Features computed once. They are audited to use no later bar, so this hides nothing."""
 
     def __init__(self, tape: Tape, feeds: Feeds) -> None:
-        self.tape, self.feeds = tape, _feeds_of(tape.bars.symbols, feeds)
-        self._seconds = tape.bars.times.astype("datetime64[s]").astype(np.float64)
+        self.tape, self.setup, self.symbols = tape, tape.setup, tape.bars.symbols
+        self.feeds, self.scale = _feeds_of(self.symbols, feeds), 1.0
+        self._seconds = tape.bars.stamps.astype(np.float64)
 
     def at(self, day_number: float) -> tuple[Tape, int] | None:
         now = _stamp(np.float64(day_number), self.tape.setup)
@@ -46,25 +51,56 @@ class RollingTape:
     def __init__(self, setup: Setup, feeds: Feeds) -> None:
         self.setup = setup
         self.symbols = setup.traded(sorted(feeds))
-        self.feeds = _feeds_of(self.symbols, feeds)
-        self.length = max(setup.warm_up, setup.risk.turbulence_window + 1) + 2
+        self.feeds, self.scale = _feeds_of(self.symbols, feeds), 1.0
 
     def at(self, day_number: float) -> tuple[Tape, int] | None:
         if max(map(len, self.feeds)) <= self.setup.warm_up:
             return None
-        bars = align(
-            _read_feed(symbol, feed, self.setup, 0, min(len(feed), self.length))
+        parts = (
+            _read_feed(symbol, feed, self.setup, 0, min(len(feed), self.setup.history))
             for symbol, feed in zip(self.symbols, self.feeds, strict=True)
         )
+        few = max(map(len, self.feeds)) < _BARS_TO_TELL_INTERVAL
+        bars = align(parts, self.setup.calendar.seconds if few else None)
         if bars.times[-1] != _times(np.float64(day_number), self.setup):
             return None
-        if len(bars) < _BARS_TO_TELL_INTERVAL:
-            bars = replace(bars, seconds=self.setup.calendar.seconds)
         return Tape.prepare(self.setup, bars, first=len(bars) - 1), len(bars) - 1
+
+
+class StreamTape:
+    """Features from the panel behind a paper session's feeds, computed whenever it changes.
+
+    values: each feature before scaling.
+    """
+
+    def __init__(self, setup: Setup, feeds: Feeds, stream: Any) -> None:
+        self.setup, self._stream = setup, stream
+        self.symbols = setup.traded(sorted(feeds))
+        self.feeds, self.scale = _feeds_of(self.symbols, feeds), 1.0
+        self._panel: Bars | None = None
+        check_features(setup, setup.suited(stream.bars))
+
+    def at(self, day_number: float) -> tuple[Tape, int] | None:
+        return None if self._stream.warming_up else self.at_stamp(self._stream.stamp)
+
+    def at_stamp(self, stamp: int) -> tuple[Tape, int] | None:
+        if (panel := self._stream.bars) is not self._panel:
+            bars = panel.select(self.symbols)
+            self._panel, self.values = panel, raw_values(self.setup.features, bars)
+            turbulence = measure_turbulence(bars, self.setup.risk, bars.stamps.searchsorted(stamp))
+            self._tape = Tape.assemble(self.setup, bars, self.values, turbulence)
+        stamps = self._tape.bars.stamps
+        row = int(stamps.searchsorted(stamp))
+        if row == len(stamps) or stamps[row] != stamp:
+            return None
+        self.scale = self._tape.quotes.shares_per_unit[row]
+        return self._tape, row
 
 
 def tape_source(setup: Setup, feeds: Feeds) -> TapeSource:
     """The quickest source that the feeds allow."""
+    if stream := getattr(next(iter(feeds.values())), "stream", None):
+        return StreamTape(setup, feeds, stream)
     panel, *others = (getattr(feed, "bars", None) for feed in feeds.values())
     if isinstance(panel, Bars) and all(other is panel for other in others):
         bars = panel.select(feeds)

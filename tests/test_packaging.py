@@ -9,6 +9,7 @@ from importlib.util import resolve_name
 
 import pytest
 
+from barstep.engine import symbols
 from barstep.engine.bars import read
 from barstep.engine.features import registry
 from support import ROOT
@@ -71,7 +72,7 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path, pric
     assert (tmp_path / "experiment.yaml").is_file()
 
 
-@pytest.mark.parametrize("module", [read, registry])
+@pytest.mark.parametrize("module", [read, registry, symbols])
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(module)
     assert tried > failed == 0

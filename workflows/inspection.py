@@ -3,7 +3,6 @@
 from os import PathLike
 from typing import Any
 
-from ..policies.manifest import FORMAT_VERSION
 from ..policies.policy_file import Policy, load_policy
 
 
@@ -13,7 +12,7 @@ def inspect(policy: Policy | str | PathLike) -> dict[str, Any]:
     setup = policy.setup
     return {
         "file": str(policy.path),
-        "format_version": FORMAT_VERSION,
+        "format_version": policy.format_version,
         "interval": setup.calendar.interval,
         "warm_up": setup.warm_up,
         "columns": sorted({"close"}.union(*(feature.columns for feature in setup.features))),

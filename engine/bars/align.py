@@ -15,8 +15,8 @@ MAX_CELLS = 50_000_000  # bars times symbols
 Columns = dict[str, np.ndarray]
 
 
-def align(parts: Iterable[SymbolBars]) -> Bars:
-    """Join the parts into a panel on the union of their stamps."""
+def align(parts: Iterable[SymbolBars], seconds: int | None = None) -> Bars:
+    """Join the parts into a panel on the union of their stamps, `seconds` apart if given."""
     by_symbol: dict[str, list[SymbolBars]] = defaultdict(list)
     for part in parts:
         by_symbol[part.symbol].append(part)
@@ -26,7 +26,7 @@ def align(parts: Iterable[SymbolBars]) -> Bars:
     merged = {symbol: _merge(by_symbol[symbol]) for symbol in symbols}
     stamps = {symbol: times for symbol, (times, _) in merged.items()}
     times = np.unique(np.concatenate(list(stamps.values())))
-    seconds = _common_interval(stamps, times)
+    seconds = seconds or _common_interval(stamps, times)
     shape = (len(times), len(symbols))
     if shape[0] * shape[1] > MAX_CELLS:
         raise DataError(
@@ -51,6 +51,8 @@ def align(parts: Iterable[SymbolBars]) -> Bars:
 
 def _merge(parts: list[SymbolBars]) -> tuple[np.ndarray, Columns]:
     """One symbol's parts in time order. A repeated bar must repeat exactly."""
+    if len(parts) == 1 and (parts[0].times[1:] > parts[0].times[:-1]).all():
+        return parts[0].times, _not_empty(parts[0].columns)
     times = np.concatenate([part.times for part in parts])
     order = np.argsort(times, kind="stable")
     times = times[order]
@@ -72,9 +74,11 @@ def _merge(parts: list[SymbolBars]) -> tuple[np.ndarray, Columns]:
                 "Remove one, or add a symbol column if they are different symbols."
             )
     kept = {name: np.delete(values, repeats) for name, values in columns.items()}
-    return np.delete(times, repeats), {
-        n: v for n, v in kept.items() if n == "close" or not np.isnan(v).all()
-    }
+    return np.delete(times, repeats), _not_empty(kept)
+
+
+def _not_empty(columns: Columns) -> Columns:
+    return {n: v for n, v in sorted(columns.items()) if n == "close" or not np.isnan(v).all()}
 
 
 def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:

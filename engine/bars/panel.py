@@ -59,6 +59,18 @@ class Bars:
     def last_close(self) -> np.ndarray:
         return self.carried(self.columns["close"])
 
+    @cached_property
+    def stamps(self) -> np.ndarray:
+        """`times` as whole seconds since 1970."""
+        return self.times.astype("datetime64[s]").astype(np.int64)
+
+    @cached_property
+    def growth(self) -> np.ndarray:
+        """What a bar's split or dividend multiplies a share by; NaN on a symbol's first bar."""
+        before = np.roll(self.carried(self.shares_per_unit), 1, axis=0)
+        before[:1] = np.nan
+        return self.shares_per_unit / before
+
     @property
     def stale(self) -> np.ndarray:
         """Where a listed symbol has no bar, and so shows its last close."""
@@ -128,6 +140,10 @@ class Bars:
     def cut(self, rows: range) -> Self:
         """Only these consecutive rows."""
         return self._take(slice(rows.start, rows.stop), slice(None))
+
+    def keep(self, rows: np.ndarray) -> Self:
+        """Only the rows that are True."""
+        return self._take(rows, slice(None))
 
     def select(self, symbols: Iterable[str]) -> Self:
         """Only these symbols, on the bars that at least one of them has."""

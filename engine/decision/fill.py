@@ -13,7 +13,8 @@ from .state import Accounts, Outcome, Quotes, Rules
 def fill(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     """Execute the OPEN orders in each account's bar, sells before buys.
 
-    Sets `filled`, `price`, `fee` and `outcome`, and moves cash and holdings.
+    Sets `filled`, `price`, `fee` and `outcome`, and moves cash and holdings. A fee taken from
+    what is bought makes `filled` smaller, and `fee` is its value in cash.
     """
     _fit_to_bar(accounts, quotes, rules)
     _book(accounts, quotes, rules, -1.0)
@@ -74,7 +75,7 @@ def fit_buys_to_cash(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
                 quantity = filled[account, symbol] * (share + step)
                 price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
                 fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)
-                needed += quantity * price + fee
+                needed += quantity * price + (0.0 if rules.fee_in_asset else fee)
             if needed <= cash * (1.0 + 1e-12):
                 share += step
             elif proportional:
@@ -108,6 +109,8 @@ def _book(accounts: Accounts, quotes: Quotes, rules: Rules, side: float) -> None
             quantity = filled[account, symbol]
             price = slipped_price(quantity, fill_price[bar, symbol], volume[bar, symbol], rules)
             fee = commission(quantity, price, shares_per_unit[bar, symbol], rules)
+            if rules.fee_in_asset and side > 0.0:
+                filled[account, symbol] = quantity = quantity - fee / price
             prices[account, symbol], fees[account, symbol] = price, fee
             holdings[account, symbol] += quantity
             paid += quantity * price + fee

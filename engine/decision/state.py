@@ -31,6 +31,14 @@ class Outcome(IntEnum):
     VOLUME_LIMIT = 6
     SHORT_OF_CASH = 7
     NOT_HELD = 8
+    CANCELLED = 9
+    EXPIRED = 10
+    REJECTED = 11
+    LATE = 12
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
 
 
 class Halt(IntEnum):
@@ -71,6 +79,7 @@ class Rules(NamedTuple):
     commission: float
     per_share: float
     min_commission: float
+    fee_in_asset: bool
     slippage: float  # half the spread included
     impact: float
     volume_limit: float

@@ -1,5 +1,7 @@
 """Returns, volatility, calendar and market-wide features. All but the levels are scale-free."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -76,15 +78,19 @@ def _day_of_week(bars: Bars) -> np.ndarray:
     return (bars.times.astype("datetime64[D]").astype(np.int64) + 3) % 7  # 1970 began on Thursday
 
 
+def _of_symbol(function: Callable[..., Any], *needs: str) -> Definition:
+    return replace(define(function, "symbol", *needs), columnwise=True)
+
+
 BUILT_IN = {
-    "return": define(_return, "symbol"),
-    "log_return": define(_log_return, "symbol"),
-    "volatility": define(_volatility, "symbol"),
-    "average_gap": define(_average_gap, "symbol"),
-    "relative_volume": define(_relative_volume, "symbol", "volume"),
-    "price": define(lambda bars: bars["close"], "symbol"),
-    "volume": define(lambda bars: bars["volume"], "symbol", "volume"),
-    "column": define(_column, "symbol"),
+    "return": _of_symbol(_return),
+    "log_return": _of_symbol(_log_return),
+    "volatility": _of_symbol(_volatility),
+    "average_gap": _of_symbol(_average_gap),
+    "relative_volume": _of_symbol(_relative_volume, "volume"),
+    "price": _of_symbol(lambda bars: bars["close"]),
+    "volume": _of_symbol(lambda bars: bars["volume"], "volume"),
+    "column": _of_symbol(_column),
     "market_return": define(_market_return, "market"),
     "market_volatility": define(_market_volatility, "market"),
     "market_breadth": define(_market_breadth, "market"),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..bars import Bars
 from ..errors import DataError, listed
@@ -57,15 +58,32 @@ def raw_values(features: Sequence[Feature], bars: Bars) -> list[np.ndarray]:
                 feature.warm_up :
             ]
     own = [(feature, out) for feature, out in pairs if feature.scope == "symbol"]
-    for at, symbol in enumerate(bars.symbols if own else ()):
+    together = [(feature, out) for feature, out in own if definition_of(feature).columnwise]
+    apart = [(feature, out) for feature, out in own if not definition_of(feature).columnwise]
+    if together:
+        _evaluate_together(together, bars)
+    for at, symbol in enumerate(bars.symbols if apart else ()):
         frame, rows = bars.frame(symbol), np.flatnonzero(bars.present[:, at])
-        for feature, out in own:
-            if len(warm := rows[feature.warm_up :]):
-                series = definition_of(feature).evaluate(feature, frame)[feature.warm_up :]
-                out[warm, at] = series / bars.shares_per_unit[warm, at] ** (
-                    feature.price_power or 0
-                )
+        for feature, out in apart:
+            if len(rows) > feature.warm_up:
+                out[rows, at] = definition_of(feature).evaluate(feature, frame)
+    for feature, out in own:
+        out[~(bars.present & bars.warm(feature.warm_up))] = np.nan
+        if feature.price_power:
+            out /= bars.shares_per_unit**feature.price_power
     return values
+
+
+def _evaluate_together(pairs: list[tuple[Feature, np.ndarray]], bars: Bars) -> None:
+    """All symbols in one call, with each one's own bars packed at the top of its column."""
+    packed = np.arange(len(bars)) < bars.present.sum(axis=0)[:, None]
+    frames = {}
+    for name in {"close"}.union(*(feature.columns for feature, _ in pairs)):
+        columns = np.full(packed.shape, np.nan)
+        columns[packed] = bars.columns[name].T[bars.present.T]
+        frames[name] = pd.DataFrame(columns.T, copy=False)
+    for feature, out in pairs:
+        out.T[bars.present.T] = definition_of(feature).evaluate(feature, frames).T[packed]
 
 
 def fit_scaler(feature: Feature, values: np.ndarray) -> Feature:
@@ -77,7 +95,18 @@ def fit_scaler(feature: Feature, values: np.ndarray) -> Feature:
             "Choose other dates, or do without it."
         )
     mean, spread = float(known.mean()), float(known.std())
-    return feature.changed(mean=mean, scale=spread if spread > 1e-12 * abs(mean) else 1.0)
+    return feature.changed(
+        mean=mean,
+        scale=spread if spread > 1e-12 * abs(mean) else 1.0,
+        seen=(float(known.min()), float(known.max())),
+    )
+
+
+def unfamiliar(feature: Feature, values: np.ndarray) -> np.ndarray:
+    """Where values lie outside the training range. Format 1 stored none: there, past the clip."""
+    reach = CLIP * feature.scale
+    low, high = feature.seen or (feature.mean - reach, feature.mean + reach)
+    return (values < low) | (values > high)
 
 
 def scaled(feature: Feature, values: np.ndarray) -> np.ndarray:

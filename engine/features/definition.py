@@ -25,8 +25,11 @@ class Definition:
     defaults: dict[str, Any]
     needs: tuple[str, ...] = ()
     own: bool = False  # written by the user
+    columnwise: bool = False  # also takes, for each column, a frame of many symbols
 
-    def evaluate(self, feature: Feature, bars: pd.DataFrame | Bars) -> np.ndarray:
+    def evaluate(
+        self, feature: Feature, bars: pd.DataFrame | Bars | dict[str, pd.DataFrame]
+    ) -> np.ndarray:
         """One float64 a bar; NaN where the feature is undefined."""
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
@@ -41,7 +44,7 @@ class Definition:
                 f"Feature {feature.label} failed with {type(error).__name__}: {error}. "
                 "Check its parameters and its function."
             ) from error
-        if values.shape != (len(bars),):
+        if not self.columnwise and values.shape != (len(bars),):
             raise FeatureError(
                 f"Feature {feature.label} gave values shaped {values.shape} for {len(bars)} bars. "
                 "Return one number a bar, NaN where there is none."

@@ -39,7 +39,8 @@ class Feature(Settings):
     columns: those it is known to read. warm_up: earlier bars it needs.
     price_power: doubling all prices multiplies it by two to this
     power; None if it changes some other way. fingerprint: a user function's values on a fixed
-    series. mean, scale: its scaler, fitted on training bars.
+    series. mean, scale: its scaler, fitted on training bars. seen: its least and greatest
+    value on them.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Feature(Settings):
     fingerprint: tuple[float, ...] | None = None
     mean: float = 0.0
     scale: Positive = 1.0
+    seen: tuple[float, float] | None = None
 
     @property
     def label(self) -> str:

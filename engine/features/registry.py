@@ -1,7 +1,8 @@
 """Features by name: barstep's, `ta`'s and the user's."""
 
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -52,6 +53,20 @@ def load_plugin(path: str | PathLike) -> None:
         raise FeatureError(
             f"Plugin {path} failed with {type(error).__name__}: {error}. Correct it."
         ) from error
+
+
+@contextmanager
+def plugins_on_trial(paths: Iterable[str | PathLike]) -> Iterator[None]:
+    """Load plugins, and forget what they registered if the block fails."""
+    before = dict(_DEFINITIONS)
+    try:
+        for path in paths:
+            load_plugin(path)
+        yield
+    except Exception:
+        _DEFINITIONS.clear()
+        _DEFINITIONS.update(before)
+        raise
 
 
 def feature_names() -> list[str]:

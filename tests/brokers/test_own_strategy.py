@@ -1,5 +1,7 @@
 """An ordinary `bt.Strategy` on barstep's feeds and broker."""
 
+from datetime import timedelta
+
 import backtrader as bt
 import pandas as pd
 import pytest
@@ -130,9 +132,65 @@ def test_cancelled_and_undersized_orders_do_not_fill():
     assert strategy.broker.getcash() == 1000
 
 
+def test_limit_and_stop_orders_match_stock_backtrader():
+    class Resting(bt.Strategy):
+        def start(self):
+            self.ends = []
+
+        def notify_order(self, order):
+            if not order.alive():
+                self.ends.append((len(self), order.status, round(order.executed.price, 8)))
+
+        def next(self):
+            turn, close = len(self), self.data.close[0]
+            place = (self.buy, self.sell)[turn % 2]
+            kind = (bt.Order.Limit, bt.Order.Stop)[turn // 2 % 2]
+            price = close * (1 + 0.01 * (turn % 7 - 3))
+            order = place(size=1, price=price, exectype=kind, valid=timedelta(days=turn % 5 + 1))
+            if turn % 11 == 0:
+                self.doomed = order
+            if turn % 11 == 1 and turn > 1:
+                self.cancel(self.doomed)
+
+    frame = smooth_market(300, "A")
+    ours, stock = bt.Cerebro(), bt.Cerebro()
+    add_feeds(ours, frame)
+    ours.setbroker(SimulatedBroker(Costs(**FREE), Account(cash=10_000, shorting=True)))
+    stock.adddata(bt.feeds.PandasData(dataname=frame.set_index("time")))
+    ends = []
+    for cerebro in (ours, stock):
+        cerebro.addstrategy(Resting)
+        ends.append(sorted(cerebro.run()[0].ends))
+    assert ends[0] == ends[1]
+    statuses = {bt.Order.Status[status] for _, status, _ in ends[0]}
+    assert statuses == {"Completed", "Canceled", "Expired"}
+    assert ours.broker.getvalue() == approx(stock.broker.getvalue())
+
+
+def test_a_limit_order_pays_no_slippage_and_a_stop_does():
+    def script(strategy):
+        if len(strategy) == 1:
+            strategy.buy(size=1, price=95, exectype=bt.Order.Limit)
+            strategy.buy(size=1, price=105, exectype=bt.Order.Stop)
+
+    bars = panel(A={"open": [100] * 2, "high": [100, 110], "low": [100, 90], "close": [100] * 2})
+    assert run(bars, script, {"slippage": 0.01}).broker.getcash() == approx(1000 - 95 - 106.05)
+
+
+def test_a_fee_in_the_asset_shrinks_the_holding_and_not_the_cash():
+    def script(strategy):
+        if len(strategy) < 3:
+            strategy.buy(size=1) if len(strategy) == 1 else strategy.close()
+        if len(strategy) == 2:
+            assert (strategy.position.size, strategy.broker.getcash()) == approx((0.999, 900))
+
+    costs = {"commission": 0.001, "fee_in_asset": True}
+    strategy = run(panel(A=[100] * 3), script, costs, lot_size=0.01)
+    assert list(strategy.statuses.values()) == ["Completed", "Completed"]
+    assert strategy.position.size == approx(0.009)  # 0.99 of 0.999 is whole lots
+    assert strategy.broker.getcash() == approx(900 + 99 * 0.999)
+
+
 def test_an_order_it_cannot_simulate_is_refused():
-    with pytest.raises(SettingsError, match="market orders only"):
-        run(
-            panel(A=[10] * 3),
-            lambda strategy: strategy.buy(size=1, price=9, exectype=bt.Order.Limit),
-        )
+    with pytest.raises(SettingsError, match="market, limit and stop orders only"):
+        run(panel(A=[10] * 3), lambda s: s.buy(size=1, price=9, exectype=bt.Order.StopTrail))

@@ -38,7 +38,7 @@ def saved(array):
 
 
 DAMAGE = {
-    "newer": (*in_manifest(lambda m: m.update(format_version=2)), "version 2.*up to 1. Upgrade"),
+    "newer": (*in_manifest(lambda m: m.update(format_version=3)), "version 3.*up to 2. Upgrade"),
     "feature lost": (*in_manifest(lambda m: m["setup"]["features"].pop()), "lists 3 inputs"),
     "features swapped": (*in_manifest(lambda m: m["setup"]["features"].reverse()), "was changed"),
     "field lost": (*in_manifest(lambda m: m.pop("training")), "'training' is required"),

@@ -73,7 +73,7 @@ def test_environment_replay_and_backtrader_agree(action, layout, conditions):
 def test_the_conditions_reach_every_outcome():
     tape = fitted_tape(rough_market(), action={"type": "cash"}, **CONDITIONS["frictions"])
     history = run_replay(busy_policy(tape.setup), tape, range(5, len(tape.bars)), silent)
-    assert set(history.outcome.ravel()) == set(Outcome) - {Outcome.NOT_HELD}
+    assert set(history.outcome.ravel()) == {o for o in Outcome if o < Outcome.NOT_HELD}
     assert Halt.TURBULENCE in history.halt
 
 

@@ -1,0 +1,147 @@
+"""Orders against bars, through the kernels that fill them in training."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine import decision
+from ..engine.calendars import DAY
+from ..engine.decision import Outcome, Quotes
+from ..engine.settings import Account, Costs
+from ..engine.setup import account_rules
+from ..engine.tape import order_rules
+from .tickets import Fill, News, Ticket
+
+_BEFORE, _NOW = 0, 1  # the two rows of the quotes
+_STAYS_OPEN = (Outcome.NO_BAR, Outcome.VOLUME_LIMIT)
+_OUTCOMES = tuple(Outcome)
+
+
+class Bar(NamedTuple):
+    open: float
+    high: float
+    low: float
+    volume: float
+    shares_per_unit: float
+
+
+class Matcher:
+    """One account. For each bar: `roll`, then `match`, then `settle`."""
+
+    def __init__(
+        self, symbols: Sequence[str], reinvests: Sequence[bool], costs: Costs, account: Account
+    ) -> None:
+        self.columns = {symbol: column for column, symbol in enumerate(symbols)}
+        self.ledger = decision.new_accounts(1, len(symbols), account.cash, _NOW)
+        self._rules = account_rules(account, costs)
+        self._limit_rules = self._rules._replace(slippage=0.0, impact=0.0)
+        self._stamps = np.full(len(symbols), np.nan)
+        self._arrived = np.zeros(len(symbols), dtype=bool)
+        shape = (2, len(symbols))
+        self._quotes = Quotes(
+            np.zeros(shape),
+            np.zeros(shape),
+            np.zeros(shape),
+            np.ones(shape),
+            np.zeros(shape),
+            np.zeros(2),
+            *order_rules(account, symbols),
+            np.array(reinvests, dtype=bool),
+        )
+        self.closes = self._quotes.close[_NOW]
+
+    def admit(self, ticket: Ticket, shares_per_unit: float = 1.0) -> None:
+        """Round a new order to whole lots, or close it as too small."""
+        column, quotes = self.columns[ticket.symbol], self._quotes
+        ticket.remaining, outcome = decision.admit(
+            ticket.remaining,
+            self.ledger.holdings[0, column],
+            ticket.price or self.closes[column],
+            quotes.lot_size[column] / shares_per_unit,
+            quotes.min_notional[column],
+            quotes.reinvests[column],
+        )
+        if outcome != Outcome.OPEN:
+            ticket.close(_OUTCOMES[outcome])
+
+    def roll(self, stamps: np.ndarray, closes: np.ndarray) -> bool:
+        """Take in each symbol's latest bar, NaN if it has none. False if no bar is new."""
+        arrived = (stamps != self._stamps) & ~np.isnan(stamps + closes)
+        if not arrived.any():
+            return False
+        quotes, self._arrived = self._quotes, arrived
+        np.copyto(self._stamps, stamps, where=arrived)
+        quotes.close[_BEFORE], quotes.days[_BEFORE] = quotes.close[_NOW], quotes.days[_NOW]
+        np.copyto(self.closes, closes, where=arrived)
+        days = self._stamps / DAY
+        quotes.days[_NOW] = np.fmax.reduce(days)
+        quotes.idle_days[_NOW] = quotes.days[_NOW] - days
+        quotes.volume[_NOW] = np.nan
+        return True
+
+    def match(self, tickets: Sequence[Ticket], bar_of: Callable[[int], Bar]) -> Iterator[News]:
+        """Charge for borrowing, then fill: market orders first, and sells before buys."""
+        decision.charge_borrow(self.ledger, self._quotes, self._rules)
+        queue = sorted(tickets, key=lambda ticket: ticket.remaining > 0)
+        resting = [ticket for ticket in queue if ticket.kind != "market"]
+        queue = [ticket for ticket in queue if ticket.kind == "market"]
+        # The kernel takes one order a symbol, so further ones go in further rounds.
+        while queue:
+            batch: dict[int, Ticket] = {}
+            later = [t for t in queue if batch.setdefault(self.columns[t.symbol], t) is not t]
+            if any(ticket.remaining < 0 for ticket in later):
+                later += [batch.pop(c) for c, t in list(batch.items()) if t.remaining > 0]
+            bars = {column: bar_of(column) for column in batch if self._arrived[column]}
+            yield from self._fill(batch, bars, self._rules)
+            queue = later
+        for ticket in resting:
+            yield from self._try_resting(ticket, bar_of)
+
+    def settle(self) -> np.ndarray:
+        """Value the account at the close. Gives the columns of the symbols that have ended."""
+        decision.settle(self.ledger, self._quotes, self._rules)
+        decision.mark(self.ledger, self._quotes)
+        return np.flatnonzero(self._quotes.idle_days[_NOW] > self._rules.settle_after_days)
+
+    def _try_resting(self, ticket: Ticket, bar_of: Callable[[int], Bar]) -> Iterator[News]:
+        column, level = self.columns[ticket.symbol], ticket.price or 0.0
+        if not self._arrived[column]:
+            return
+        if ticket.outlived_by(self._stamps[column]):
+            ticket.close(Outcome.EXPIRED)
+            yield ticket, None
+            return
+        bar, is_limit = bar_of(column), ticket.kind == "limit"
+        awaits_fall = (ticket.remaining > 0) == is_limit
+        if bar.low <= level if awaits_fall else bar.high >= level:
+            price = min(bar.open, level) if awaits_fall else max(bar.open, level)
+            ticket.kind = "limit" if is_limit else "market"
+            rules = self._limit_rules if is_limit else self._rules
+            yield from self._fill({column: ticket}, {column: bar._replace(open=price)}, rules)
+
+    def _fill(
+        self, batch: dict[int, Ticket], bars: dict[int, Bar], rules: decision.Rules
+    ) -> Iterator[News]:
+        ledger, quotes = self.ledger, self._quotes
+        volume = quotes.volume[_NOW]  # what earlier rounds have left of it
+        ledger.outcome[:], quotes.fill_price[_NOW] = Outcome.NONE, np.nan
+        for column, ticket in batch.items():
+            ledger.orders[0, column], ledger.outcome[0, column] = ticket.remaining, Outcome.OPEN
+        for column, bar in bars.items():
+            quotes.fill_price[_NOW, column] = bar.open
+            quotes.shares_per_unit[_NOW, column] = bar.shares_per_unit
+            if not volume[column] >= 0:
+                volume[column] = bar.volume if bar.volume > 0 else 0.0
+        decision.fill(ledger, quotes, rules)
+        for column, ticket in batch.items():
+            outcome, fill = _OUTCOMES[ledger.outcome.item(column)], None
+            if traded := ledger.filled.item(column):
+                fill = Fill(traded, ledger.price.item(column), ledger.fee.item(column))
+                if rules.fee_in_asset and traded > 0:
+                    traded += fill.fee / fill.price
+                ticket.remaining -= traded
+                volume[column] = max(volume[column] - abs(traded) / rules.volume_limit, 0.0)
+            if fill or outcome != ticket.outcome:
+                ticket.outcome, ticket.is_open = outcome, outcome in _STAYS_OPEN
+                yield ticket, fill

@@ -1,0 +1,84 @@
+"""When a market is open, and when its bars open and close. Times are seconds since 1970."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .calendars import DAY, moment
+from .errors import DataError
+
+
+class Hours:
+    """A market that never closes, with bars `seconds` long."""
+
+    def __init__(self, seconds: int) -> None:
+        self.seconds = seconds
+        self._longest_step = seconds
+
+    def stamps(self, first: float, last: float) -> np.ndarray:
+        """The stamps of all bars from `first` to `last`, both included."""
+        return np.arange(-(-int(first) // self.seconds) * self.seconds, int(last) + 1, self.seconds)
+
+    def closes_at(self, stamps: Any) -> Any:
+        return stamps + self.seconds
+
+    def next_open(self, time: float) -> float:
+        """The first moment from `time` at which an order can fill."""
+        return time
+
+    def after(self, stamp: int) -> int:
+        """The stamp of the next bar."""
+        return int(self.stamps(stamp + 1, stamp + self._longest_step)[0])
+
+    def latest(self, time: float, count: int = 1) -> int:
+        """The stamp of the first of the last `count` bars that have closed by `time`."""
+        reach = (count + 1) * self.seconds + self._longest_step
+        while True:
+            stamps = self.stamps(time - reach, time)
+            closed = stamps[self.closes_at(stamps) <= time]
+            if len(closed) >= count or reach > time:
+                return int(closed[-count:][0])
+            reach *= 2
+
+
+class NewYorkHours(Hours):
+    """The regular hours of US stock exchanges, with their holidays and half days.
+
+    Intraday bars are counted from the opening bell or, `by_the_clock`, from midnight.
+    """
+
+    def __init__(self, seconds: int, by_the_clock: bool) -> None:
+        super().__init__(seconds)
+        self._longest_step = 10 * DAY
+        self._days, self._opens, self._closes = _trading_days()
+        self._firsts = self._opens - self._opens % seconds if by_the_clock else self._opens
+
+    def stamps(self, first: float, last: float) -> np.ndarray:
+        if last > self._days[-1]:
+            raise DataError(f"The exchange calendar ends before {moment(last)}. Check the clock.")
+        days = slice(*self._days.searchsorted([first - DAY, last + 1]))
+        stamps = self._days[days]
+        if self.seconds < DAY:
+            spans = zip(self._firsts[days], self._closes[days], strict=True)
+            stamps = np.concatenate([stamps[:0], *(np.arange(*s, self.seconds) for s in spans)])
+        return stamps[(first <= stamps) & (stamps <= last)]
+
+    def closes_at(self, stamps: Any) -> Any:
+        closes = self._closes[self._days.searchsorted(stamps, side="right") - 1]
+        return stamps + self.seconds if self.seconds < DAY else closes
+
+    def next_open(self, time: float) -> float:
+        return max(time, float(self._opens[self._closes.searchsorted(time, side="right")]))
+
+
+@cache
+def _trading_days() -> tuple[np.ndarray, ...]:
+    import exchange_calendars
+
+    end = str(np.datetime64("today") + np.timedelta64(5 * 365, "D"))
+    days = exchange_calendars.get_calendar("XNYS", start="2000-01-01", end=end).schedule
+    return tuple(
+        np.asarray(times.values, "datetime64[s]").astype(np.int64)
+        for times in (days.index, days["open"], days["close"])
+    )

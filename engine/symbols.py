@@ -1,0 +1,37 @@
+"""One symbol under the many spellings that files and venues give it."""
+
+import re
+
+DOLLARS = ("USD", "USDT", "USDC")
+
+_QUOTES = "FDUSD|USDT|USDC|USD|BTC|ETH|BNB|EUR|TRY|BRL"
+_INTERVAL_ONWARDS = re.compile(r"[-_ .]\d+(S|M|MIN|H|D|W)([-_ .].*)?$")
+_PAIR = re.compile(rf"([A-Z0-9]+?)([-_/]?)({_QUOTES})|([A-Z0-9]+)(/)([A-Z0-9]{{3,}})")
+
+
+def _bare(symbol: str) -> str:
+    return _INTERVAL_ONWARDS.sub("", symbol.strip().upper())
+
+
+def pair(symbol: str) -> tuple[str, str] | None:
+    """The coin and the currency it is priced in.
+
+    >>> pair("BTC_USDT-1h"), pair("btcusdt"), pair("ETH/BTC"), pair("AAPL"), pair("ABNB")
+    (('BTC', 'USDT'), ('BTC', 'USDT'), ('ETH', 'BTC'), None, None)
+    """
+    found = _PAIR.fullmatch(bare := _bare(symbol))
+    if not found:
+        return None
+    base, separator, quote = found.groups()[:3] if found[1] else found.groups()[3:]
+    # A stock's symbol has at most five letters, and some end in a coin's.
+    return (base, quote) if separator or len(bare) > 5 or quote == "USDT" else None
+
+
+def canonical(symbol: str) -> str:
+    """The spelling that all others of a symbol share.
+
+    >>> canonical("BTC_USDT-1h"), canonical("brk-b")
+    ('BTC/USDT', 'BRK.B')
+    """
+    coin = pair(symbol)
+    return "/".join(coin) if coin else re.sub(r"[-_/]", ".", _bare(symbol).removesuffix(".US"))

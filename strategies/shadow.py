@@ -1,0 +1,48 @@
+"""A policy on a simulated account, beside the one that really trades."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..engine.decision import Outcome, next_bar
+from ..engine.replay import Act
+from ..engine.tape import Tape
+
+
+@dataclass
+class ShadowAccount:
+    """Holdings and orders are kept as their value at the close of `stamp`.
+
+    That makes them the same on any price basis, and so across a restart.
+    """
+
+    cash: float
+    equity: float
+    peak: float
+    halt: int = 0
+    stamp: int | None = None
+    holdings: dict[str, float] = field(default_factory=dict)
+    orders: dict[str, float] = field(default_factory=dict)
+
+    def step(self, act: Act, tape: Tape, row: int) -> None:
+        """Fill the last decision's orders in `row`, then decide at its close."""
+        accounts, symbols = tape.new_accounts(bar=row), tape.bars.symbols
+        accounts.cash[0], accounts.equity[0] = self.cash, self.equity
+        accounts.peak[0], accounts.halt[0] = self.peak, self.halt
+        if self.stamp is not None:
+            then = tape.quotes.close[tape.bars.stamps.searchsorted(self.stamp, side="right") - 1]
+            pairs = (accounts.holdings, self.holdings), (accounts.orders, self.orders)
+            for units, values in pairs:
+                np.divide([values.get(s, 0.0) for s in symbols], then, out=units[0], where=then > 0)
+            accounts.outcome[accounts.orders != 0] = Outcome.OPEN
+            accounts.bar[0] = row - 1
+            next_bar(accounts, tape.quotes, tape.rules)
+        tape.plan(accounts, act(tape.observe(accounts)))
+
+        close = tape.quotes.close[row]
+        orders = accounts.orders[0] * (accounts.outcome[0] == Outcome.OPEN)
+        self.cash, self.equity = accounts.cash.item(), accounts.equity.item()
+        self.peak, self.halt = accounts.peak.item(), accounts.halt.item()
+        self.stamp = int(tape.bars.stamps[row])
+        self.holdings = dict(zip(symbols, (accounts.holdings[0] * close).tolist(), strict=True))
+        self.orders = dict(zip(symbols, (orders * close).tolist(), strict=True))
