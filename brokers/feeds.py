@@ -15,27 +15,27 @@ _END: Any = False
 _BLOCK = 4096  # rows turned into Python floats at a time
 
 
-class ArrayFeed(bt.feed.DataBase):
-    """One symbol of a panel, released a bar at a time.
+class RowFeed(bt.feed.DataBase):
+    """One symbol of several that move in step. A feed with no bar stays where it is.
 
-    Nothing is preloaded, so `close[1]` raises IndexError where a stock feed would show the
-    future. The feeds of a panel move in step, and one with no bar stays where it is.
+    Nothing is preloaded, so `close[1]` raises IndexError where a stock feed would show the future.
     """
 
     lines: Any = ("shares_per_unit",)
     # Backtrader copies every line to these on every bar; its broker falls back on the lines.
     tick_open = tick_high = tick_low = tick_close = tick_volume = tick_last = None
 
-    def __init__(self, bars: Bars, symbol: str, rows: range) -> None:
-        self.bars, self.rows = bars, rows
-        self._column = bars.symbols.index(symbol)
-        self.reinvests = bool(bars.adjusted[self._column])
+    def _prepare(self, symbol: str, seconds: int) -> None:
         self.p.name = symbol
-        self.p.timeframe, self.p.compression = _timeframe(bars.seconds)
+        self.p.timeframe, self.p.compression = _timeframe(seconds)
         self._buffers = list(self.lines)
         # Backtrader would otherwise find each line through a failed look-up, many times a bar.
         for name, buffer in zip(self.getlinealiases(), self._buffers, strict=True):
             setattr(self, name, buffer)
+
+    def _each_row(self) -> Iterator[Any]:
+        """Each row's values in the order of the lines, or None where the symbol has no bar."""
+        raise NotImplementedError
 
     def islive(self) -> Any:
         return True  # The one way for a feed to turn off Cerebro's preloading.
@@ -53,11 +53,14 @@ class ArrayFeed(bt.feed.DataBase):
         held_back = first.lencount < len(first.array)  # by Cerebro, to wait for another feed
         if datamaster is not None and not held_back:
             return None  # Cerebro asks again, in the same round, each feed that had no bar.
-        if held_back or self._filters or first.mode != first.UnBounded:
+        if held_back or self._filters:
             return super().next(datamaster, ticks)
-        # The plain case, in one pass over the lines where the stock method makes five.
         if not (values := next(self._upcoming, _END)):
             return values
+        if first.mode != first.UnBounded:
+            self.forward()  # The stock method does so even with no bar, and loses the last one.
+            return self._set(values)
+        # The plain case, in one pass over the lines where the stock method makes five.
         for buffer, value in zip(self._buffers, values, strict=True):
             buffer.array.append(value)
             buffer._idx += 1
@@ -65,8 +68,9 @@ class ArrayFeed(bt.feed.DataBase):
         return True
 
     def _load(self) -> Any:
-        if not (values := next(self._upcoming, _END)):
-            return values
+        return (values := next(self._upcoming, _END)) and self._set(values)
+
+    def _set(self, values: list[float]) -> bool:
         for buffer, value in zip(self._buffers, values, strict=True):
             buffer[0] = value
         return True
@@ -80,8 +84,17 @@ class ArrayFeed(bt.feed.DataBase):
     def _tick_fill(self, force: bool = False) -> None:
         """See the `tick_` attributes."""
 
+
+class ArrayFeed(RowFeed):
+    """One symbol of a panel, released a bar at a time."""
+
+    def __init__(self, bars: Bars, symbol: str, rows: range) -> None:
+        self.bars, self.rows = bars, rows
+        self._column = bars.symbols.index(symbol)
+        self.reinvests = bool(bars.adjusted[self._column])
+        self._prepare(symbol, bars.seconds)
+
     def _each_row(self) -> Iterator[Any]:
-        """Each row's values in the order of the lines, or None where the symbol has no bar."""
         for first in self.rows[::_BLOCK]:
             block = slice(first, min(first + _BLOCK, self.rows.stop))
             own = {name: values[block, self._column] for name, values in self.bars.columns.items()}

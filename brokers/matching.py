@@ -38,17 +38,7 @@ class Matcher:
         self._limit_rules = self._rules._replace(slippage=0.0, impact=0.0)
         self._stamps = np.full(len(symbols), np.nan)
         self._arrived = np.zeros(len(symbols), dtype=bool)
-        shape = (2, len(symbols))
-        self._quotes = Quotes(
-            np.zeros(shape),
-            np.zeros(shape),
-            np.zeros(shape),
-            np.ones(shape),
-            np.zeros(shape),
-            np.zeros(2),
-            *order_rules(account, symbols),
-            np.array(reinvests, dtype=bool),
-        )
+        self._quotes = _new_quotes(symbols, reinvests, account)
         self.closes = self._quotes.close[_NOW]
 
     def admit(self, ticket: Ticket, shares_per_unit: float = 1.0) -> None:
@@ -79,6 +69,11 @@ class Matcher:
         quotes.idle_days[_NOW] = quotes.days[_NOW] - days
         quotes.volume[_NOW] = np.nan
         return True
+
+    def stand_still(self) -> None:
+        """Offer every symbol once more, with no time gone by."""
+        self._arrived = np.ones_like(self._arrived)
+        self._quotes.days[_BEFORE], self._quotes.volume[_NOW] = self._quotes.days[_NOW], np.nan
 
     def match(self, tickets: Sequence[Ticket], bar_of: Callable[[int], Bar]) -> Iterator[News]:
         """Charge for borrowing, then fill: market orders first, and sells before buys."""
@@ -145,3 +140,31 @@ class Matcher:
             if fill or outcome != ticket.outcome:
                 ticket.outcome, ticket.is_open = outcome, outcome in _STAYS_OPEN
                 yield ticket, fill
+
+
+def fit_buys(
+    buys: Sequence[Ticket], prices: Sequence[float], cash: float, costs: Costs, account: Account
+) -> None:
+    """Shrink the buys, all by one factor, until `cash` covers them at these prices."""
+    ledger = decision.new_accounts(1, len(buys), cash, _NOW)
+    ledger.filled[0] = [ticket.remaining for ticket in buys]
+    quotes = _new_quotes([ticket.symbol for ticket in buys], [False] * len(buys), account)
+    quotes.fill_price[_NOW] = prices
+    decision.fit_buys_to_cash(ledger, quotes, account_rules(account, costs.changed(impact=0.0)))
+    for column in np.flatnonzero(ledger.outcome[0] == Outcome.SHORT_OF_CASH).tolist():
+        ticket = buys[column]
+        ticket.remaining, ticket.outcome = ledger.filled.item(column), Outcome.SHORT_OF_CASH
+
+
+def _new_quotes(symbols: Sequence[str], reinvests: Sequence[bool], account: Account) -> Quotes:
+    shape = (2, len(symbols))
+    return Quotes(
+        np.zeros(shape),
+        np.zeros(shape),
+        np.zeros(shape),
+        np.ones(shape),
+        np.zeros(shape),
+        np.zeros(2),
+        *order_rules(account, symbols),
+        np.array(reinvests, dtype=bool),
+    )

@@ -6,22 +6,17 @@ from typing import Annotated
 
 import typer
 
-from ..engine.errors import BarstepError
+from ..engine.errors import BarstepError, SettingsError
+from . import sessions
+from .options import Force, Json, Plugin, Runtime, Set
 
 app = typer.Typer(
-    help="Train trading policies, backtest them in Backtrader and read their tearsheets.",
+    help="Train trading policies, backtest them in Backtrader, and paper-trade them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Force = Annotated[bool, typer.Option("--force", help="Replace an existing result.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: costs.commission=0.002."),
-]
 
 
 @app.command()
@@ -96,11 +91,16 @@ def backtest(
     start: Annotated[str | None, typer.Option(help="First date. Default: after training.")] = None,
     end: Annotated[str | None, typer.Option(help="Last date, included.")] = None,
     engine: Annotated[str, typer.Option(help="backtrader, or the faster replay.")] = "backtrader",
-    runtime: Annotated[str, typer.Option(help="onnx or torchscript.")] = "onnx",
-    overrides: Set = None,
-    plugin: Annotated[
-        list[Path] | None, typer.Option(help="Python file that registers your features.")
+    runtime: Runtime = "onnx",
+    swap: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DATE=POLICY", help="Let another policy take over; repeatable."),
     ] = None,
+    venue: Annotated[
+        str | None, typer.Option(help="Use the lot rules and fees of binance or alpaca.")
+    ] = None,
+    overrides: Set = None,
+    plugin: Plugin = None,
     report: Annotated[bool, typer.Option(help="Write the tearsheet.")] = True,
     force: Force = False,
     json: Json = False,
@@ -119,6 +119,8 @@ def backtest(
             end=end,
             engine=engine,
             runtime=runtime,
+            swaps=dict(map(_swap, swap or ())),
+            venue=venue,
             overrides=overrides,
             plugins=plugin or (),
             report=report,
@@ -128,9 +130,18 @@ def backtest(
     show.run(run, out, json)
 
 
+def _swap(text: str) -> tuple[str, str]:
+    date, _, policy = text.partition("=")
+    if not policy:
+        raise SettingsError(f"--swap {text} names no policy. Write it as 2024-01-01=newer.zip.")
+    return date, policy
+
+
 @app.command()
 def report(
-    runs: Annotated[list[Path], typer.Argument(help="One run folder, or several to compare.")],
+    runs: Annotated[
+        list[Path], typer.Argument(help="A run or session folder, or several to compare.")
+    ],
     out: Annotated[Path | None, typer.Option(help="HTML file to write.")] = None,
     force: Force = False,
     json: Json = False,
@@ -143,6 +154,9 @@ def report(
     with progress_bar() as progress:
         result = workflows.report(*runs, out=out, force=force, progress=progress)
     show.report(result, json)
+
+
+app.add_typer(sessions.app)
 
 
 def main() -> None:

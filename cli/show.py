@@ -1,6 +1,5 @@
 """Results on stdout: text to read, or one JSON object."""
 
-import json
 import shlex
 import shutil
 import textwrap
@@ -8,51 +7,27 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from ..engine.errors import listed
 from ..engine.reports import summary
 from ..engine.reports.run import TEARSHEET, Run
 from ..workflows.demonstration import Demo
 from ..workflows.reporting import Report
-
-_UNWRAPPED = 200  # columns, when the output is not a terminal
-
-
-def _console() -> Console:
-    # Without markup, brackets in a symbol or a path stay text.
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = _UNWRAPPED
-    return console
-
-
-def _json(values: Mapping[str, Any]) -> None:
-    print(json.dumps(values, indent=2, default=str))
-
-
-def _table(rows: summary.Table) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for at, heading in enumerate(rows[0]):
-        table.add_column(heading, justify="right" if at else "left", overflow="fold")
-    for row in rows[1:]:
-        table.add_row(*row)
-    _console().print(table)
+from .terminal import UNWRAPPED, console, print_json, print_table
 
 
 def _figures(run: Run) -> None:
-    _console().print(summary.terms(run.metrics))
-    _table(summary.run_table(run.metrics, run.title))
+    console().print(summary.terms(run.metrics))
+    print_table(summary.run_table(run.metrics, run.title))
     for line in filter(None, [summary.luck(run.metrics), *run.metrics["warnings"]]):
-        _console().print(line)
+        console().print(line)
+    if "drift" in run.metrics:
+        print_table(summary.drift_table(run.metrics))
 
 
 def run(run: Run, folder: Path, as_json: bool) -> None:
     page = folder / TEARSHEET
     if as_json:
-        _json({**run.metrics, "run": folder, "tearsheet": page if page.exists() else None})
+        print_json({**run.metrics, "run": folder, "tearsheet": page if page.exists() else None})
         return
     _figures(run)
     print(f"Tearsheet: {page}" if page.exists() else f"Run: {folder}")
@@ -61,7 +36,7 @@ def run(run: Run, folder: Path, as_json: bool) -> None:
 def demo(demo: Demo, as_json: bool) -> None:
     if as_json:
         files = {"experiment": demo.experiment, "policy": demo.policy.path, "run": demo.folder}
-        _json({**demo.run.metrics, **files, "tearsheet": demo.folder / TEARSHEET})
+        print_json({**demo.run.metrics, **files, "tearsheet": demo.folder / TEARSHEET})
         return
     _figures(demo.run)
     experiment, prices, mine, my_run = (
@@ -81,19 +56,19 @@ def demo(demo: Demo, as_json: bool) -> None:
 def report(report: Report, as_json: bool) -> None:
     metrics = {title: run.metrics for title, run in report.runs.items()}
     if as_json:
-        _json({"runs": metrics, "page": report.page})
+        print_json({"runs": metrics, "page": report.page})
         return
     if len(metrics) == 1:
         _figures(*report.runs.values())
     else:
         table = summary.headline_table(metrics)
         dates = [[end.title(), *(run[end] for run in metrics.values())] for end in ("start", "end")]
-        _table([table[0], *dates, *table[1:]])
+        print_table([table[0], *dates, *table[1:]])
         warnings = [
             f"{title}: {line}" for title, run in metrics.items() for line in run["warnings"]
         ]
         for line in filter(None, [summary.comparability(list(metrics.values())), *warnings]):
-            _console().print(line)
+            console().print(line)
     print(
         f"Report: {report.page}" if report.page else "For a page with charts, add --out FILE.html."
     )
@@ -101,14 +76,14 @@ def report(report: Report, as_json: bool) -> None:
 
 def experiment(path: Path, as_json: bool) -> None:
     if as_json:
-        _json({"experiment": path})
+        print_json({"experiment": path})
     else:
         print(f"Wrote {path}. Next: barstep train {shlex.quote(str(path))} --out policy.zip")
 
 
 def trained(facts: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
-        _json(facts)
+        print_json(facts)
         return
     lines = _describe(facts)
     _pairs(
@@ -119,13 +94,13 @@ def trained(facts: Mapping[str, Any], as_json: bool) -> None:
 
 def policy(facts: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
-        _json(facts)
+        print_json(facts)
     else:
         _pairs(_describe(facts))
 
 
 def _pairs(lines: Mapping[str, str]) -> None:
-    width = shutil.get_terminal_size((_UNWRAPPED, 0)).columns
+    width = shutil.get_terminal_size((UNWRAPPED, 0)).columns
     for label, text in lines.items():
         if text:
             print(

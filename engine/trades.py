@@ -5,6 +5,7 @@ import pandas as pd
 
 from .decision import Outcome
 from .decision.history import History
+from .decision.sizing import ROUND_OFF
 from .metrics import Figures, defined
 from .tape import Tape
 
@@ -71,6 +72,8 @@ def round_trips(fills: pd.DataFrame, settlements: pd.DataFrame) -> pd.DataFrame:
     for time, symbol, quantity, price, fee in zip(*columns, strict=True):
         opened, held, profit = spells.pop(symbol, (time, 0.0, 0.0))
         all_in = price + fee / quantity
+        if abs(held + quantity) <= ROUND_OFF * abs(held):
+            quantity = -held
         if held and (held + quantity) * held <= 0:
             trips.append((symbol, opened, time, profit + held * all_in))
             opened, held, profit, quantity = time, 0.0, 0.0, held + quantity

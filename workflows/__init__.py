@@ -1,4 +1,7 @@
-"""The Python API: one function for each command, and the pieces to build your own."""
+"""The Python API: one function for each command, and the pieces to build your own.
+
+Paper trading is in `barstep.workflows.sessions`.
+"""
 
 from ..engine.bars import Bars, read_bars
 from ..engine.errors import BarstepError

@@ -1,6 +1,7 @@
 """What a backtest will trade, under which settings and on which bars."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,20 @@ class BacktestPlan:
     rows: range
     settings: BacktestSettings
     notes: list[str]
+    offered: Bars  # with the symbols that are not traded
+
+
+def policy_settings(policy: Policy, overrides: Overrides | None) -> BacktestSettings:
+    trained = policy.setup.model_dump(include={"account", "costs", "risk"})
+    trained["read"] = policy.training.read.model_dump()
+    settings = validated(BacktestSettings, overridden(trained, overrides), "--set")
+    _check_unchanged(policy.setup, settings)
+    return settings
+
+
+def with_risk(policy: Policy, changes: dict[str, Any]) -> Policy:
+    risk = policy_settings(policy, {"risk": changes}).risk
+    return replace(policy, setup=policy.setup.changed(risk=risk))
 
 
 def plan_policy(
@@ -51,14 +66,12 @@ def plan_policy(
     overrides: Overrides | None,
 ) -> BacktestPlan:
     """By default the run starts on the first bar after the training dates."""
-    trained = policy.setup.model_dump(include={"account", "costs", "risk"})
-    trained["read"] = policy.training.read.model_dump()
-    settings = validated(BacktestSettings, overridden(trained, overrides), "--set")
-    _check_unchanged(policy.setup, settings)
+    settings = policy_settings(policy, overrides)
     setup = policy.setup.changed(**settings.trading)
     if settings.symbols:
         setup = setup.changed(left_out=())
-    bars, training = setup.suited(_read(data, settings, end, known=setup.symbols)), policy.training
+    offered = read_bars(data, settings.read)
+    bars, training = setup.suited(_chosen(offered, settings, end, setup.symbols)), policy.training
     first = bars.rows(start).start if start is not None else bars.rows(end=training.end).stop
     if start is None and first >= len(bars) - 1:
         raise DataError(
@@ -69,7 +82,7 @@ def plan_policy(
     tape = Tape.prepare(setup, bars, first)
     _check_warm(tape, None if start is None else first)
     rows = range(max(first, tape.first_row), len(bars))
-    return BacktestPlan(policy, tape, rows, settings, _notes(policy, bars, rows))
+    return BacktestPlan(policy, tape, rows, settings, _notes(policy, bars, rows), offered)
 
 
 def plan_baseline(
@@ -81,7 +94,8 @@ def plan_baseline(
 ) -> BacktestPlan:
     """The bars before `start` stand in for a training period, to set the turbulence levels."""
     settings = validated(BacktestSettings, overridden({}, overrides), "--set")
-    bars = _read(data, settings, end, known=())
+    offered = read_bars(data, settings.read)
+    bars = _chosen(offered, settings, end, known=())
     first = bars.rows(start).start
     if start is None and name == "min-variance":
         first = min(LEAST_RETURNS, len(bars) - 2)
@@ -90,14 +104,13 @@ def plan_baseline(
     setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
     setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
     tape, rows = Tape.assemble(setup, bars, [], turbulence), range(first, len(bars))
-    return BacktestPlan(baseline_weights(name, tape, rows), tape, rows, settings, [])
+    return BacktestPlan(baseline_weights(name, tape, rows), tape, rows, settings, [], offered)
 
 
-def _read(
-    data: BarSource, settings: BacktestSettings, end: DateLike | None, known: tuple[str, ...]
+def _chosen(
+    bars: Bars, settings: BacktestSettings, end: DateLike | None, known: tuple[str, ...]
 ) -> Bars:
     """The chosen symbols up to `end`. Later bars are dropped before anything is computed."""
-    bars = read_bars(data, settings.read)
     check_order_rules(settings.account, bars.symbols + known)
     bars = bars.select(settings.symbols) if settings.symbols else bars
     if len(rows := bars.rows(end=end)) < 2:

@@ -1,7 +1,8 @@
 """`barstep backtest`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -21,9 +22,10 @@ from ..engine.reports.assemble import assemble_run
 from ..engine.reports.benchmark import make_benchmark
 from ..engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ..policies.policy_file import Policy, load_policy
-from .backtest_plan import BacktestPlan, plan_baseline, plan_policy
+from .backtest_plan import BacktestPlan, plan_baseline, plan_policy, with_risk
 from .engines import ENGINES, run_replay
-from .overrides import Overrides
+from .overrides import Overrides, merged, overridden
+from .schedule import Schedule
 
 
 def backtest(
@@ -35,6 +37,8 @@ def backtest(
     end: DateLike | None = None,
     engine: str = "backtrader",
     runtime: str = "onnx",
+    swaps: Mapping[Any, Policy | str | PathLike] | None = None,
+    venue: str | None = None,
     overrides: Overrides | None = None,
     plugins: Sequence[str | PathLike] = (),
     report: bool = True,
@@ -46,6 +50,7 @@ def backtest(
     The run starts in cash at the close of `start`, by default the first bar after the training
     dates, and ends holding its positions at the close of `end`. Each decision fills at the next
     bar's open. `overrides` changes the policy's own costs, account and risk settings.
+    `swaps` maps dates to policies that take over then. `venue` lends its lot rules and fees.
 
         run = backtest("policy.zip", "prices/", "run", overrides={"costs.commission": 0.002})
         run.metrics["sharpe"], run.equity, run.fills
@@ -59,25 +64,45 @@ def backtest(
     for plugin in plugins:
         load_plugin(plugin)
     progress("Preparing", 0.0)
+    changes = overridden({}, overrides)
+    access = changes.pop("access", {}) if venue else {}
     if isinstance(policy, str) and policy in BASELINES:
-        name, plan = policy, plan_baseline(policy, data, start, end, overrides)
+        name, planner = policy, partial(plan_baseline, policy)
     else:
         loaded = _load(policy, runtime)
-        name, plan = loaded.path.stem, plan_policy(loaded, data, start, end, overrides)
-    tape, rows, settings = plan.tape, plan.rows, plan.settings
-    benchmark = make_benchmark(settings.report.benchmark, tape, rows, settings.read)
+        name, planner = loaded.path.stem, partial(plan_policy, loaded)
+    plan = planner(data, start, end, changes)
+    schedule = _schedule(plan, swaps, engine, runtime, changes) if swaps else None
+    if venue:
+        from .venue_terms import venue_terms
 
+        symbols = sorted(schedule.all_symbols if schedule else plan.tape.bars.symbols)
+        terms = venue_terms(venue, access, symbols, plan.settings.account)
+        rules = {"account": terms.pop("account", {})}  # Fees give way to --set; lot rules do not.
+        plan = planner(plan.offered, start, end, merged(merged(terms, changes), rules))
+
+    tape, rows, settings = plan.tape, plan.rows, plan.settings
+    provenance = {"name": name, "engine": engine, **_provenance(plan, data)}
+    if schedule:
+        tape, rows = schedule.account_tape(tape, rows, plan.offered)
+        provenance["swaps"] = {str(date): str(own.path) for date, own, _ in schedule.successors}
+    benchmark = make_benchmark(settings.report.benchmark, tape, rows, settings.read)
     times = tape.bars.times[rows.start :]
-    trained = plan.trader.training if isinstance(plan.trader, Policy) else None
+    if schedule:
+        history, in_sample = schedule.run(tape, rows, progress), schedule.in_sample(times)
+    else:
+        history = ENGINES[engine](plan.trader, tape, rows, progress)
+        trained = plan.trader.training if isinstance(plan.trader, Policy) else None
+        in_sample = trained.covers(times) if trained else np.zeros(len(times), bool)
     run = assemble_run(
-        ENGINES[engine](plan.trader, tape, rows, progress),
+        history,
         tape,
         rows,
-        settings={"name": name, "engine": engine, **_provenance(plan, data)},
+        settings=provenance,
         benchmark=benchmark,
         risk_free=settings.report.risk_free,
-        without_control=_without_control(plan),
-        in_sample=trained.covers(times) if trained else np.zeros(len(times), bool),
+        without_control=None if schedule else _without_control(plan),
+        in_sample=in_sample,
         notes=plan.notes,
     )
     if out is not None:
@@ -93,6 +118,22 @@ def _load(policy: Policy | str | PathLike, runtime: str) -> Policy:
             f"'{policy}' is neither a policy file nor a baseline. {suggest(str(policy), BASELINES)}"
         )
     return load_policy(policy, runtime)
+
+
+def _schedule(
+    plan: BacktestPlan, swaps: Mapping[Any, Any], engine: str, runtime: str, changes: dict[str, Any]
+) -> Schedule:
+    if not isinstance(plan.trader, Policy) or engine != "backtrader":
+        raise SettingsError("Swaps need a policy to start with, and the backtrader engine.")
+    bars, risk = plan.tape.bars, changes.get("risk", {})
+    for date in swaps:
+        if bars.rows(date).start not in plan.rows:
+            raise SettingsError(
+                f"The swap on {date} is outside the run, which goes from "
+                f"{bars.stamp(plan.rows.start)} to {bars.stamp(-1)}. Correct the date."
+            )
+    loaded = {date: with_risk(_load(policy, runtime), risk) for date, policy in swaps.items()}
+    return Schedule.of(with_risk(plan.trader, risk), bars.symbols, loaded, plan.offered.symbols)
 
 
 def _without_control(plan: BacktestPlan) -> History | None:

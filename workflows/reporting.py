@@ -8,7 +8,7 @@ from pathlib import Path
 from ..engine.errors import OutputError
 from ..engine.files import check_output, staged
 from ..engine.progress import Progress, silent
-from ..engine.reports.run import TEARSHEET, Run, read_run
+from ..engine.reports.run import TEARSHEET, Run, read_run, write_run
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,16 @@ def report(
 ) -> Report:
     """Report on one run, or compare several, as one HTML page at `out`.
 
-    Without `out`, a single run folder gets its `tearsheet.html` if it has none.
+    Without `out`, a single run folder gets its `tearsheet.html` if it has none. A session folder
+    gets all the files of a run, brought up to date.
     """
     if not runs:
         raise OutputError("There is nothing to report on. Give at least one run.")
-    titled = _by_title(runs)
     page = None if out is None else Path(out)
+    titled = _by_title(runs, progress)
     if page is None and len(runs) == 1 and not isinstance(runs[0], Run):
         page = Path(runs[0]) / TEARSHEET
+        force = force or _is_session(runs[0])
         if page.exists() and not force:
             return Report(titled, page)
     if page is not None:
@@ -48,10 +50,28 @@ def report(
     return Report(titled, page)
 
 
-def _by_title(sources: tuple[Run | str | PathLike, ...]) -> dict[str, Run]:
+def _is_session(folder: str | PathLike) -> bool:
+    return (Path(folder) / "journal.sqlite").is_file()
+
+
+def _read(folder: str | PathLike, progress: Progress) -> Run:
+    if not _is_session(folder):
+        return read_run(folder)
+    from .sessions import read_session
+
+    run = read_session(folder, progress)
+    with staged(Path(folder) / "metrics.json") as scratch:
+        write_run(run, files := scratch.with_name("run"))
+        (files / "metrics.json").replace(scratch)
+        for file in files.iterdir():
+            file.replace(Path(folder) / file.name)
+    return run
+
+
+def _by_title(sources: tuple[Run | str | PathLike, ...], progress: Progress) -> dict[str, Run]:
     titled, seen = {}, Counter()
     for source in sources:
-        run = source if isinstance(source, Run) else read_run(source)
+        run = source if isinstance(source, Run) else _read(source, progress)
         name = run.settings["name"] if isinstance(source, Run) else Path(source).resolve().name
         seen[name] += 1
         titled[run.labelled(name if seen[name] == 1 else f"{name} {seen[name]}")] = run

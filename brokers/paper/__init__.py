@@ -1,0 +1,1 @@
+"""Paper trading: a journalled account, its stream of bars, and Backtrader's view of both."""

@@ -29,8 +29,12 @@ def assemble_run(
     without_control: History | None,
     in_sample: np.ndarray,
     notes: list[str],
+    tables: dict[str, pd.DataFrame] | None = None,
 ) -> Run:
-    """`in_sample` marks the bars that the policy was trained on."""
+    """`in_sample` marks the bars that the policy was trained on.
+
+    `tables` is for a session, which may have several orders or fills in one symbol and bar.
+    """
     bars, calendar, span = tape.bars, tape.bars.calendar, slice(rows.start, rows.stop)
     index = pd.DatetimeIndex(bars.times[span], name="time")
     equity = pd.Series(history.equity, index)
@@ -44,7 +48,7 @@ def assemble_run(
             in_sample=in_sample,
         )
     )
-    tables = trade_tables(history, tape, rows)
+    tables = tables or trade_tables(history, tape, rows)
     benchmark_curve = pd.Series(benchmark.values, index)
 
     def a_year(paid: np.ndarray) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..decision import Halt
 from ..metrics import daily_periods, years
-from . import charts, summary
+from . import charts, session_summary, summary
 from .run import Run
 from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html
 
@@ -30,6 +30,8 @@ def run_page(run: Run) -> str:
     }
     if "without_control" in timeline:
         curves["no turbulence control"] = timeline["without_control"]
+    if "backtest" in timeline:
+        curves["backtest of the same bars"] = timeline["backtest"]
     halts = charts.spells(timeline["halt"] == Halt.TURBULENCE)
     return _PAGES.get_template("run.html").render(
         run=run,
@@ -37,6 +39,7 @@ def run_page(run: Run) -> str:
         terms=summary.terms(metrics),
         luck=summary.luck(metrics),
         headlines=summary.run_table(metrics, run.title),
+        drift=summary.drift_table(metrics) if "drift" in metrics else None,
         trades=summary.trade_table(metrics),
         outcomes=run.orders["outcome"].value_counts().to_dict(),
         growth=charts.growth_chart(curves, timeline["in_sample"]),
@@ -61,6 +64,22 @@ def comparison_page(runs: Mapping[str, Run]) -> str:
         caution=summary.comparability([run.metrics for run in runs.values()]),
         headlines=summary.headline_table({title: run.metrics for title, run in runs.items()}),
         growth=charts.growth_chart({title: run.equity["equity"] for title, run in runs.items()}),
+    )
+
+
+def dashboard_page(
+    title: str, status: Mapping[str, Any], equity: pd.Series, contest: pd.DataFrame
+) -> str:
+    """A session as it stands. `contest` has the equity of the champion and of the challenger."""
+    rivals = {str(role): curve for role, curve in contest.items()}
+    return _PAGES.get_template("dashboard.html").render(
+        title=title,
+        state=session_summary.state(status),
+        halted=status["halted"],
+        headlines=session_summary.account_table(status),
+        tables=session_summary.detail_tables(status),
+        growth=charts.growth_chart({"equity": equity}) if len(equity) > 1 else "",
+        contest=charts.growth_chart(rivals) if status["shadow"] and len(contest) > 1 else "",
     )
 
 

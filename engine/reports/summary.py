@@ -30,6 +30,14 @@ _TRADES = (
     ("Slippage paid", "slippage_paid", ",.2f"),
     ("Borrow fees paid", "borrow_paid", ",.2f"),
 )
+_DRIFT = (
+    ("Prices", "price"),
+    ("Fees", "fees"),
+    ("Missed orders", "missed_orders"),
+    ("Dividends", "dividends"),
+    ("Later decisions that differed", "knock_on"),
+    ("Total", "total"),
+)
 
 
 def _cell(figures: Mapping[str, Any], key: str, form: str) -> str:
@@ -53,6 +61,13 @@ def run_table(metrics: Mapping[str, Any], title: str) -> Table:
     return headline_table(
         columns | {f"benchmark: {metrics['benchmark']['name']}": metrics["benchmark"]}
     )
+
+
+def drift_table(metrics: Mapping[str, Any]) -> Table:
+    drift, start = metrics["drift"], metrics["initial_cash"]
+    return [["Session less backtest", "In cash", "Of the starting equity"]] + [
+        [label, f"{drift[key]:+,.2f}", f"{drift[key] / start:+.3%}"] for label, key in _DRIFT
+    ]
 
 
 def trade_table(metrics: Mapping[str, Any]) -> Table:

@@ -1,0 +1,67 @@
+"""The simulated venue: orders fill in the next bar, exactly as in a backtest."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..matching import Bar
+from ..tickets import Ticket
+from .book import Book
+from .desk import Desk
+from .journal import Journal
+from .settings import SessionSettings
+from .stream import Close, Stream
+
+
+class LocalDesk(Desk):
+    def __init__(
+        self, settings: SessionSettings, journal: Journal, book: Book, stream: Stream
+    ) -> None:
+        super().__init__(settings, journal, book, stream, stream.bars.adjusted.tolist())
+        self._matcher.roll(self._by_symbol(book.seen, np.nan), self._by_symbol(book.marks, 0.0))
+
+    def book_bar(self, close: Close) -> None:
+        symbols, matcher = self.stream.symbols, self._matcher
+        for column in np.flatnonzero(close.growth != 1):
+            self.grow(symbols[column], close.growth.item(column))
+        matcher.closes[:] = self._by_symbol(self.book.marks, 0.0)
+        matcher.roll(np.full(len(symbols), float(close.stamp)), close.close)
+        self._match(np.column_stack([close.open, close.high, close.low, close.volume]))
+        self._end(ticket for ticket in self.tickets if ticket.kind == "market")
+        for column in np.flatnonzero(matcher.ledger.borrow_fee[0]):
+            self.adjust("borrow", symbols[column], 0.0, -matcher.ledger.borrow_fee.item(column))
+        for symbol in (symbols[column] for column in matcher.settle()):
+            if size := self.book.held(symbol):
+                self.adjust("settled", symbol, -size, size * self.book.marks[symbol])
+                self.journal.tell(
+                    "settled", f"{symbol} has ended, and is settled at its last close."
+                )
+        super().book_bar(close)
+
+    def hasten(self) -> None:
+        """With no next bar to wait for, orders fill at the last closes."""
+        marks = self._by_symbol(self.book.marks, np.nan)
+        self._matcher.stand_still()
+        self._match(np.column_stack([marks, marks, marks, np.full(len(marks), 1e300)]))
+        self._end(self.tickets)
+
+    def _match(self, bars: np.ndarray) -> None:
+        ledger = self._matcher.ledger
+        ledger.cash[0], ledger.holdings[0] = (
+            self.book.cash,
+            self._by_symbol(self.book.holdings, 0.0),
+        )
+
+        def bar_of(column: int) -> Bar:
+            open_, high, low, volume = bars[column].tolist()
+            return Bar(open_, high, low, volume, 1.0)
+
+        for ticket, fill in self._matcher.match(self.tickets, bar_of):
+            self.update(ticket, fill)
+
+    def _end(self, tickets: Iterable[Ticket]) -> None:
+        for ticket in list(tickets):
+            self.withdraw(ticket)
+
+    def _by_symbol(self, values: dict, otherwise: float) -> np.ndarray:
+        return np.array([values.get(symbol, otherwise) for symbol in self.stream.symbols], float)

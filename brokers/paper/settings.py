@@ -1,0 +1,39 @@
+"""What is fixed about a session, whichever policy trades in it."""
+
+from typing import Any
+
+from ...engine.bars import ReadOptions
+from ...engine.calendars import DAY
+from ...engine.dates import DateText
+from ...engine.settings import Account, Costs, NonNegative, Positive, Settings
+from ..venues import VenueName
+from ..venues.access import Access
+
+_MOST_LATENESS = 30 * 60.0
+
+
+class SessionSettings(Settings):
+    """`account.cash` is the budget.
+
+    seconds: the length of a bar.
+    replay: the files of a replayed session, none if its bars came from memory; None if it is live.
+    pace: seconds between replayed bars.
+    lateness: seconds from the first moment an order could be sent until it no longer may be.
+    risk: changes to each policy's own risk settings.
+    """
+
+    venue: VenueName = "simulated"
+    seconds: int = DAY
+    replay: tuple[str, ...] | None = None
+    start: DateText | None = None
+    read: ReadOptions = ReadOptions()
+    pace: NonNegative = 0.0
+    lateness: Positive | None = None
+    access: Access = Access()
+    account: Account = Account()
+    costs: Costs = Costs()
+    risk: dict[str, Any] = {}  # noqa: RUF012
+
+    @property
+    def allowed_lateness(self) -> float:
+        return self.lateness or min(self.seconds / 2, _MOST_LATENESS)

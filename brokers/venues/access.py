@@ -1,0 +1,49 @@
+"""Which hosts a session may reach, and with which keys."""
+
+import os
+import re
+from typing import Annotated, Literal
+
+from dotenv import dotenv_values
+from pydantic import AfterValidator
+
+from ...engine.errors import VenueError
+from ...engine.settings import Settings
+
+_LOOPBACK = re.compile(r"http://(127\.0\.0\.1|localhost|\[::1\]):\d{1,5}", re.ASCII)
+
+
+def _on_loopback(url: str) -> str:
+    if not _LOOPBACK.fullmatch(url := url.removesuffix("/")):
+        raise ValueError("it must be on this machine, written like http://127.0.0.1:8000.")
+    return url
+
+
+class Access(Settings):
+    """How a venue is reached. No choice here leads to real money.
+
+    mode: Binance's demo, whose prices follow production, or its testnet.
+    own_bars: take Binance's bars from that same place, not from production.
+    feed: Alpaca's stock bars; by default `sip` if daily, otherwise `iex`.
+    endpoint: a server on this machine that stands in for every host.
+    """
+
+    mode: Literal["demo", "testnet"] = "demo"
+    own_bars: bool = False
+    feed: Literal["sip", "iex"] | None = None
+    endpoint: Annotated[str, AfterValidator(_on_loopback)] | None = None
+
+
+def read_keys(title: str, *names: str) -> list[str]:
+    """From the environment, or else from `.env` in the working folder."""
+    found = dotenv_values(".env", interpolate=False, encoding="utf-8-sig") | dict(os.environ)
+    keys = [(found.get(name) or "").strip() for name in names]
+    for name, key in zip(names, keys, strict=True):
+        if not key:
+            raise VenueError(
+                f"{title} needs the keys of a paper account, but {name} is not set. "
+                f"Set {' and '.join(names)} in the environment, or in a .env file in this folder."
+            )
+        if not re.fullmatch(r"[!-~]+", key):
+            raise VenueError(f"{name} holds a space or an odd character. Copy the key again.")
+    return keys

@@ -1,0 +1,171 @@
+"""Alpaca's paper account, for stocks or coins."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...engine.calendars import moment
+from ...engine.errors import VenueError
+from ...engine.symbols import pair
+from .access import Access
+from .alpaca_client import AlpacaClients, alpaca_code
+from .clock import Clock
+from .contract import Listing, Refused, Report, Request, Split, Unavailable, collar, on_grid
+
+_COIN_FEE = 0.0025  # the highest tier. Orders do not report it: it is posted at the day's end.
+_FRACTION = 1e-9
+_ENDINGS = {
+    "filled": "filled",
+    "canceled": "cancelled",
+    "replaced": "cancelled",
+    "expired": "expired",
+    "rejected": "rejected",
+}
+
+
+class Alpaca:
+    title = "Alpaca paper"
+    estimates_asset_fees = True
+
+    def __init__(self, access: Access, clock: Clock) -> None:
+        self._clients = AlpacaClients(access, clock)
+        self._trading, self.sync_clock = self._clients.trading, self._clients.sync_clock
+
+    def listings(self, symbols: Sequence[str]) -> dict[str, Listing]:
+        kind = "crypto" if pair(symbols[0]) else "us_equity"
+        assets = {
+            a["symbol"]: a
+            for a in self._trading.get("/assets", {"asset_class": kind})
+            if a["tradable"]
+        }
+        codes = {symbol: alpaca_code(symbol) for symbol in symbols}
+        return {symbol: _listing(assets[code]) for symbol, code in codes.items() if code in assets}
+
+    def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
+        account = self._trading.get_account()
+        if account.get("trading_blocked") or account.get("account_blocked"):
+            raise VenueError(f"The {self.title} account is blocked from trading. See its settings.")
+        coins = bool(pair(symbols[0]))
+        rate = _COIN_FEE * coins
+        return {"commission": rate, "per_share": 0, "min_commission": 0, "fee_in_asset": coins}
+
+    def balances(self, listings: Mapping[str, Listing]) -> tuple[float, dict[str, float]]:
+        held = {}
+        for position in self._trading.get_all_positions():
+            size = abs(float(position["qty"]))
+            held[position["symbol"].replace("/", "")] = (
+                -size if position["side"] == "short" else size
+            )
+        cash = float(self._trading.get_account()["cash"])
+        return cash, {s: held.get(own.code.replace("/", ""), 0.0) for s, own in listings.items()}
+
+    def prices(self, listings: Mapping[str, Listing]) -> dict[str, float]:
+        symbols = {listing.code: symbol for symbol, listing in listings.items()}
+        get, query = self._clients.data.get, {"symbols": ",".join(symbols)}
+        if "/" in query["symbols"]:  # Coins trade too seldom here for the last trade to be fresh.
+            found = get("/crypto/us/latest/quotes", query, api_version="v1beta3")["quotes"]
+            return {symbols[code]: float(quote["ap"]) for code, quote in found.items()}
+        found = get("/stocks/trades/latest", query | {"feed": "iex"})["trades"]
+        return {symbols[code]: float(trade["p"]) for code, trade in found.items()}
+
+    def splits(self, listings: Mapping[str, Listing], first: int, last: int) -> list[Split]:
+        symbols = {own.code: symbol for symbol, own in listings.items() if not _is_coin(own)}
+        if not symbols:
+            return []
+        found = self._clients.pages(
+            "v1",
+            "/corporate-actions",
+            "corporate_actions",
+            symbols=",".join(symbols),
+            types="forward_split,reverse_split",
+            start=moment(first)[:10],
+            end=moment(last)[:10],
+            limit=1000,
+        )
+        return [
+            Split(
+                symbols[entry["symbol"]],
+                int(np.datetime64(entry["ex_date"], "s").astype(np.int64)),
+                entry["new_rate"] / entry["old_rate"],
+            )
+            for entries in found.values()
+            for entry in entries
+            if entry["symbol"] in symbols
+        ]
+
+    def submit(self, listing: Listing, request: Request) -> Report:
+        quantity = on_grid(abs(request.quantity), listing.lot)
+        lasts = _is_coin(listing) or (request.kind != "market" and "." not in quantity)
+        order = {
+            "symbol": listing.code,
+            "qty": quantity,
+            "side": "buy" if request.quantity > 0 else "sell",
+            "type": request.kind,
+            "time_in_force": "gtc" if lasts else "day",
+            "client_order_id": request.client_id,
+        }
+        if request.price:
+            penny_stock = request.price < 1 and not _is_coin(listing)
+            tick = listing.tick / 100 if penny_stock else listing.tick
+            order[f"{request.kind}_price"] = on_grid(request.price, tick)
+            if request.kind == "stop" and not listing.stop_market:
+                order |= {"type": "stop_limit", "limit_price": on_grid(collar(request), tick)}
+        try:
+            return _report(listing, self._trading.post("/orders", order))
+        except Refused as error:
+            if "must be unique" in str(error):  # An earlier attempt arrived after all.
+                raise Unavailable(str(error)) from None
+            raise
+
+    def find(self, listing: Listing, client_id: str) -> Report | None:
+        try:
+            return _report(listing, self._trading.get_order_by_client_id(client_id))
+        except Refused as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def cancel(self, listing: Listing, venue_id: str) -> None:
+        try:
+            self._trading.cancel_order_by_id(venue_id)
+        except Refused as error:
+            if error.status not in (404, 422):
+                raise
+
+
+def _is_coin(listing: Listing) -> bool:
+    return "/" in listing.code
+
+
+def _listing(asset: dict[str, Any]) -> Listing:
+    code = asset["symbol"]
+    if "/" in code:
+        base, quote = code.split("/")
+        return Listing(
+            code,
+            base,
+            quote,
+            lot=float(asset["min_trade_increment"]),
+            min_notional=1.0,
+            tick=float(asset["price_increment"]),
+            min_quantity=float(asset["min_order_size"]),
+            stop_market=False,
+        )
+    return Listing(
+        code,
+        code,
+        "USD",
+        lot=_FRACTION if asset["fractionable"] else 1.0,
+        min_notional=1.0,
+        tick=0.01,
+        shortable=asset["shortable"] and asset.get("borrow_status") != "hard_to_borrow",
+    )
+
+
+def _report(listing: Listing, order: dict[str, Any]) -> Report:
+    filled = float(order["filled_qty"])
+    cost, ending = filled * float(order["filled_avg_price"] or 0), _ENDINGS.get(order["status"], "")
+    rate, buys = _COIN_FEE * _is_coin(listing), order["side"] == "buy"
+    fee, asset_fee = (0.0, filled * rate) if buys else (cost * rate, 0.0)
+    return Report(order["id"], bool(ending), ending, filled, cost, fee, asset_fee)

@@ -1,0 +1,169 @@
+"""Binance spot, on its demo or its testnet."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...engine.errors import VenueError
+from .access import Access, read_keys
+from .binance_client import binance_client, binance_code, server_time
+from .clock import Clock
+from .contract import Listing, Refused, Report, Request, Split, Unavailable, collar, on_grid
+from .line import Pacer
+
+_OUTCOME_UNKNOWN = (-1000, -1001, -1006, -1007)
+_BAD_TIMESTAMP, _BAD_SYMBOL, _CANNOT_CANCEL, _NO_SUCH_ORDER = -1021, -1121, -2011, -2013
+_ENDINGS = {
+    "FILLED": "filled",
+    "CANCELED": "cancelled",
+    "REJECTED": "rejected",
+    "EXPIRED": "expired",
+    "EXPIRED_IN_MATCH": "expired",
+}
+
+
+class Binance:
+    estimates_asset_fees = False
+
+    def __init__(self, access: Access, clock: Clock) -> None:
+        self.title, self._clock = f"Binance {access.mode}", clock
+        keys = read_keys("Binance", "BINANCE_API_KEY", "BINANCE_API_SECRET")
+        self._client = binance_client(access, clock, keys)
+        self._order_pacer = Pacer(clock, 45, 10.0)
+
+    def _call(self, route: str, **query: Any) -> Any:
+        try:
+            return getattr(self._client, route)(query)
+        except Refused as error:
+            if error.code == _BAD_TIMESTAMP:
+                self.sync_clock()
+                raise Unavailable(str(error), unsent=True) from None
+            if error.code in _OUTCOME_UNKNOWN or "Duplicate order" in str(error):
+                raise Unavailable(str(error)) from None
+            raise
+
+    def sync_clock(self) -> None:
+        self._clock.sync(lambda: server_time(self._client))
+
+    def listings(self, symbols: Sequence[str]) -> dict[str, Listing]:
+        codes = {symbol: binance_code(symbol) for symbol in symbols}
+        try:
+            found = self._call("public_get_exchangeinfo", symbols=_array(codes.values()))["symbols"]
+        except Refused as error:
+            if error.code != _BAD_SYMBOL:
+                raise
+            # The refusal does not say which symbol it means.
+            return (
+                {}
+                if len(codes) == 1
+                else dict(p for s in codes for p in self.listings([s]).items())
+            )
+        known = {entry["symbol"]: _listing(entry) for entry in found}
+        return {symbol: known[code] for symbol, code in codes.items() if code in known}
+
+    def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
+        account = self._call("private_get_account")
+        if not account["canTrade"]:
+            raise VenueError(f"The {self.title} account may not trade. Give its key that right.")
+        rate = float(account["commissionRates"]["taker"])
+        return {"commission": rate, "per_share": 0, "min_commission": 0, "fee_in_asset": True}
+
+    def balances(self, listings: Mapping[str, Listing]) -> tuple[float, dict[str, float]]:
+        entries = self._call("private_get_account")["balances"]
+        held = {entry["asset"]: float(entry["free"]) + float(entry["locked"]) for entry in entries}
+        quote = next(iter(listings.values())).quote
+        return held.get(quote, 0.0), {s: held.get(own.base, 0.0) for s, own in listings.items()}
+
+    def prices(self, listings: Mapping[str, Listing]) -> dict[str, float]:
+        symbols = {listing.code: symbol for symbol, listing in listings.items()}
+        found = self._call("public_get_ticker_price", symbols=_array(symbols))
+        return {symbols[entry["symbol"]]: float(entry["price"]) for entry in found}
+
+    def splits(self, listings: Mapping[str, Listing], first: int, last: int) -> list[Split]:
+        return []
+
+    def submit(self, listing: Listing, request: Request) -> Report:
+        terms = {"type": "MARKET"}
+        price = on_grid(request.price or 0.0, listing.tick)
+        if request.kind == "limit":
+            terms = {"type": "LIMIT", "timeInForce": "GTC", "price": price}
+        elif request.kind == "stop" and listing.stop_market:
+            terms = {"type": "STOP_LOSS", "stopPrice": price}
+        elif request.kind == "stop":
+            terms = {"type": "STOP_LOSS_LIMIT", "timeInForce": "GTC", "stopPrice": price}
+            terms["price"] = on_grid(collar(request), listing.tick)
+        self._order_pacer.wait()
+        reply = self._call(
+            "private_post_order",
+            symbol=listing.code,
+            side="BUY" if request.quantity > 0 else "SELL",
+            quantity=on_grid(abs(request.quantity), listing.lot),
+            newClientOrderId=request.client_id,
+            newOrderRespType="FULL",
+            **terms,
+        )
+        try:
+            return self._report(listing, reply)
+        except VenueError as error:  # The order exists, whatever became of a later request.
+            raise Unavailable(str(error)) from None
+
+    def find(self, listing: Listing, client_id: str) -> Report | None:
+        try:
+            reply = self._call(
+                "private_get_order", symbol=listing.code, origClientOrderId=client_id
+            )
+        except Refused as error:
+            if error.code == _NO_SUCH_ORDER:
+                return None
+            raise
+        return self._report(listing, reply)
+
+    def cancel(self, listing: Listing, venue_id: str) -> None:
+        try:
+            self._call("private_delete_order", symbol=listing.code, orderId=venue_id)
+        except Refused as error:
+            if error.code not in (_CANNOT_CANCEL, _NO_SUCH_ORDER):
+                raise
+
+    def _report(self, listing: Listing, order: dict[str, Any]) -> Report:
+        filled, trades = float(order["executedQty"]), order.get("fills", [])
+        if filled and not trades:
+            query = {"symbol": listing.code, "orderId": order["orderId"], "limit": 1000}
+            trades = self._call("private_get_mytrades", **query)
+        if not math.isclose(sum(float(trade["qty"]) for trade in trades), filled):
+            raise Unavailable(f"{self.title} has not yet listed all the fills of an order.")
+        fees: dict[str, float] = defaultdict(float)
+        for trade in trades:
+            fees[trade["commissionAsset"]] += float(trade["commission"])
+        asset_fee, fee = fees.pop(listing.base, 0.0), fees.pop(listing.quote, 0.0)
+        paid_in = next((pair for pair in fees.items() if pair[1]), None)
+        if paid_in:
+            rate = self._call("public_get_ticker_price", symbol=paid_in[0] + listing.quote)
+            fee += paid_in[1] * float(rate["price"])
+        ending, cost = _ENDINGS.get(order["status"], ""), float(order["cummulativeQuoteQty"])
+        return Report(
+            str(order["orderId"]), bool(ending), ending, filled, cost, fee, asset_fee, paid_in
+        )
+
+
+def _array(codes: Any) -> str:
+    return json.dumps(sorted(set(codes)), separators=(",", ":"))
+
+
+def _listing(entry: dict[str, Any]) -> Listing:
+    filters = {rule["filterType"]: rule for rule in entry["filters"]}
+    lot, market = filters["LOT_SIZE"], filters.get("MARKET_LOT_SIZE", filters["LOT_SIZE"])
+    notional = filters.get("NOTIONAL") or filters.get("MIN_NOTIONAL", {})
+    return Listing(
+        code=entry["symbol"],
+        base=entry["baseAsset"],
+        quote=entry["quoteAsset"],
+        lot=max(float(lot["stepSize"]), float(market["stepSize"])),
+        min_notional=float(notional.get("minNotional", 0.0)),
+        tick=float(filters["PRICE_FILTER"]["tickSize"]),
+        min_quantity=max(float(lot["minQty"]), float(market["minQty"])),
+        max_quantity=min(float(lot["maxQty"]), float(market["maxQty"]) or math.inf),
+        stop_market="STOP_LOSS" in entry["orderTypes"],
+    )

@@ -1,0 +1,135 @@
+"""What a paper session asks of a venue, and of a vendor of bars."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple, Protocol
+
+from ...engine.bars.clean import SymbolBars
+from ...engine.errors import VenueError
+from ...engine.hours import Hours
+from ..tickets import Kind
+
+
+class Unavailable(VenueError):
+    """No usable answer. Unless `unsent`, the request may have taken effect all the same."""
+
+    def __init__(self, message: str, *, unsent: bool = False, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.unsent, self.retry_after = unsent, retry_after
+
+
+class Refused(VenueError):
+    """A definite no: the request had no effect."""
+
+    def __init__(self, message: str, status: int, code: Any) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+    @property
+    def lacks_funds(self) -> bool:
+        return "insufficient" in str(self).lower()
+
+
+class Listing(NamedTuple):
+    """A symbol as its venue knows it, with the rules for its orders."""
+
+    code: str
+    base: str
+    quote: str
+    lot: float
+    min_notional: float
+    tick: float
+    min_quantity: float = 0.0
+    max_quantity: float = float("inf")  # of one market order
+    stop_market: bool = True  # Otherwise a stop must carry a limit.
+    shortable: bool = False
+
+
+class Request(NamedTuple):
+    """One order as it is sent. The quantity is signed, and in whole lots."""
+
+    client_id: str
+    quantity: float
+    kind: Kind
+    price: float | None
+
+
+class Report(NamedTuple):
+    """An order's state at its venue. Amounts are unsigned totals since it was sent.
+
+    asset_fee: the part of the fee taken in the asset itself. `fee` is the rest, valued in cash.
+    paid_in: the third asset, if any, that `fee` was really paid in, and how much of it.
+    """
+
+    venue_id: str = ""
+    final: bool = False
+    status: str = ""  # filled, cancelled, expired or rejected, once final
+    filled: float = 0.0
+    cost: float = 0.0
+    fee: float = 0.0
+    asset_fee: float = 0.0
+    paid_in: tuple[str, float] | None = None
+
+
+class Split(NamedTuple):
+    symbol: str
+    day: int  # the stamp of the first day that trades on the new basis
+    ratio: float
+
+
+class Vendor(Protocol):
+    """A source of bars of one interval."""
+
+    hours: Hours
+    delay: float  # from a bar's close until its values are final
+
+    def sync_clock(self) -> None: ...
+
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[SymbolBars]:
+        """As-traded bars stamped `first` to `last`, with `adj_close` if anything was adjusted."""
+        ...
+
+
+class Venue(Protocol):
+    """Where orders execute. Any call may raise `Unavailable` or `Refused`."""
+
+    title: str
+    estimates_asset_fees: bool
+
+    def sync_clock(self) -> None: ...
+
+    def listings(self, symbols: Sequence[str]) -> dict[str, Listing]: ...
+
+    def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
+        """The settings of `Costs` that the venue decides."""
+        ...
+
+    def balances(self, listings: Mapping[str, Listing]) -> tuple[float, dict[str, float]]:
+        """The whole account's cash, and its holding of each symbol."""
+        ...
+
+    def prices(self, listings: Mapping[str, Listing]) -> dict[str, float]: ...
+
+    def splits(self, listings: Mapping[str, Listing], first: int, last: int) -> list[Split]: ...
+
+    def submit(self, listing: Listing, request: Request) -> Report: ...
+
+    def find(self, listing: Listing, client_id: str) -> Report | None: ...
+
+    def cancel(self, listing: Listing, venue_id: str) -> None:
+        """Ask, without waiting. It is no error if the order has already ended."""
+        ...
+
+
+_STOP_COLLAR = 0.02
+
+
+def on_grid(value: float, step: float) -> str:
+    """The nearest multiple of `step`, as plain decimal text: a float would go out as `5e-05`."""
+    unit = Decimal(repr(step))
+    return format((round(Decimal(repr(float(value))) / unit) * unit).normalize(), "f")
+
+
+def collar(request: Request) -> float:
+    """The limit that stands in for "any price" where a stop must have one."""
+    return (request.price or 0.0) * (1 + (_STOP_COLLAR if request.quantity > 0 else -_STOP_COLLAR))

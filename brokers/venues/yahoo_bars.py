@@ -1,0 +1,75 @@
+"""Stock bars from Yahoo, through yfinance. They need no key."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+import numpy as np
+import requests
+import yfinance
+from yfinance.exceptions import YFPricesMissingError
+
+from ...engine.bars.clean import SymbolBars
+from ...engine.calendars import DAY, interval_name
+from ...engine.errors import VenueError, listed
+from ...engine.hours import Hours, NewYorkHours
+from ...engine.symbols import canonical
+from .access import Access
+from .contract import Unavailable
+from .parts import FIELDS, symbol_bars
+
+_INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "1d")
+
+
+class YahooBars:
+    def __init__(self, seconds: int, dividends: bool, access: Access) -> None:
+        self._interval, self._dividends = interval_name(seconds), dividends
+        if self._interval not in _INTERVALS:
+            offered = listed(_INTERVALS)
+            raise VenueError(f"Yahoo has no {self._interval} bars. Train on one of: {offered}.")
+        self.hours: Hours = NewYorkHours(seconds, by_the_clock=False)
+        self.delay = 20 * 60.0 if seconds == DAY else 10.0  # The closing auction prints late.
+        self._session = _Redirected(access.endpoint) if access.endpoint else None
+        yfinance.config.debug.hide_exceptions = False
+
+    def sync_clock(self) -> None:
+        """Yahoo tells no time, so this machine's stands."""
+
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[SymbolBars]:
+        return [self._bars_of(symbol, first) for symbol in symbols]
+
+    def _bars_of(self, symbol: str, first: int) -> SymbolBars:
+        ticker = yfinance.Ticker(canonical(symbol).replace(".", "-"), session=self._session)
+        try:
+            # With no end: later splits are needed to undo them, and a past range is cached.
+            table = ticker.history(start=first, interval=self._interval, auto_adjust=False)
+        except YFPricesMissingError:
+            return symbol_bars(symbol, np.empty(0, int), {"close": np.empty(0)})
+        except Exception as error:  # Its errors, and its HTTP libraries', share no narrower base.
+            raise Unavailable(
+                f"Yahoo gave no bars for {symbol} ({type(error).__name__}). "
+                "Check the symbol and the connection."
+            ) from None
+        index: Any = table.index
+        times = index.tz_localize(None) if self._interval == "1d" else index.tz_convert(None)
+        columns = {name: table[name.title()].to_numpy(float) for name in FIELDS}
+        ratios = table["Stock Splits"].replace(0, 1).to_numpy(float)
+        to_come = np.cumprod(ratios[::-1])[::-1] / ratios
+        traded = {name: values * to_come for name, values in columns.items()}
+        traded["volume"] = columns["volume"] / to_come
+        traded["adj_close"] = table["Adj Close" if self._dividends else "Close"].to_numpy(float)
+        return symbol_bars(symbol, times.as_unit("s").asi8, traded)
+
+
+class _Redirected(requests.Session):
+    """yfinance's hosts are fixed, so a stand-in is reached by rewriting each address."""
+
+    def __init__(self, endpoint: str) -> None:
+        super().__init__()
+        self.trust_env, self._endpoint = False, endpoint
+
+    def request(self, method: Any, url: Any, *args: Any, **options: Any) -> requests.Response:
+        local = urlsplit(url)._replace(scheme="http", netloc=urlsplit(self._endpoint).netloc)
+        return super().request(
+            method, local.geturl(), *args, **options | {"allow_redirects": False}
+        )

@@ -1,0 +1,34 @@
+"""Text, tables and JSON on stdout."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ..engine.reports import summary
+
+UNWRAPPED = 200  # columns, when the output is not a terminal
+
+
+def console() -> Console:
+    # Without markup, brackets in a symbol or a path stay text.
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = UNWRAPPED
+    return console
+
+
+def print_json(values: Mapping[str, Any]) -> None:
+    print(json.dumps(values, indent=2, default=str))
+
+
+def print_table(rows: summary.Table, *, numbers: bool = True) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for at, heading in enumerate(rows[0]):
+        table.add_column(heading, justify="right" if at and numbers else "left", overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*row)
+    console().print(table)

@@ -1,0 +1,85 @@
+"""A backtest in which policies take over from one another, as they do in a session."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..engine.bars import Bars
+from ..engine.dates import DateLike, span
+from ..engine.decision.history import History
+from ..engine.handover import mandated, respelled, successor_symbols
+from ..engine.progress import Progress
+from ..engine.setup import Setup
+from ..engine.tape import Tape
+from ..engine.turbulence import measure_turbulence
+from ..policies.policy_file import Policy
+from .engines import run_cerebro
+
+
+class Swap(NamedTuple):
+    start: DateLike
+    policy: Policy
+    symbols: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    first: Policy
+    symbols: Sequence[str]
+    successors: Sequence[Swap]  # in order
+
+    @classmethod
+    def of(cls, first: Policy, symbols: Sequence[str], swaps: dict, offered: Sequence[str]) -> Self:
+        successors, old, traded = [], first, symbols
+        for start in sorted(swaps, key=lambda date: span(date)[0]):
+            new = swaps[start]
+            traded = respelled(successor_symbols(new.setup, old.setup, traded), offered)
+            successors.append(Swap(start, new, traded))
+            old = new
+        return cls(first, symbols, successors)
+
+    @property
+    def all_symbols(self) -> set[str]:
+        return set(self.symbols).union(*(entry.symbols for entry in self.successors))
+
+    def in_sample(self, times: np.ndarray) -> np.ndarray:
+        """Where the policy in charge had been trained on the bar."""
+        covered = self.first.training.covers(times)
+        for start, policy, _ in self.successors:
+            begun = times >= span(start)[0].to_datetime64()
+            covered = np.where(begun, policy.training.covers(times), covered)
+        return covered
+
+    def account_tape(self, first: Tape, rows: range, offered: Bars) -> tuple[Tape, range]:
+        """The first policy's tape and rows, widened to all the symbols."""
+        bars = offered.keep(offered.times <= first.bars.times[-1]).select(self.all_symbols)
+        start = int(bars.times.searchsorted(first.bars.times[rows.start]))
+        return account_tape(first.setup, bars), range(start, len(bars))
+
+    def run(self, tape: Tape, rows: range, progress: Progress) -> History:
+        """`tape` is an `account_tape` of all the symbols."""
+        from ..strategies import PolicyStrategy
+
+        setup = tape.setup
+        own = mandated(self.first.setup, self.symbols, setup.symbols, setup.account, setup.costs)
+        first = replace(self.first, setup=own)
+        return run_cerebro(
+            tape, rows, progress, PolicyStrategy, policy=first, successors=self.successors
+        )
+
+
+def account_tape(setup: Setup, bars: Bars, turbulence: np.ndarray | None = None) -> Tape:
+    """Prices, costs and risk settings without any policy's features."""
+    plain = setup.changed(
+        symbols=bars.symbols,
+        left_out=(),
+        features=(),
+        layout="per-symbol",
+        action=setup.action.changed(type="weights"),
+        exact_weights=True,
+    )
+    if turbulence is None:
+        turbulence = measure_turbulence(bars, setup.risk)
+    return Tape.assemble(plain, bars, [], turbulence)

@@ -1,0 +1,91 @@
+"""`barstep paper --check`: is all in order? It sends no order, and leaves nothing behind."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import NamedTuple
+
+from ...brokers.paper.folder import SessionFolder
+from ...brokers.venues import checked_listings
+from ...brokers.venues.clock import Clock
+from ...engine.bars import BarSource
+from ...engine.calendars import moment
+from ...engine.dates import DateLike
+from ...engine.errors import BarstepError, listed
+from ...engine.handover import respelled
+from ...policies.policy_file import Policy, load_policy
+from ..overrides import Overrides
+from .founding import asked_for, new_settings
+from .lineup import line_up
+from .running import first_roster, policy_defaults
+from .session import Session
+
+
+class Finding(NamedTuple):
+    subject: str
+    ok: bool
+    text: str
+
+
+def check_paper(
+    policy: Policy | str | PathLike,
+    *,
+    venue: str | None = None,
+    replay: BarSource | None = None,
+    start: DateLike | None = None,
+    symbols: Sequence[str] = (),
+    budget: float | None = None,
+    runtime: str = "onnx",
+    overrides: Overrides | None = None,
+    plugins: Sequence[str | PathLike] = (),
+    clock: Clock | None = None,
+) -> list[Finding]:
+    """Go through the start of a new session, as far as the first thing that fails."""
+    loaded = policy if isinstance(policy, Policy) else load_policy(policy, runtime)
+    asked = asked_for(venue, replay, start, budget, overrides)
+    settings, findings = new_settings(policy_defaults(loaded), asked), []
+    names = respelled(symbols, loaded.setup.symbols) or list(loaded.setup.symbols)
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        (folder := SessionFolder(scratch)).writing() as journal,
+    ):
+        session = Session(folder, journal, settings, clock, replay)
+
+        def keys() -> str:
+            if not (venue := session.venue):
+                return "The simulated venue needs none."
+            return f"{venue.title} takes them. Its fee is {venue.fees(names)['commission']:.3%}."
+
+        def time() -> str:
+            if not session.venue:
+                return "Bars are timed by their vendor's clock, where it tells one."
+            offset = session.clock.offset
+            return f"The venue is {offset:+.1f} s from this machine. Sessions go by the venue."
+
+        def known() -> str:
+            listings = checked_listings(session.venue, names) if session.venue else {}
+            return listed((own.code for own in listings.values()) if listings else names, 50)
+
+        def history() -> str:
+            lineup = line_up(session, first_roster(session, loaded, symbols, plugins, asked))
+            bars = lineup.desk.stream.bars
+            warnings.extend(lineup.warnings)
+            return (
+                f"{len(bars):,} bars to {moment(bars.stamps[-1])}; the features need "
+                f"{loaded.setup.warm_up}. The policy can decide, with a budget of "
+                f"{session.book.cash:,.2f}."
+            )
+
+        warnings: list[str] = []
+        steps: dict[str, Callable[[], str]] = {
+            "keys": keys,
+            "clock": time,
+            "symbols": known,
+            "history": history,
+        }
+        for subject, step in steps.items():
+            try:
+                findings.append(Finding(subject, True, step()))
+            except BarstepError as error:
+                return [*findings, Finding(subject, False, str(error))]
+    return findings + [Finding("warning", True, text) for text in warnings]

@@ -1,0 +1,46 @@
+"""How far a session's equity is from that of a backtest of the same bars, and why."""
+
+import numpy as np
+
+from ...engine.decision import Outcome
+from ...engine.decision.history import History
+from ...engine.tape import Tape
+from .record import Record
+
+_MISSED = (Outcome.LATE, Outcome.REJECTED, Outcome.EXPIRED, Outcome.CANCELLED)
+
+
+def split_drift(record: Record, backtest: History, tape: Tape) -> dict[str, float]:
+    """In cash; positive where the session did better. The parts add up to `total`.
+
+    price: its fills, against the next open with the backtest's slippage.
+    fees: what the backtest paid, less what the session paid.
+    missed_orders: what orders that failed, or came too late, would have made in their bar.
+    dividends: what the backtest reinvested and the venue never paid.
+    knock_on: the rest, from later decisions that differed because the accounts did.
+    """
+    last = len(backtest.equity) - 1
+    paper = History(*(values[: last + 1] for values in record.history))
+    later = slice(record.rows.start + 1, record.rows.start + last + 1)
+    close, filled = tape.quotes.close[later], paper.filled[:-1]
+    opening = np.where(
+        np.isnan(tape.quotes.fill_price[later]), close, tape.quotes.fill_price[later]
+    )
+
+    def expected_price(quantity: np.ndarray) -> np.ndarray:
+        return opening * (1 + np.sign(quantity) * tape.rules.slippage)
+
+    missed = (paper.orders[:-1] - filled) * np.isin(paper.outcome[:-1], _MISSED)
+    basis = tape.quotes.shares_per_unit
+    growth = basis[later] / basis[later.start - 1 : later.stop - 1]
+    # A holding that does not grow by its dividend is worth fewer units afterwards.
+    vanished = (paper.holdings[1:] - paper.holdings[:-1] - filled) * (np.abs(growth - 1) > 1e-12)
+    parts = {
+        "price": (filled * (expected_price(filled) - paper.price[:-1])).sum(),
+        "fees": backtest.fee[:-1].sum() - paper.fee[:-1].sum(),
+        "missed_orders": (missed * (expected_price(missed) - close)).sum(),
+        "dividends": (vanished * close).sum(),
+    }
+    total = paper.equity[-1] - backtest.equity[-1]
+    parts |= {"knock_on": total - sum(parts.values()), "total": total}
+    return {name: round(float(value), 6) + 0.0 for name, value in parts.items()}

@@ -1,0 +1,110 @@
+"""The settings of a new session, and the few that may change when it is resumed."""
+
+import secrets
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+from ...brokers.paper.desk import Desk
+from ...brokers.paper.journal import Journal
+from ...brokers.paper.settings import SessionSettings
+from ...brokers.paper.venue_desk import VenueDesk
+from ...brokers.venues import checked_listings
+from ...engine.bars import BarSource
+from ...engine.dates import DateLike
+from ...engine.errors import SettingsError, VenueError
+from ...engine.settings import validated
+from ...engine.setup import account_rules
+from ..overrides import Overrides, merged, overridden
+from ..venue_terms import under_listings
+from .roster import absolute
+from .session import Session
+
+_MAY_CHANGE = {"pace", "lateness", "access", "replay"}
+
+
+def asked_for(
+    venue: str | None,
+    replay: BarSource | None,
+    start: DateLike | None,
+    budget: float | None,
+    overrides: Overrides | None,
+) -> dict[str, Any]:
+    """The settings that the caller named, in the shape of `SessionSettings`."""
+    asked = overridden({}, overrides)
+    for key in sorted(asked.keys() & {"seconds", "venue", "replay", "start"}):
+        raise SettingsError(f"'{key}' cannot be given with --set. See barstep paper --help.")
+    if budget is not None:
+        asked = merged(asked, {"account": {"cash": budget}})
+    if replay is not None:
+        parts = replay if isinstance(replay, list | tuple) else [replay]
+        files = [part for part in parts if isinstance(part, str | PathLike)]
+        asked["replay"] = absolute(files) if len(files) == len(parts) else ()
+    return asked | {key: value for key, value in (("venue", venue), ("start", start)) if value}
+
+
+def new_settings(defaults: dict[str, Any], asked: dict[str, Any]) -> SessionSettings:
+    settings = validated(SessionSettings, merged(defaults, asked), "The session's settings")
+    if settings.replay is not None and settings.venue != "simulated":
+        raise SettingsError(
+            f"--replay fills locally, so it cannot go with --venue {settings.venue}."
+        )
+    if settings.replay is None and settings.start:
+        raise SettingsError("--start needs --replay: a live session starts now.")
+    account_rules(settings.account, settings.costs)
+    return settings
+
+
+def resumed_settings(journal: Journal, asked: dict[str, Any]) -> SessionSettings:
+    """The command that created a session also resumes it."""
+    stored = validated(SessionSettings, journal.fact("settings"), "The journal")
+    first_asked = journal.fact("asked")
+    if "replay" in asked and stored.replay is None:
+        raise SettingsError("This session is live, so it cannot --replay. Give a new folder.")
+    if asked.get("start") is not None and str(asked["start"]) == first_asked.get("start"):
+        asked = {key: value for key, value in asked.items() if key != "start"}
+    settings = validated(SessionSettings, merged(stored.model_dump(), asked), "--set")
+    changed = [key for key, value in settings if value != getattr(stored, key)]
+    changed += ["access.mode"] * (settings.access.mode != stored.access.mode)
+    if fixed := [key for key in changed if key not in _MAY_CHANGE]:
+        raise SettingsError(
+            f"The session already exists with other settings for '{fixed[0]}', which cannot "
+            "change. Leave that out to resume it, or give a new --session folder."
+        )
+    return settings
+
+
+def agree_with_venue(session: Session, symbols: Sequence[str], asked: dict[str, Any]) -> None:
+    """Take the venue's fees unless others were named, and a budget that its cash covers."""
+    if not (venue := session.venue):
+        return
+    settings = session.settings
+    listings = session.patiently(lambda: checked_listings(venue, symbols))
+    under_listings(settings.account, listings)
+    fees = session.patiently(lambda: venue.fees(symbols))
+    cash, _ = session.patiently(lambda: venue.balances(listings))
+    budget, quote = settings.account.cash, listings[symbols[0]].quote
+    if cash <= 0 or (cash < budget and "cash" in asked.get("account", {})):
+        raise VenueError(
+            f"The budget is {budget:,.2f}, but {venue.title} holds {cash:,.2f} {quote}. "
+            "Give a smaller --budget, or add funds."
+        )
+    unnamed = {key: value for key, value in fees.items() if key not in asked.get("costs", {})}
+    session.book.cash = min(budget, cash)
+    session.settings = settings.changed(
+        account=settings.account.changed(cash=session.book.cash),
+        costs=validated(type(settings.costs), settings.costs.model_dump() | unnamed, venue.title),
+    )
+
+
+def found(session: Session, asked: dict[str, Any]) -> None:
+    """From the next commit, the folder is a session."""
+    start = {"start": str(asked["start"]).strip()} if "start" in asked else {}
+    session.journal.note(id=f"bs{secrets.token_hex(6)}", asked=start)
+
+
+def accept_venue(session: Session, desk: Desk) -> None:
+    """Go on from what the venue holds, once all that it can still report has been booked."""
+    if isinstance(desk, VenueDesk):
+        session.patiently(desk.accept)
+        session.journal.tell("accepted", "The session goes on from what the venue holds.")

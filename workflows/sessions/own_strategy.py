@@ -1,0 +1,80 @@
+"""A session for a `bt.Strategy` of your own."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+
+import backtrader as bt
+
+from ...brokers.paper.broker import PaperBroker
+from ...brokers.paper.folder import SessionFolder
+from ...brokers.venues.clock import Clock
+from ...engine.bars import BarSource
+from ...engine.calendars import interval_seconds
+from ...engine.dates import DateLike
+from ...engine.errors import SessionError, SettingsError
+from ...engine.handover import respelled
+from ..overrides import Overrides
+from .founding import agree_with_venue, asked_for, new_settings, resumed_settings
+from .requests import answer_requests
+from .running import Listener, begin, listening
+from .session import Session
+
+
+@contextmanager
+def paper_session(
+    cerebro: bt.Cerebro,
+    session: str | PathLike,
+    *,
+    symbols: Sequence[str] = (),
+    interval: str | None = None,
+    warm_up: int = 200,
+    venue: str | None = None,
+    replay: BarSource | None = None,
+    start: DateLike | None = None,
+    end: DateLike | None = None,
+    budget: float | None = None,
+    adopt: bool = False,
+    accept: bool = False,
+    overrides: Overrides | None = None,
+    alerts: Sequence[str] = (),
+    on_event: Listener | None = None,
+    clock: Clock | None = None,
+) -> Iterator[PaperBroker]:
+    """Give `cerebro` a session's broker, and a feed for each symbol. Run it inside the block.
+
+    The feeds first deliver `warm_up` earlier bars, on which orders are rejected. The journal,
+    recovery, `status`, `stop`, `report` and the dashboard work as they do for a policy.
+
+        with paper_session(cerebro, "session", symbols=["BTC/USDT"], interval="1h"):
+            cerebro.run()
+    """
+    folder, asked = SessionFolder(session), asked_for(venue, replay, start, budget, overrides)
+    if replay is None and not (symbols and interval):
+        raise SettingsError('A live session needs symbols and an interval, such as "1h".')
+    if interval:
+        asked["seconds"] = interval_seconds(interval)
+    with folder.writing() as journal:
+        is_new = journal.fact("id") is None
+        settings = new_settings({}, asked) if is_new else resumed_settings(journal, asked)
+        held = Session(folder, journal, settings, clock, replay, end)
+        if held.roster.active:
+            raise SessionError(f"{session} is a policy's session. Give another folder.")
+        if settings.replay is not None:
+            bars = held.replayed
+            symbols = respelled(symbols, bars.symbols) or bars.symbols
+            held.settings = settings.changed(
+                seconds=bars.seconds, start=settings.start or bars.stamp(0)
+            )
+        symbols = respelled(symbols, list(held.book.marks))
+        if is_new:
+            agree_with_venue(held, symbols, asked)
+        with listening(held, alerts, on_event):
+            desk = held.patiently(
+                lambda: held.wire(symbols, warm_up, dividends=True), forever=not is_new
+            )
+            broker = PaperBroker(begin(held, desk, asked, adopt=adopt, accept=accept))
+            broker.attach(cerebro)
+            with held.watched():
+                yield broker
+                answer_requests(held)

@@ -1,0 +1,63 @@
+"""Which policies a session has, and under which symbols."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from ...brokers.paper.folder import SessionFolder
+from ...brokers.paper.journal import Journal
+from ...brokers.paper.settings import SessionSettings
+from ...engine.settings import Settings
+from ...policies.policy_file import Policy, load_policy
+from ..backtest_plan import with_risk
+
+
+class Term(Settings):
+    """One policy in a session. `digest` names the session's own copy of its file."""
+
+    digest: str
+    name: str
+    symbols: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    runtime: str = "onnx"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.digest[:8]})"
+
+    def load(self, folder: SessionFolder, settings: SessionSettings) -> Policy:
+        return with_risk(load_policy(folder.policy_path(self.digest), self.runtime), settings.risk)
+
+
+class Roster(Settings):
+    """earlier: what each rollback restores, the next last. With no `active`, a user's strategy."""
+
+    active: Term | None = None
+    challenger: Term | None = None
+    earlier: tuple[Term, ...] = ()
+
+    @property
+    def running(self) -> list[Term]:
+        return [term for term in (self.active, self.challenger) if term]
+
+
+def kept_term(
+    folder: SessionFolder, policy: Policy, symbols: Sequence[str], plugins: Sequence[str | PathLike]
+) -> Term:
+    return Term(
+        digest=folder.keep_policy(policy.path),
+        name=policy.path.stem,
+        symbols=tuple(sorted(symbols)),
+        plugins=absolute(plugins),
+        runtime=policy.runtime,
+    )
+
+
+def stored_terms(journal: Journal) -> list[tuple[int | None, Term]]:
+    """Every policy that has been active, with the last bar before it was."""
+    rows = journal.run("SELECT after, term FROM terms ORDER BY id")
+    return [(after, Term.model_validate_json(term)) for after, term in rows]
+
+
+def absolute(paths: Sequence[str | PathLike]) -> tuple[str, ...]:
+    return tuple(str(Path(path).absolute()) for path in paths)

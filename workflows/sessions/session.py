@@ -1,0 +1,170 @@
+"""A session that this process holds: its settings, its book, and the way to its bars and venue."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import tenacity
+
+from ...brokers.paper.book import Book
+from ...brokers.paper.connection import Connection
+from ...brokers.paper.desk import Desk
+from ...brokers.paper.folder import SessionFolder
+from ...brokers.paper.journal import Journal
+from ...brokers.paper.live_stream import LiveStream
+from ...brokers.paper.local_desk import LocalDesk
+from ...brokers.paper.settings import SessionSettings
+from ...brokers.paper.stream import ReplayStream, Stream
+from ...brokers.paper.venue_desk import VenueDesk
+from ...brokers.venues import checked_listings, open_vendor, open_venue
+from ...brokers.venues.clock import Clock
+from ...brokers.venues.contract import Listing, Unavailable, Venue
+from ...engine.bars import Bars, BarSource, read_bars
+from ...engine.calendars import moment
+from ...engine.dates import DateLike, span
+from ...engine.errors import BarstepError, DataError, SessionError
+from ..venue_terms import under_listings
+from .roster import Roster, Term, stored_terms
+
+_LEAST_HISTORY = 8
+_ATTEMPTS, _LONGEST_WAIT = 6, 30.0
+Result = TypeVar("Result")
+
+
+class Session:
+    """`replay` and `end` say which stored bars a replayed session may use this time."""
+
+    def __init__(
+        self,
+        folder: SessionFolder,
+        journal: Journal,
+        settings: SessionSettings,
+        clock: Clock | None = None,
+        replay: BarSource | None = None,
+        end: DateLike | None = None,
+    ) -> None:
+        self.folder, self.journal, self.settings = folder, journal, settings
+        self.clock, self._replay, self._end = clock or Clock(), replay, end
+        self.roster = Roster(**journal.fact("roster", {}))
+        self.book = Book(**journal.fact("book", {"cash": settings.account.cash}))
+        journal.now = self.clock.now
+        if settings.replay is not None:
+            journal.now = lambda: float(self.book.stamp or self._first_stamp)
+            journal.skip_disk_waits()
+
+    @cached_property
+    def venue(self) -> Venue | None:
+        venue = open_venue(self.settings.venue, self.settings.access, self.clock)
+        if venue:
+            self.patiently(venue.sync_clock)
+        return venue
+
+    @cached_property
+    def replayed(self) -> Bars:
+        source = list(self.settings.replay or ()) if self._replay is None else self._replay
+        if isinstance(source, list) and not source:
+            raise SessionError("The session replays bars that no file holds. Pass them as replay.")
+        bars = read_bars(source, self.settings.read)
+        return bars.cut(bars.rows(end=self._end))
+
+    @property
+    def _first_stamp(self) -> int:
+        return int(span(self.settings.start or "1970")[0].timestamp())
+
+    def patiently(self, call: Callable[[], Result], *, forever: bool = False) -> Result:
+        """Try again while the venue is unavailable: a few times, or until asked to stop."""
+        longer = tenacity.wait_exponential(0.25, _LONGEST_WAIT)
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            failure = state.outcome and state.outcome.exception()
+            return max(longer(state), getattr(failure, "retry_after", 0.0))
+
+        def stop(state: tenacity.RetryCallState) -> bool:
+            if forever and state.attempt_number == _ATTEMPTS and state.outcome:
+                self.journal.tell("venue", f"{state.outcome.exception()} Still trying.")
+                self.journal.commit()
+            return self.is_asked_to_stop() if forever else state.attempt_number >= _ATTEMPTS
+
+        retry = tenacity.retry_if_exception_type(Unavailable)
+        return tenacity.Retrying(self.clock.sleep, stop, wait, retry, reraise=True)(call)
+
+    def is_asked_to_stop(self) -> bool:
+        return any(request["kind"] == "stop" for request in self.folder.requests().values())
+
+    def wire(self, symbols: Sequence[str], length: int = 0, *, dividends: bool) -> Desk:
+        """Warm up on `symbols` and all that is held or on order. Nothing is changed yet."""
+        journal, book, settings = self.journal, self.book, self.settings
+        length = max(length, _LEAST_HISTORY)
+        on_order = (ticket.symbol for ticket in journal.open_tickets())
+        symbols = sorted({*symbols, *book.holdings, *on_order})
+        if not self.venue:
+            return LocalDesk(settings, journal, book, self._stream(symbols, length, dividends))
+        known = {
+            symbol: Listing(*values) for symbol, values in journal.fact("listings", {}).items()
+        }
+        listings = checked_listings(self.venue, symbols, known)
+        settings = settings.changed(account=under_listings(settings.account, listings))
+        stream = self._stream(symbols, length, dividends)
+        return VenueDesk(settings, journal, book, stream, self.venue, listings)
+
+    def connect(self, desk: Desk, *, adopt: bool = False) -> Connection:
+        """Make a wired desk the session's own. The caller commits."""
+        connection = Connection(desk, self.clock, self.folder.has_requests)
+        connection.begin()
+        if isinstance(desk, VenueDesk):
+            self.patiently(lambda: desk.reconciler.meet(adopt))
+            self.journal.note(listings=self.journal.fact("listings", {}) | dict(desk.listings))
+        return connection
+
+    def terms(self) -> list[Term]:
+        return [term for _, term in stored_terms(self.journal)]
+
+    def roll_back(self) -> None:
+        """Return to the last commit, in memory too."""
+        self.journal.rollback()
+        vars(self.book).update(self.journal.fact("book"))
+
+    def appoint(self, roster: Roster) -> None:
+        if (active := roster.active) and active != self.roster.active:
+            self.journal.put("terms", after=self.book.stamp, term=active.model_dump_json())
+        self.roster = roster
+        self.journal.note(roster=roster.model_dump())
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Whatever ends the block early is recorded, and told to those who listen."""
+        try:
+            yield
+        except Exception as error:
+            self.journal.rollback()
+            known = isinstance(error, BarstepError)
+            cause = str(error) if known else f"The session failed with {type(error).__name__}."
+            self.journal.note(halted=cause)
+            self.journal.tell("halt", cause)
+            self.journal.commit()
+            raise
+
+    def _stream(self, symbols: list[str], length: int, dividends: bool) -> Stream:
+        settings, book = self.settings, self.book
+        if settings.replay is None:
+            vendor = open_vendor(
+                settings.venue, symbols, settings.seconds, dividends, settings.access, self.clock
+            )
+            return LiveStream(vendor, symbols, book, length, settings.allowed_lateness, self.clock)
+        bars = self.replayed.select(symbols)
+        self._check_same_bars(bars)
+        stamp = self._first_stamp - 1 if book.stamp is None else book.stamp
+        return ReplayStream(bars, stamp, length, settings.pace, self.clock)
+
+    def _check_same_bars(self, bars: Bars) -> None:
+        for symbol in self.book.holdings:
+            seen, mark = self.book.seen[symbol], self.book.marks[symbol]
+            cell = bars.stamps == seen, bars.symbols.index(symbol)
+            close = bars.columns["close"][cell] / bars.shares_per_unit[cell]
+            if not np.isclose(close, mark, rtol=1e-6).any():
+                raise DataError(
+                    f"The session last saw {symbol} close at {mark:.8g} on {moment(seen)}, which "
+                    "these bars do not show. Give the same bars, with no earlier --end."
+                )
