@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .calendars import DAY, moment
 from .errors import DataError
@@ -79,6 +80,6 @@ def _trading_days() -> tuple[np.ndarray, ...]:
     end = str(np.datetime64("today") + np.timedelta64(5 * 365, "D"))
     days = exchange_calendars.get_calendar("XNYS", start="2000-01-01", end=end).schedule
     return tuple(
-        np.asarray(times.values, "datetime64[s]").astype(np.int64)
+        pd.DatetimeIndex(times).as_unit("s").astype(np.int64).to_numpy()
         for times in (days.index, days["open"], days["close"])
     )

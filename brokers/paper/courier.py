@@ -51,9 +51,12 @@ class Courier:
             report = self._venue.submit(self._listings[ticket.symbol], request)
         except Refused as refusal:
             self._save(send, "refused")
-            self.was_short_of_funds |= refusal.lacks_funds and quantity > 0
-            if not (refusal.lacks_funds and quantity > 0 and self._may_try_again(ticket)):
+            if not (refusal.lacks_funds and self._may_try_again(ticket)):
                 self._reject(ticket, str(refusal))
+            elif quantity > 0:
+                self.was_short_of_funds = True
+            else:  # The venue may have rounded a fee the other way.
+                ticket.remaining += self._listings[ticket.symbol].lot
         except Unavailable as failure:
             if failure.unsent:
                 self._save(send, "void")

@@ -82,7 +82,8 @@ class VenueDesk(Desk):
             return 0.0
         wait = self._send()
         now = self.stream.now()
-        return min(wait, courier.next_look - now, self._agreed_at + _RECONCILE_EVERY + _SOON - now)
+        next_check = self.stream.hours.next_open(self._agreed_at + _RECONCILE_EVERY + _SOON)
+        return min(wait, courier.next_look - now, next_check - now)
 
     def accept(self) -> None:
         """Book what the venue still knows of our orders, end the rest, and take its balances."""
@@ -182,7 +183,7 @@ class VenueDesk(Desk):
         least = max(listing.min_notional, listing.min_quantity * self._price(ticket))
         quantity, verdict = admit(
             math.copysign(size, ticket.remaining),
-            held,
+            0.0 if self.settings.costs.fee_in_asset else held,  # Such fees leave an odd part.
             self._price(ticket),
             listing.lot,
             least,

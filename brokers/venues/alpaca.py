@@ -1,5 +1,6 @@
 """Alpaca's paper account, for stocks or coins."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -142,14 +143,17 @@ def _listing(asset: dict[str, Any]) -> Listing:
     code = asset["symbol"]
     if "/" in code:
         base, quote = code.split("/")
+        least = float(asset["min_order_size"])  # about a dollar's worth
+        # A billionth of a cheap coin is lost in the round-off of a float.
+        finest = float(f"1e{math.floor(math.log10(least)) - 4}")
         return Listing(
             code,
             base,
             quote,
-            lot=float(asset["min_trade_increment"]),
+            lot=max(float(asset["min_trade_increment"]), finest),
             min_notional=1.0,
             tick=float(asset["price_increment"]),
-            min_quantity=float(asset["min_order_size"]),
+            min_quantity=least,
             stop_market=False,
         )
     return Listing(

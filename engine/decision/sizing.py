@@ -21,8 +21,8 @@ def round_down(quantity: float, lot: float) -> float:
     """Round towards zero to whole lots, without losing one to round-off."""
     if lot == 0.0:
         return quantity
-    lots = math.floor(abs(quantity) / lot * (1.0 + 1e-12) + ROUND_OFF)
-    return math.copysign(lots * lot, quantity)
+    lots = abs(quantity) / lot
+    return math.copysign(np.floor(lots + min(lots * 1e-12 + ROUND_OFF, 0.25)) * lot, quantity)
 
 
 @kernel

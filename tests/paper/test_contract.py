@@ -1,0 +1,129 @@
+"""What a user's own strategy can count on, whichever the venue. Every fee is 0.25%."""
+
+import backtrader as bt
+import pytest
+
+from barstep.workflows.sessions import status, stop
+from support.scripted import COIN_START, play, steady_market
+from support.venues import AlpacaServer, BinanceServer
+
+SAME_FEES = {"costs.commission": 0.0025, "costs.fee_in_asset": True, "account.min_notional": 5}
+LIMIT, STOP = bt.Order.Limit, bt.Order.Stop
+
+
+@pytest.fixture(params=["simulated", "binance", "alpaca"])
+def venue(request, stage):
+    class Venue:
+        def open(self, *bars, **others):
+            self.frame = steady_market(ETHUSDT=bars, **others)
+            server, fee = (BinanceServer, {"fee": 0.0025, "step": 0.0001})
+            if request.param == "alpaca":
+                server, fee = AlpacaServer, {}
+            self.stage = stage(server, self.frame, COIN_START, request.param, **fee)
+
+        def play(self, script, until):
+            return play(self.stage, self.frame, script, until, SAME_FEES, budget=10_000)
+
+        def account(self):
+            if request.param != "simulated" and self.stage.server.exchange.orders:
+                self.stage.audit(outside={"cash": 90_000})
+            facts = status(self.stage.folder)
+            return round(facts["cash"], 6), [round(h["quantity"], 8) for h in facts["holdings"]]
+
+    return Venue()
+
+
+def test_a_round_trip_pays_its_fees_out_of_what_it_receives(venue):
+    venue.open(100, (102, 104, 101, 103), (110, 111, 108, 109))
+    strategy = venue.play({0: lambda s: s.buy(size=4), 1: lambda s: s.close()}, until=2)
+    assert strategy.endings == [("Completed", 3.99, 102), ("Completed", -3.99, 110)]
+    assert venue.account() == (10_029.80275, [])  # 10,000 - 408 + 3.99 * 110 * 0.9975
+    assert (strategy.broker.getvalue(), strategy.position.size) == (pytest.approx(10_029.80275), 0)
+
+
+def test_each_bar_comes_once_and_the_warm_up_sends_nothing(venue):
+    venue.open(100)
+    strategy = venue.play({-3: lambda s: s.buy(size=1)}, until=3)
+    assert strategy.seen == list(range(-8, 4))
+    assert strategy.endings == [("Rejected", 0, 0)]
+    assert venue.account() == (10_000, [])
+    assert venue.stage.server.exchange.orders == []
+
+
+@pytest.mark.parametrize(
+    "kind, level, bar, price",
+    [
+        pytest.param(LIMIT, 95, (99, 100, 94, 98), 95, id="limit-reached"),
+        pytest.param(LIMIT, 95, (90, 97, 89, 96), 90, id="limit-gapped-through"),
+        pytest.param(STOP, 105, (101, 106, 100, 104), 105, id="stop-reached"),
+        pytest.param(STOP, 105, (106, 108, 105, 107), 106, id="stop-gapped-through"),
+    ],
+)
+def test_a_resting_buy_waits_for_its_price(venue, kind, level, bar, price):
+    venue.open(100, (100, 104, 96, 100), bar)
+    strategy = venue.play({0: lambda s: s.buy(size=4, exectype=kind, price=level)}, until=2)
+    assert strategy.endings == [("Completed", 3.99, price)]
+    assert venue.account() == (10_000 - 4 * price, [3.99])
+
+
+def test_a_stop_loss_outlives_a_restart(venue):
+    venue.open(100, 100, 100, (99, 99, 80, 85))
+    script = {0: lambda s: s.buy(size=4), 1: lambda s: s.sell(size=3.99, exectype=STOP, price=90)}
+    venue.play(script, until=1)
+    strategy = venue.play({}, until=3)
+    assert strategy.endings == [("Completed", -3.99, 90)]
+    assert venue.account() == (9958.20225, [])  # 9,600 + 3.99 * 90 * 0.9975
+
+
+def test_a_cancelled_order_never_fills(venue):
+    venue.open(100, 100, (100, 100, 80, 80))
+    script = {
+        0: lambda s: s.buy(size=4, exectype=LIMIT, price=90),
+        1: lambda s: s.cancel(*s.broker.get_orders_open()),
+    }
+    assert venue.play(script, until=3).endings == [("Canceled", 0, 0)]
+    assert venue.account() == (10_000, [])
+
+
+def test_an_order_ends_with_its_validity(venue):
+    venue.open(100, 100, 100, (100, 100, 80, 80))
+    valid = venue.frame["time"][11].to_pydatetime()
+    script = {0: lambda s: s.buy(size=4, exectype=LIMIT, price=90, valid=valid)}
+    assert venue.play(script, until=4).endings == [("Expired", 0, 0)]
+    assert venue.account() == (10_000, [])
+
+
+def test_the_budget_bounds_a_buy_and_the_holding_a_sale(venue):
+    venue.open(100)
+    strategy = venue.play({0: lambda s: s.buy(size=500), 1: lambda s: s.sell(size=500)}, until=2)
+    assert strategy.endings == [("Margin", 99.75, 100), ("Margin", -99.75, 100)]
+    assert venue.account() == (9950.0625, [])
+
+
+def test_a_sale_pays_for_a_buy_placed_before_it(venue):
+    venue.open(100, BTCUSDT=[50])
+
+    def rotate(strategy):
+        strategy.buy(data="BTCUSDT", size=190)
+        strategy.close(data="ETHUSDT")
+
+    strategy = venue.play({0: lambda s: s.buy(data="ETHUSDT", size=100), 1: rotate}, until=2)
+    assert strategy.endings[1:] == [("Completed", -99.75, 100), ("Completed", 189.525, 50)]
+    assert venue.account() == (450.0625, [189.525])
+
+
+def test_an_order_under_the_minimum_is_not_sent(venue):
+    venue.open(1010)
+    assert venue.play({0: lambda s: s.buy(size=0.004)}, until=1).endings == [("Rejected", 0, 0)]
+    assert status(venue.stage.folder)["orders"][0]["outcome"] == "below min notional"
+    assert venue.stage.server.exchange.orders == []
+
+
+def test_stop_with_sell_cancels_and_closes_everything(venue):
+    venue.open(100)
+    script = {0: lambda s: s.buy(size=4), 1: lambda s: s.sell(size=2, exectype=LIMIT, price=120)}
+    venue.play(script, until=1)
+    venue.stage.clock.end = float("inf")
+    answer = stop(venue.stage.folder, sell=True, clock=venue.stage.clock)
+    assert answer == "The session is stopped, with 9,998.00 in cash."
+    assert venue.account() == (9998.0025, [])

@@ -1,0 +1,52 @@
+"""A clock that jumps when it is asked to wait, shared by a server and any number of processes."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from barstep.brokers.venues.clock import Clock
+
+
+def seconds(time):
+    return pd.Timestamp(time).timestamp() if isinstance(time, str) else time
+
+
+class TimeIsUp(BaseException):
+    """Ends a session as Ctrl-C would."""
+
+
+class SharedClock(Clock):
+    """`true` is the venue's time. This machine's is `skew` seconds later."""
+
+    def __init__(self, path, start=None, skew=0.0, end=math.inf):
+        self.path, self.skew, self.end, self._alarms = path, skew, end, []
+        self._cell = np.asarray(np.memmap(path, float, "r+" if start is None else "w+", shape=1))
+        if start is not None:
+            self.true = start
+
+    @property
+    def true(self):
+        return self._cell.item()
+
+    @true.setter
+    def true(self, time):
+        self._cell[0] = seconds(time)
+
+    def local(self):
+        return self.true + self.skew
+
+    def at(self, time, action):
+        self._alarms = sorted([*self._alarms, (seconds(time), action)], key=lambda pair: pair[0])
+
+    def sleep(self, span, wake=lambda: False):
+        goal = self.true + max(span, 1e-3)
+        while self._alarms and self._alarms[0][0] <= min(goal, self.end):
+            time, action = self._alarms.pop(0)
+            self.true = max(self.true, time)
+            action()
+            if wake():
+                return
+        self.true = max(self.true, min(goal, self.end))
+        if goal > self.end:
+            raise TimeIsUp
