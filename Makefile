@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test soak lint bench
 
 install: $(VENV)/.installed
 
@@ -19,6 +19,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+soak: install
+	$(BIN)/pytest tests/paper/test_soak.py --long -s
 
 lint: install
 	$(BIN)/ruff check .

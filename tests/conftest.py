@@ -8,6 +8,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the long form of the soak")
+
+
 @pytest.fixture(scope="session")
 def prices(tmp_path_factory):
     """600 daily bars from 2020-01-01 to 2022-04-19, with gaps, a listing and a delisting."""

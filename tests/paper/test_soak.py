@@ -1,0 +1,80 @@
+"""Random faults, kills and swaps. `make soak` runs the long form, and prints its counts."""
+
+import random
+import signal
+import time
+
+import numpy as np
+import pytest
+
+from barstep.workflows.sessions import read_session
+from support.lives import start_life
+from support.sessions import busy_file, coin_market, stock_market, with_split
+from support.venues import AlpacaServer, BinanceServer
+from support.venues.server import BAR_FAULTS, ORDER_FAULTS, TRANSPORT_FAULTS
+
+
+def weather(chance):
+    def faults(request):
+        groups = {TRANSPORT_FAULTS: 0.04}
+        if request.is_order:
+            groups = {TRANSPORT_FAULTS: 0.4, ORDER_FAULTS: 0.4}
+        elif request.is_for_bars:
+            groups[BAR_FAULTS] = 0.1
+        return [chance.choice(names) for names, rate in groups.items() if chance.random() < rate]
+
+    return faults
+
+
+def kill_at_random(server, process, chance):
+    """Some way into its life: as the venue takes an order, or at any instant."""
+    left, at_an_order = chance.randrange(5, 150), chance.random() < 0.5
+    seen = []
+
+    def after(request):
+        seen.append(request)
+        if at_an_order and request.is_order and len(seen) > left:
+            process.kill()
+
+    server.after = after
+    while process.is_alive() and (at_an_order or len(seen) < left):
+        time.sleep(0.002)
+    time.sleep(chance.uniform(0, 0.05))
+    process.kill()
+    process.join()
+    server.after = lambda request: None
+    assert process.exitcode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("name", ["binance", "alpaca coins", "alpaca stocks"])
+def test_no_order_is_doubled_and_no_fill_lost(stage, tmp_path, request, name):
+    faults, kills = (1000, 100) if request.config.getoption("long") else (100, 4)
+    chance, start, trained_to = random.Random(name), "2020-01-10 00:10", "2020-01-08"
+    bars = coin_market(5000)
+    if name == "alpaca stocks":
+        start, trained_to = "2020-09-01 12:00", "2020-08-31"
+        bars = with_split(stock_market(1400), "AAA", "2020-09-10", 3)
+    policies = [busy_file(tmp_path / f"{n}.zip", bars, trained_to, n).path for n in range(2)]
+    live = stage(BinanceServer if name == "binance" else AlpacaServer, bars, start, skew=3.0)
+    server, clock, bar = live.server, live.clock, live.server.market.seconds
+    live.run(policies[0], clock.true + bar)
+
+    server.faults, killed = weather(chance), 0
+    while killed < kills or server.injected.total() < faults:
+        swaps = [(clock.true + chance.uniform(0, 3 * bar), chance.choice(policies))]
+        kill_at_random(server, start_life(live, None, np.inf, swaps[: killed % 2]), chance)
+        clock.true += chance.choice([1, 1, 30, 0.3 * bar, 2.5 * bar])
+        killed += 1
+    server.faults = lambda request: ()
+    live.run(None, (clock.true // bar + 4.9) * bar)
+
+    live.audit()
+    booked = live.table("SELECT bar FROM closes")["bar"].to_numpy()
+    stamps = next(iter(server.market.tables.values()))["stamp"]
+    assert booked.tolist() == stamps[stamps >= booked[0]][: len(booked)].tolist()
+    assert booked[-1] > clock.true - 6 * bar
+    outcomes = live.table("SELECT outcome FROM orders")["outcome"].value_counts()
+    assert outcomes.filter(["filled", "short of cash"]).sum() > 0.5 * outcomes.sum()
+    assert read_session(live.folder).metrics["drift"]["total"] != 0
+    print(f"\n{name}: {killed} kills, {server.injected.total()} faults: {dict(server.injected)}")
+    print(f"{len(booked)} bars, {len(live.told('swap'))} swaps, orders: {outcomes.to_dict()}")
