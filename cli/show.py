@@ -36,6 +36,7 @@ def run(run: Run, folder: Path, as_json: bool) -> None:
 def demo(demo: Demo, as_json: bool) -> None:
     if as_json:
         files = {"experiment": demo.experiment, "policy": demo.policy.path, "run": demo.folder}
+        files["session"] = demo.session
         print_json({**demo.run.metrics, **files, "tearsheet": demo.folder / TEARSHEET})
         return
     _figures(demo.run)
@@ -47,6 +48,10 @@ def demo(demo: Demo, as_json: bool) -> None:
             *map(demo.folder.with_name, ("mine.zip", "mine")),
         )
     )
+    facts, session = demo.status, shlex.quote(str(demo.session))
+    print(f"\nPaper session: {facts['bars']} replayed bars, returning {facts['total_return']:.1%}.")
+    print(*(event["text"] for event in facts["events"] if event["kind"] == "swap"))
+    print(f"To see it, run: barstep dashboard {session}")
     print(f"\nTo try your own ideas, edit {experiment} and run:")
     print(f"  barstep train {experiment} --out {mine}")
     print(f"  barstep backtest {mine} --data {prices} --out {my_run}")

@@ -2,7 +2,10 @@ import pytest
 from hypothesis import settings
 
 from barstep.workflows import train
-from support import QUICK, rough_market
+
+pytest.register_assert_rewrite("support")
+from support import QUICK, rough_market  # noqa: E402
+from support.browser import show  # noqa: E402, F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

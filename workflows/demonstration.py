@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from ..brokers.paper.folder import SESSION_FILES
 from ..engine.errors import OutputError
 from ..engine.files import check_output, staged
 from ..engine.progress import Progress, silent
@@ -16,6 +18,7 @@ from .templates import experiment_text
 from .training import train
 
 _FIRST_YEAR, _TRAIN_START, _TRAIN_END = "2003", "2005-01-01", "2016-12-31"
+_PAPER_START, _SWAP_AFTER = "2022-01-01", "2022-06-30"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Demo:
     policy: Policy
     folder: Path  # of the run
     run: Run
+    session: Path
+    status: dict[str, Any]  # of the session
 
 
 def demo(
@@ -32,6 +37,7 @@ def demo(
 ) -> Demo:
     """Train on 20 US stocks to 2016 and backtest on 2017-2022, with turbulence control on.
 
+    Then replay 2022 as a paper session, and half-way swap in a policy trained up to then.
     `force` replaces the demo's own files in `out`, and leaves any others.
     """
     out = Path(out)
@@ -47,13 +53,28 @@ def demo(
         check_output(path, force or (path.is_file() and path.read_bytes() == text.encode()))
     check_output(folder, force, RUN_FILES)
     check_output(policy, force)
+    check_output(session := out / "session", force, (*SESSION_FILES, *RUN_FILES))
     for path, text in inputs.items():
         with staged(path) as scratch:
             scratch.write_bytes(text.encode())
 
     trained = train(experiment, policy, force=force, progress=progress)
     run = backtest(trained, prices, folder, force=force, progress=progress)
-    return Demo(experiment, prices, trained, folder, run)
+    status = _paper_trade(trained, experiment, prices, session, progress)
+    return Demo(experiment, prices, trained, folder, run, session, status)
+
+
+def _paper_trade(
+    policy: Policy, experiment: Path, prices: Path, session: Path, progress: Progress
+) -> dict[str, Any]:
+    from .sessions import paper, status, swap
+
+    with staged(session) as scratch:
+        paper(policy, scratch, replay=prices, start=_PAPER_START, end=_SWAP_AFTER)
+        newer, dates = scratch.with_name("retrained.zip"), {"train.end": _SWAP_AFTER}
+        swap(scratch, train(experiment, newer, overrides=dates, progress=progress))
+        paper(None, scratch, progress=progress)
+    return status(session)
 
 
 def _experiment() -> str:

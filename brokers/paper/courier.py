@@ -14,7 +14,7 @@ from .sends import Send, State, client_id, sends_in_flight, sends_made
 # A request counts as lost only after all of this, and with the holding unchanged.
 # By then Binance would refuse it for its age, and Alpaca refuses a second use of its id.
 _MISSES, _LOST_AFTER = 3, 30.0
-_SOONEST_LOOK, _LATEST_LOOK = 0.2, 30.0
+_SOONEST_LOOK, _LATEST_LOOK, _LOOK_WHILE_CLOSED = 0.2, 30.0, 3600.0
 _MOST_SETBACKS = 5
 
 
@@ -170,6 +170,9 @@ class Courier:
         send.next_look = now + min(max((now - send.time) / 2, _SOONEST_LOOK), _LATEST_LOOK)
         if send.cancel_asked:
             send.next_look = min(send.next_look, now + 1.0)
+        elif send.state == "live" and not send.misses and send.ticket.kind != "market":
+            opens = self._desk.stream.hours.next_open(now)
+            send.next_look = max(send.next_look, min(opens, now + _LOOK_WHILE_CLOSED))
 
     def _save(self, send: Send, state: State) -> None:
         send.state = state

@@ -18,7 +18,7 @@ from ...engine.files import check_output, staged
 from .journal import Journal, opened
 
 JOURNAL = "journal.sqlite"
-_OWN_FILES = (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm", "lock", "policies", "requests")
+SESSION_FILES = (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm", "lock", "policies", "requests")
 _GLANCE = 1.0  # seconds. `is_running` holds the lock for an instant, which must not turn us away.
 
 
@@ -53,7 +53,7 @@ class SessionFolder:
         """The lock is the system's, and so goes with the process however that ends."""
         is_new = not self.path.exists()
         if not (self.path / JOURNAL).is_file():
-            check_output(self.path, True, _OWN_FILES)
+            check_output(self.path, True, SESSION_FILES)
         self._requests.mkdir(parents=True, exist_ok=True)
         try:
             held = FileLock(self.path / "lock").acquire(patience)

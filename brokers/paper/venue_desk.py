@@ -41,7 +41,7 @@ class VenueDesk(Desk):
         self._venue, self.listings = venue, listings
         self.reconciler = Reconciler(self, venue, listings)
         self.courier = Courier(self, venue, listings, self.reconciler)
-        self._agreed_at = -math.inf
+        self._agreed_at = self._next_check = -math.inf
         self._differs_since: float | None = None
         self._prices: dict[Ticket, float] = {}  # that buys were sized at
 
@@ -76,14 +76,14 @@ class VenueDesk(Desk):
         if bar_is_over:
             fresh_from = max(fresh_from, now + self.stream.until_close())
         if self._agreed_at < fresh_from and not self._reconcile():
-            return min(_SOON, courier.next_look - now)
+            return min(self._next_check, courier.next_look) - now
         if self.reconciler.apply_splits(upcoming):
             self._agreed_at = -math.inf
             return 0.0
         wait = self._send()
         now = self.stream.now()
-        next_check = self.stream.hours.next_open(self._agreed_at + _RECONCILE_EVERY + _SOON)
-        return min(wait, courier.next_look - now, next_check - now)
+        routine = self.stream.hours.next_open(self._agreed_at + _RECONCILE_EVERY + _SOON)
+        return min(wait, courier.next_look - now, routine - now)
 
     def accept(self) -> None:
         """Book what the venue still knows of our orders, end the rest, and take its balances."""
@@ -102,12 +102,15 @@ class VenueDesk(Desk):
             self.update(ticket)
 
     def _reconcile(self) -> bool:
-        now, differences = self.stream.now(), self.reconciler.differences()
-        if not differences:
+        if (now := self.stream.now()) < self._next_check:
+            return False
+        if not (differences := self.reconciler.differences()):
             self._agreed_at, self._differs_since = now, None
             return True
-        self.courier.hurry()
-        self._differs_since = self._differs_since or now
+        if self._differs_since is None:
+            self._differs_since = now
+            self.courier.hurry()
+        self._next_check = now + min(max((now - self._differs_since) / 2, _SOON / 4), _PATIENCE)
         moving = {ticket.symbol for ticket in self.courier.in_flight}
         explained = moving and differences.keys() <= moving | {CASH}
         if now - self._differs_since > (_PATIENCE_IN_FLIGHT if explained else _PATIENCE):

@@ -31,6 +31,9 @@ def test_the_demo_and_the_commands_it_suggests(tmp_path):
     output = succeeds(tmp_path, "demo")
     assert output.splitlines()[-1] == "Tearsheet: barstep-demo/run/tearsheet.html"
     assert "no turbulence control" in output
+    assert re.search(r"retrained \(\w+\) takes over from policy", output)
+    status = json.loads(succeeds(tmp_path, "status", "barstep-demo/session", "--json"))
+    assert (status["bars"], status["last_bar"]) == (249, "2022-12-28")
     assert "QuantStats" in (tmp_path / "barstep-demo" / "run" / "tearsheet.html").read_text()
 
     experiment = tmp_path / "barstep-demo" / "experiment.yaml"
@@ -82,6 +85,10 @@ def test_help_imports_no_heavy_library(tmp_path):
         ("inspect absent.zip", "No such policy file"),
         ("backtest equal-weight --data absent --out run --json", "No such file or folder"),
         ("report .", "not a run folder"),
+        ("status .", "not a session folder"),
+        ("swap absent --rollback", "not a session folder"),
+        ("paper absent.zip --session s", "No such policy file"),
+        ("paper --session s", "not a session folder"),
         ("init dow --out e.yaml", "Unknown recipe"),
     ],
 )

@@ -123,7 +123,6 @@ def test_stop_with_sell_cancels_and_closes_everything(venue):
     venue.open(100)
     script = {0: lambda s: s.buy(size=4), 1: lambda s: s.sell(size=2, exectype=LIMIT, price=120)}
     venue.play(script, until=1)
-    venue.stage.clock.end = float("inf")
     answer = stop(venue.stage.folder, sell=True, clock=venue.stage.clock)
     assert answer == "The session is stopped, with 9,998.00 in cash."
     assert venue.account() == (9998.0025, [])

@@ -1,14 +1,8 @@
 """A strategy of a user's own that follows a script, on bars that can be checked on paper."""
 
-from contextlib import suppress
-
 import backtrader as bt
 import exchange_calendars
 import pandas as pd
-
-from barstep.workflows.sessions import paper_session
-
-from .venues import TimeIsUp, seconds
 
 WARM_UP = 10
 COIN_START, STOCK_START = "2024-03-01 10:00:30", "2024-03-02 12:00"  # Saturday, after Friday's bar
@@ -52,12 +46,8 @@ class Scripted(bt.Strategy):
 def play(stage, frame, script, until, overrides=None, **options):
     """Run the script in a live session until bar `until` has closed and its orders are sent."""
     times, market = sorted(set(frame["time"])), stage.server.market
-    cerebro = bt.Cerebro(stdstats=False)
-    cerebro.addstrategy(Scripted, script, times)
-    begins = next(iter(market.tables.values()))["begins"]
-    stage.clock.end = seconds(until) if isinstance(until, str) else begins[WARM_UP + until + 1] + 900
-    options = stage.options({"costs.slippage": 0} | (overrides or {}), **options)
+    if not isinstance(until, str):
+        until = next(iter(market.tables.values()))["begins"][WARM_UP + until + 1] + 900
     options |= {"symbols": list(market.tables), "interval": "1d" if market.stocks else "1h"}
-    with suppress(TimeIsUp), paper_session(cerebro, stage.folder, warm_up=8, **options):
-        cerebro.run()
-    return cerebro.runningstrats[0]
+    overrides = {"costs.slippage": 0} | (overrides or {})
+    return stage.run_own(Scripted, until, script, times, overrides=overrides, **options)

@@ -4,13 +4,14 @@ import sqlite3
 from collections import Counter
 from contextlib import closing, suppress
 
+import backtrader as bt
 import exchange_calendars
 import numpy as np
 import pandas as pd
 import pytest
 
 from barstep.workflows import backtest, export_policy, make_vec_env
-from barstep.workflows.sessions import paper, status
+from barstep.workflows.sessions import paper, paper_session, status
 
 from . import smooth_market
 from .venues import TimeIsUp, seconds
@@ -50,7 +51,7 @@ def busy_file(out, data, end, seed=0, weights=None, bias=0.2, **experiment):
         "action": {"concentration": 1.5, "band": 0.02},
         "risk": {"turbulence_window": 20},
     }
-    env = make_vec_env(settings | experiment)
+    env = make_vec_env({k: v for k, v in (settings | experiment).items() if v is not None})
     layer = torch.nn.Linear(inputs := env.observation_space.shape[0], 1)
     if weights is None:
         weights = np.random.default_rng(seed).normal(size=inputs) / np.sqrt(inputs)
@@ -86,6 +87,15 @@ class Stage:
                 paper(policy, self.folder, **self.options(**options))
         finally:
             self.clock.end = np.inf
+
+    def run_own(self, strategy, until, *arguments, **options):
+        cerebro = bt.Cerebro(stdstats=False)
+        cerebro.addstrategy(strategy, *arguments)
+        self.clock.end, options = seconds(until), self.options(warm_up=8, **options)
+        with suppress(TimeIsUp), paper_session(cerebro, self.folder, **options):
+            cerebro.run()
+        self.clock.end = np.inf
+        return cerebro.runningstrats[0]
 
     def backtest(self, policy, data, overrides=None, **options):
         """Over the session's bars, with the venue's rules."""
