@@ -5,6 +5,7 @@ import sys
 import pytest
 import yaml
 
+from barstep.brokers.venues.access import Access
 from barstep.engine.features.builtin import BUILT_IN
 from barstep.workflows import Experiment, load_experiment
 from support import ROOT
@@ -17,13 +18,15 @@ MANUAL = "".join(page.read_text() for page in PAGES)
 def test_an_example_runs(example, tmp_path):
     result = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
-    assert list(tmp_path.glob("*.zip"))
+    assert [*tmp_path.glob("*.zip"), *tmp_path.glob("*/journal.sqlite")]
 
 
 def test_every_setting_and_feature_is_documented():
     for name, value in load_experiment({"data": "x"}).model_dump().items():
         for key in [f"{name}.{key}" for key in value] if isinstance(value, dict) else [name]:
             assert f"`{key}`" in MANUAL
+    for name in ["lateness", "pace", *(f"access.{key}" for key in Access.model_fields)]:
+        assert f"`{name}`" in MANUAL
     for name in BUILT_IN.keys() - {"column"}:
         assert f"`{name}`" in MANUAL
 

@@ -36,7 +36,10 @@ class Access(Settings):
 
 def read_keys(title: str, *names: str) -> list[str]:
     """From the environment, or else from `.env` in the working folder."""
-    found = dotenv_values(".env", interpolate=False, encoding="utf-8-sig") | dict(os.environ)
+    try:
+        found = dotenv_values(".env", interpolate=False, encoding="utf-8-sig") | dict(os.environ)
+    except (OSError, UnicodeError):
+        raise VenueError("Cannot read .env. Save it as UTF-8, and let this user read it.") from None
     keys = [(found.get(name) or "").strip() for name in names]
     for name, key in zip(names, keys, strict=True):
         if not key:

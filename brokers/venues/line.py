@@ -81,6 +81,8 @@ class Line(requests.Session):
             wait = self._pause_asked(reply)
             self._quiet_until = self._clock.local() + wait
             raise Unavailable(said, unsent=True, retry_after=wait)
+        if status == 403 and not body:  # from a firewall in front of the venue
+            raise Unavailable(said, unsent=True)
         if status == 408 or not 400 <= status < 500:
             raise Unavailable(said)
         if status == 401 or (status == 403 and "code" not in body):

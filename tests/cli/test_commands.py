@@ -5,24 +5,11 @@ import re
 import shlex
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
 
-BARSTEP = [sys.executable, "-m", "barstep.cli"]
-
-
-def barstep(folder, *arguments, python=()):
-    command = [BARSTEP[0], *python, *BARSTEP[1:], *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
-
-
-def succeeds(folder, *arguments):
-    result = barstep(folder, *arguments)
-    assert result.returncode == 0, result.stderr
-    assert re.fullmatch(r"([A-Za-z ]+\.\.\.\n)*", result.stderr), "only progress belongs on stderr"
-    return result.stdout
+from support.commands import BARSTEP, barstep, succeeds
 
 
 def test_the_demo_and_the_commands_it_suggests(tmp_path):

@@ -4,11 +4,12 @@ import sqlite3
 from contextlib import closing
 
 import backtrader as bt
+import numpy as np
 import pytest
 
 from barstep.brokers.paper.folder import SessionFolder
 from barstep.engine.errors import SessionError
-from barstep.workflows.sessions import paper, status
+from barstep.workflows.sessions import paper, status, swap
 from support.scripted import COIN_START, play, steady_market
 from support.venues import AlpacaServer, BinanceServer
 from support.venues.exchange import CASH, decimal
@@ -64,7 +65,7 @@ def test_a_rate_limit_is_waited_out(live):
     inject = live.server.faults
     live.server.faults = lambda request: times.append(live.clock.true) or inject(request)
     play(live, FLAT, BUY, until="2024-03-01 10:00:50")
-    assert 7 <= max(b - a for a, b in zip(times, times[1:], strict=False)) < 9
+    assert 7 <= np.diff(times).max() < 9
     assert held(live) == [3.99]
 
 
@@ -168,3 +169,38 @@ def test_a_newer_or_damaged_journal_is_refused_untouched(policy, prices, tmp_pat
         with pytest.raises(SessionError, match=message):
             paper(policy, tmp_path / "session", replay=prices)
         assert path.read_bytes() == content
+
+
+def test_a_fee_paid_in_a_third_coin_is_charged_to_the_cash(stage):
+    frame = steady_market(BNBUSDT=[20], ETHUSDT=[100])
+    live = stage(BinanceServer, frame, COIN_START)
+    exchange = live.server.exchange
+    exchange.fee_symbol, exchange.balances["BNBUSDT"] = "BNBUSDT", decimal(1)
+    strategy = play(live, frame, {0: lambda s: s.buy(data="ETHUSDT", size=4)}, until=2)
+    assert (held(live), strategy.broker.getcash()) == ([4], pytest.approx(100_000 - 400.4))
+    assert exchange.balances["BNBUSDT"] == decimal(0.98)
+
+
+def test_a_fee_that_is_posted_at_the_end_of_the_day_halts_nothing(stage):
+    live = stage(AlpacaServer, FLAT, COIN_START)
+    live.server.exchange.posts_fees_later = True
+    play(live, FLAT, BUY, until=1)
+    assert (held(live), live.server.exchange.balances["ETHUSDT"]) == ([3.99], 4)
+    play(live, FLAT, {}, until=15)
+    live.audit()
+
+
+def test_a_sale_one_lot_over_the_venues_count_is_tried_again(stage):
+    live = stage(BinanceServer, FLAT, COIN_START, fee=0)
+    exchange = live.server.exchange
+    live.clock.at("2024-03-01 10:30", lambda: exchange.balances.update(ETHUSDT=4 - decimal(1e-8)))
+    assert play(live, FLAT, BUY | {1: lambda s: s.close()}, until=2).endings[1][1] == -3.99
+
+
+def test_a_swap_does_not_interrupt_a_strategy_of_your_own(live, coin_policy):
+    def try_swap():
+        with pytest.raises(SessionError, match="strategy of your own"):
+            swap(live.folder, coin_policy)
+
+    live.clock.at("2024-03-01 10:30", try_swap)
+    assert play(live, FLAT, {}, until=2).seen[-1] == 2

@@ -93,6 +93,9 @@ def test_keys_come_from_a_dotenv_file_unless_the_environment_has_them(tmp_path, 
     assert read_keys("A venue", "A", "B") == ["one", "t$o"]
     monkeypatch.setenv("A", "other")
     assert read_keys("A venue", "A", "B") == ["other", "t$o"]
+    (tmp_path / ".env").write_text(text, encoding="utf-16")
+    with pytest.raises(VenueError, match="Save it as UTF-8"):
+        read_keys("A venue", "A", "B")
 
 
 @pytest.mark.parametrize("server", [BinanceServer, AlpacaServer])

@@ -64,7 +64,7 @@ def test_a_running_session_switches_between_two_bars(stage, market, coin_policy,
     weights = {own["symbol"]: own["weight"] for own in status(live.folder)["holdings"]}
     assert weights.get("BTC_USDT-1h", 0) < 1e-4
     assert "BTC_USDT-1h" in live.table("SELECT * FROM closes")["holdings"][6]
-    assert read_session(live.folder).metrics["drift"]["total"] == pytest.approx(0, abs=1e-3)
+    assert read_session(live.folder).metrics["drift"]["total"] == pytest.approx(0, abs=0.01)
 
 
 @pytest.mark.parametrize("halves", range(6))

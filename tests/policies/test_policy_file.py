@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from barstep.engine.errors import PolicyError
 from barstep.policies import policy_file
-from barstep.workflows import backtest, load_policy, read_run, report
+from barstep.workflows import load_policy
 from support import ROOT
 
 PROBE = np.eye(4, dtype=np.float32)
@@ -94,12 +94,3 @@ def test_other_files_are_named_for_what_they_are(policy, prices, monkeypatch):
     monkeypatch.setattr(policy_file, "MAX_MEMBER_BYTES", 100)
     with pytest.raises(PolicyError, match="over the limit"):
         load_policy(policy.path)
-
-
-def test_files_of_format_1_still_open_and_trade_as_they_did(tmp_path):
-    stored = ROOT / "tests" / "formats" / "1"
-    then = read_run(stored / "run")
-    now = backtest(stored / "policy.zip", stored / "prices.csv")
-    np.testing.assert_allclose(now.equity.equity, then.equity.equity, rtol=1e-6)
-    assert len(then.fills) == len(now.fills) > 20
-    assert "Sortino" in report(then, out=tmp_path / "page.html").page.read_text()

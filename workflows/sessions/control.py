@@ -6,7 +6,7 @@ from os import PathLike
 from ...brokers.paper.folder import SessionFolder
 from ...brokers.venues.clock import Clock
 from ...engine.bars import BarSource
-from ...engine.errors import SettingsError
+from ...engine.errors import SessionError, SettingsError
 from ...policies.policy_file import Policy, load_policy
 from .requests import deliver
 from .roster import kept_term
@@ -41,6 +41,9 @@ def swap(
     kinds = [kind for kind, chosen in choices.items() if chosen]
     if len(kinds) != 1 or (shadow and policy is None):
         raise SettingsError("Give a policy, or else one of --promote, --dismiss and --rollback.")
+    with folder.reading() as journal:
+        if not journal.fact("roster"):  # A request would end its Cerebro.
+            raise SessionError("This session runs a strategy of your own, not a policy.")
     request: dict[str, object] = {"kind": kinds[0]}
     if policy is not None:
         loaded = policy if isinstance(policy, Policy) else load_policy(policy, runtime)

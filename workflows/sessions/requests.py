@@ -100,8 +100,8 @@ def _swap(session: Session, request: dict[str, Any]) -> tuple[Lineup, str]:
 
 def _new_roster(session: Session, request: dict[str, Any]) -> tuple[Roster, str]:
     roster, kind = session.roster, request["kind"]
-    if not (active := roster.active):
-        raise SessionError("This session runs a strategy of your own, not a policy.")
+    active = roster.active
+    assert active is not None
     if kind == "rollback":
         if not roster.earlier:
             raise SessionError("The session has had no earlier policy.")

@@ -49,6 +49,8 @@ class BinanceServer(Server):
                 return {"symbols": [self._rules(code) for code in json.loads(query["symbols"])]}
             case "GET", "klines":
                 return self._klines(query)
+            case "GET", "ticker/price" if "symbol" in query:
+                return self._ticker(query["symbol"])
             case "GET", "ticker/price":
                 return [self._ticker(code) for code in json.loads(query["symbols"])]
             case "GET", "account":
@@ -195,7 +197,7 @@ class BinanceServer(Server):
         }
 
     def _trades(self, order):
-        asset = self.coins[order.symbol] if order.buys else "USDT"
+        asset = self.coins.get(self.exchange.fee_symbol or (order.buys and order.symbol), "USDT")
         return [
             {"qty": _text(q), "price": _text(p), "commission": _text(f), "commissionAsset": asset}
             for q, p, f in order.trades

@@ -45,12 +45,13 @@ class Order:
 
 
 class Exchange:
-    """A fee comes out of what is received, rounded to `precision`."""
+    """A fee comes out of what is received, rounded to `precision`, or out of `fee_symbol`."""
 
     def __init__(self, market, now, cash, fee, slippage, precision):
         self.market, self.now, self.fee, self.slippage = market, now, decimal(fee), slippage
         self.balances = defaultdict(Decimal, {CASH: decimal(cash)})
         self.orders, self.open, self.by_client_id = [], [], {}
+        self.fee_symbol, self.posts_fees_later, self.fees_due = None, False, defaultdict(Decimal)
         self._precision = decimal(precision)
         self._splits = [split for split in market.splits() if split[1] > now]
 
@@ -88,6 +89,9 @@ class Exchange:
         for split in [split for split in self._splits if split[1] + 8 * 3600 <= now]:
             self._splits.remove(split)
             self.balances[split[0]] *= decimal(split[2])
+        while self.fees_due and now // 86_400 > self.now // 86_400:
+            symbol, fee = self.fees_due.popitem()
+            self.balances[symbol] -= fee
         for order in list(self.open):
             moves = list(self.market.moves(order.symbol, max(self.now, order.next_fill), now))
             if self.now < order.next_fill <= now:
@@ -115,8 +119,14 @@ class Exchange:
         given, received = (CASH, order.symbol) if order.buys else (order.symbol, CASH)
         amounts = {CASH: quantity * price, order.symbol: quantity}
         fee = (amounts[received] * self.fee).quantize(self._precision)
+        if self.fee_symbol:
+            fee = amounts[CASH] * self.fee / self.quote(self.fee_symbol, True)
         self.balances[given] -= amounts[given]
-        self.balances[received] += amounts[received] - fee
+        self.balances[received] += amounts[received]
+        if self.posts_fees_later and order.buys:
+            self.fees_due[received] += fee
+        else:
+            self.balances[self.fee_symbol or received] -= fee
         order.trades.append((quantity, price, fee))
         if not order.left:
             self.end(order, "filled")

@@ -18,6 +18,7 @@ TRANSPORT_FAULTS = (
     "reply lost",
     "time-out",  # The request takes effect only after the client has given up.
     "429",
+    "firewall",
     "5xx before",
     "5xx after",
     "cut short",
@@ -115,6 +116,7 @@ class Server:
             early = {
                 "request lost": None,
                 "429": (429, {"message": "Too many requests"}, self.wait_headers(7)),
+                "firewall": (403, "<html>Request blocked</html>", {}),
                 "5xx before": (502, "<html>Bad Gateway</html>", {}),
             }
             if fault in early:

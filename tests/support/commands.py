@@ -1,0 +1,19 @@
+"""The command line, in processes of its own."""
+
+import re
+import subprocess
+import sys
+
+BARSTEP = [sys.executable, "-m", "barstep.cli"]
+
+
+def barstep(folder, *arguments, python=()):
+    command = [BARSTEP[0], *python, *BARSTEP[1:], *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+def succeeds(folder, *arguments):
+    result = barstep(folder, *arguments)
+    assert result.returncode == 0, result.stderr
+    assert re.fullmatch(r"([A-Za-z ]+\.\.\.\n)*", result.stderr), "only progress belongs on stderr"
+    return result.stdout
