@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ..engine.errors import BarstepError, SettingsError
+from . import data as data_commands
 from . import sessions
 from .options import Force, Json, Plugin, Runtime, Set
 
@@ -156,6 +157,7 @@ def report(
     show.report(result, json)
 
 
+app.add_typer(data_commands.app, name="data")
 app.add_typer(sessions.app)
 
 

@@ -94,6 +94,8 @@ def trained(facts: Mapping[str, Any], as_json: bool) -> None:
     _pairs(
         {key: lines[key] for key in ("Symbols", "Left out", "Trained on", "Learner", "Checkpoint")}
     )
+    for warning in facts["training"]["data_warnings"]:
+        print(f"Warning: {warning}")
     print(f"Policy: {facts['file']}")
 
 
@@ -142,6 +144,7 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Turbulence": f"halts above {halt[0]:.2f}, re-enters at {halt[1]:.2f}" if halt else "",
         "Trained on": f"{training['start']} to {training['end']}",
         "Prices": training["price_basis"],
+        "Data warnings": " ".join(training["data_warnings"]),
         "Fine-tuned from": training["fine_tuned_from"] or "",
         "Learner": f"{training['algorithm']}, seed {training['seed']}, {training['steps']:,} steps",
         "Checkpoint": f"best of {len(scores)} on the tail from {training['held_out_start']}"

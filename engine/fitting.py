@@ -1,7 +1,8 @@
 """Everything that is fitted to the training dates before any learning."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from .bars import Bars
 from .errors import DataError
@@ -17,11 +18,15 @@ LEAST_TRAINING_BARS = 50
 
 @dataclass(frozen=True)
 class TrainingData:
-    """A tape that ends with the training dates, split into bars to learn on and a held-out tail."""
+    """A tape that ends with the training dates, split into bars to learn on and a held-out tail.
+
+    reading: how its bars were read and what looked wrong, for the policy's training record.
+    """
 
     tape: Tape
     learn: range
     held_out: range
+    reading: dict[str, Any] = field(default_factory=dict)
 
 
 def fit(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .calendars import DAY, moment
-from .errors import DataError
+from .errors import DataError, SettingsError
 
 
 class Hours:
@@ -75,11 +75,25 @@ class NewYorkHours(Hours):
 
 @cache
 def _trading_days() -> tuple[np.ndarray, ...]:
+    end = np.datetime64("today") + np.timedelta64(5 * 365, "D")
+    return sessions("XNYS", np.datetime64("2000-01-01"), end)[:3]
+
+
+def sessions(
+    exchange: str, first: np.datetime64, last: np.datetime64
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
+    """An exchange's trading days, their opens and their closes; and its time zone."""
     import exchange_calendars
 
-    end = str(np.datetime64("today") + np.timedelta64(5 * 365, "D"))
-    days = exchange_calendars.get_calendar("XNYS", start="2000-01-01", end=end).schedule
-    return tuple(
+    known = exchange_calendars.get_calendar_names()
+    if (name := next((n for n in known if n.upper() == exchange.upper()), None)) is None:
+        raise SettingsError(f"Unknown exchange '{exchange}'. Give its code, such as XNYS or XLON.")
+    try:
+        calendar = exchange_calendars.get_calendar(name, start=str(first), end=str(last))
+    except ValueError as error:
+        raise DataError(f"The calendar of {name} does not cover the bars. {error}") from None
+    days, opens, closes = (
         pd.DatetimeIndex(times).as_unit("s").astype(np.int64).to_numpy()
-        for times in (days.index, days["open"], days["close"])
+        for times in (calendar.sessions, calendar.opens, calendar.closes)
     )
+    return days, opens, closes, str(calendar.tz)

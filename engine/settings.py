@@ -1,9 +1,10 @@
 """The settings of trading, shared by experiments, policy files and backtests."""
 
 from collections.abc import Mapping
+from os import PathLike
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from .errors import SettingsError, suggest
 
@@ -13,6 +14,15 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 Quantile = Annotated[float, Field(gt=0, lt=1)]
 CostRate = Annotated[float, Field(ge=0, lt=0.1)]
 Layout = Literal["per-symbol", "flat"]
+
+
+def _as_names(value: Any) -> Any:
+    """A single name counts as a list of one, and a symbol such as 7203 as text."""
+    values = [value] if isinstance(value, str | int | PathLike) else value
+    return [str(name) for name in values] if isinstance(values, list | tuple) else values
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 
 
 class Settings(BaseModel):

@@ -35,3 +35,12 @@ def canonical(symbol: str) -> str:
     """
     coin = pair(symbol)
     return "/".join(coin) if coin else re.sub(r"[-_/]", ".", _bare(symbol).removesuffix(".US"))
+
+
+def is_foreign(symbol: str) -> bool:
+    """Whether, by Yahoo's spelling, it is anything but a US stock or a coin.
+
+    >>> [is_foreign(name) for name in ("7203.T", "EURUSD=X", "^FTSE", "BRK.B", "aapl.us")]
+    [True, True, True, False, False]
+    """
+    return bool(re.search(r"[=^]|\.(?!(A|B|US)$)", symbol.upper()))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .bars import Bars, read_bars
-from .bars.table import column_name
+from .bars.columns import column_name
 from .calendars import DAY
 from .errors import DataError
 from .settings import Risk

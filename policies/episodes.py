@@ -1,5 +1,7 @@
 """Accounts that trade random stretches of a tape and are paid for each bar."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 
@@ -16,6 +18,7 @@ class Episodes:
 
     def __init__(self, tape: Tape, rows: range, learner: Learner, accounts: int) -> None:
         self.tape, self.rows, self.learner = tape, rows, learner
+        self.reading: dict[str, Any] = {}  # for the record of a policy exported from here
         self.accounts = tape.new_accounts(accounts, rows.start)
         self.streams_per_account = 1 if tape.rules.flat else len(tape.bars.symbols)
         self.streams = accounts * self.streams_per_account

@@ -209,4 +209,4 @@ def _record(model: Any, episodes: Episodes, overrides: dict[str, Any]) -> Traini
         "learner": {},
         "versions": {library: version(library) for library in _LIBRARIES},
     }
-    return Training(**record | overrides)
+    return Training(**record | episodes.reading | overrides)

@@ -27,6 +27,7 @@ class Training(Settings):
     data_hash: str
     price_basis: str
     read: ReadOptions = ReadOptions()
+    data_warnings: tuple[str, ...] = ()
     algorithm: str
     seed: int | None
     steps: int

@@ -3,16 +3,18 @@
 Paper trading is in `barstep.workflows.sessions`.
 """
 
-from ..engine.bars import Bars, read_bars
+from ..engine.bars import Bars
 from ..engine.errors import BarstepError
 from ..engine.features import feature_names, register_feature
 from ..engine.reports.run import Run, read_run
 from ..policies.policy_file import Policy, load_policy
 from .backtesting import backtest
+from .data import fetch_data, import_data, read_ratios, show_data
 from .demonstration import demo
 from .environments import export_policy, make_env, make_vec_env
 from .experiment import Experiment, load_experiment
 from .inspection import inspect
+from .market_data import read_bars
 from .reporting import report
 from .templates import init
 from .training import train
@@ -27,6 +29,8 @@ __all__ = [
     "demo",
     "export_policy",
     "feature_names",
+    "fetch_data",
+    "import_data",
     "init",
     "inspect",
     "load_experiment",
@@ -34,8 +38,10 @@ __all__ = [
     "make_env",
     "make_vec_env",
     "read_bars",
+    "read_ratios",
     "read_run",
     "register_feature",
     "report",
+    "show_data",
     "train",
 ]

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.bars import Bars, BarSource, ReadOptions, read_bars
+from ..engine.bars import Bars, BarSource, ReadOptions
+from ..engine.bars.checks import checked
 from ..engine.baselines import LEAST_RETURNS, baseline_weights
 from ..engine.dates import DateLike, span
 from ..engine.errors import DataError, SettingsError, listed
 from ..engine.reports.benchmark import ReportSettings
-from ..engine.settings import Account, Costs, Risk, Settings, validated
+from ..engine.settings import Account, Costs, Names, Risk, Settings, validated
 from ..engine.setup import Setup
 from ..engine.tape import Tape, check_order_rules
 from ..engine.turbulence import measure_turbulence
 from ..policies.policy_file import Policy
 from .engines import Trader
-from .experiment import Names
+from .market_data import read_bars
 from .overrides import Overrides, overridden
 
 
@@ -82,7 +83,8 @@ def plan_policy(
     tape = Tape.prepare(setup, bars, first)
     _check_warm(tape, None if start is None else first)
     rows = range(max(first, tape.first_row), len(bars))
-    return BacktestPlan(policy, tape, rows, settings, _notes(policy, bars, rows), offered)
+    notes = _notes(policy, bars, rows) + checked(bars, settings.read, rows.start - setup.history)
+    return BacktestPlan(policy, tape, rows, settings, notes, offered)
 
 
 def plan_baseline(
@@ -104,7 +106,8 @@ def plan_baseline(
     setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
     setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
     tape, rows = Tape.assemble(setup, bars, [], turbulence), range(first, len(bars))
-    return BacktestPlan(baseline_weights(name, tape, rows), tape, rows, settings, [], offered)
+    notes = checked(bars, settings.read, first - setup.history)
+    return BacktestPlan(baseline_weights(name, tape, rows), tape, rows, settings, notes, offered)
 
 
 def _chosen(

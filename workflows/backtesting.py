@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.bars import BarSource
+from ..brokers.venues.access import Access
+from ..engine.bars import Bars, BarSource
+from ..engine.bars.checks import checked
 from ..engine.baselines import BASELINES
 from ..engine.dates import DateLike, span
 from ..engine.decision.history import History
@@ -24,6 +26,7 @@ from ..engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ..policies.policy_file import Policy, load_policy
 from .backtest_plan import BacktestPlan, plan_baseline, plan_policy, with_risk
 from .engines import ENGINES, run_replay
+from .market_data import extras_of, with_sources_of
 from .overrides import Overrides, merged, overridden
 from .schedule import Schedule
 
@@ -84,7 +87,8 @@ def backtest(
     tape, rows, settings = plan.tape, plan.rows, plan.settings
     provenance = {"name": name, "engine": engine, **_provenance(plan, data)}
     if schedule:
-        tape, rows = schedule.account_tape(tape, rows, plan.offered)
+        tape, rows = schedule.account_tape(tape, rows, _with_extras(plan, schedule))
+        checked(tape.bars, settings.read, rows.start)
         provenance["swaps"] = {str(date): str(own.path) for date, own, _ in schedule.successors}
     benchmark = make_benchmark(settings.report.benchmark, tape, rows, settings.read)
     times = tape.bars.times[rows.start :]
@@ -134,6 +138,12 @@ def _schedule(
             )
     loaded = {date: with_risk(_load(policy, runtime), risk) for date, policy in swaps.items()}
     return Schedule.of(with_risk(plan.trader, risk), bars.symbols, loaded, plan.offered.symbols)
+
+
+def _with_extras(plan: BacktestPlan, schedule: Schedule) -> Bars:
+    policies = [entry.policy for entry in schedule.successors]
+    options = with_sources_of(policies, plan.settings.read)
+    return extras_of(options, Access()).attach(plan.offered)
 
 
 def _without_control(plan: BacktestPlan) -> History | None:

@@ -3,29 +3,23 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import BeforeValidator, SkipValidation, model_validator
+from pydantic import SkipValidation, field_validator, model_validator
 
 from ..engine.bars import ReadOptions
-from ..engine.bars.formats import SUFFIXES, suffix
+from ..engine.bars.options import EDGAR
 from ..engine.dates import DateText, span
 from ..engine.errors import SettingsError
 from ..engine.features import DEFAULT_FEATURES, FeatureRequest
-from ..engine.settings import Account, Action, Costs, Risk, Settings, validated
+from ..engine.fundamentals.ratios import RATIOS
+from ..engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
+from ..engine.tables.files import SUFFIXES, suffix
 from ..policies.learner import Learner
+from .market_data import as_download
 from .overrides import Overrides, overridden, parse_yaml
 
 MAX_FILE_BYTES = 1_000_000
-
-
-def _as_names(value: Any) -> Any:
-    """A single name counts as a list of one, and a symbol such as 7203 as text."""
-    values = [value] if isinstance(value, str | int | PathLike) else value
-    return [str(name) for name in values] if isinstance(values, list | tuple) else values
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_names)]
 
 
 class TrainingDates(Settings):
@@ -63,6 +57,13 @@ class Experiment(Settings):
         if isinstance(values, dict):
             return {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
         return values
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _with_all_ratios(cls, features: Any) -> Any:
+        if not isinstance(features, list | tuple):
+            return features
+        return [own for f in features for own in (RATIOS if f == "fundamentals" else [f])]
 
     @model_validator(mode="after")
     def _algorithm_suits_action(self) -> Self:
@@ -121,7 +122,11 @@ def _read_file(path: Path) -> dict[str, Any]:
         return str(path.parent / Path(value).expanduser()) if isinstance(value, str) else value
 
     for key in values.keys() & {"data", "plugins"}:
-        values[key] = anchored(values[key])
+        if key == "plugins" or not as_download(values[key]):
+            values[key] = anchored(values[key])
+    if isinstance(read := values.get("read"), dict):
+        for key in read.keys() & {"columns", "fundamentals"}:
+            read[key] = read[key] if read[key] == EDGAR else anchored(read[key])
     if isinstance(learner := values.get("learner"), dict) and "start_from" in learner:
         learner["start_from"] = anchored(learner["start_from"])
     if isinstance(risk := values.get("risk"), dict):

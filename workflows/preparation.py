@@ -1,48 +1,67 @@
 """From an experiment to the bars, features and settings that a learner trains on."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from ..engine.bars import Bars, read_bars
+from ..engine.bars import Bars
+from ..engine.bars.checks import checked
 from ..engine.errors import DataError, SettingsError
 from ..engine.features import load_plugin
 from ..engine.features.registry import resolve
 from ..engine.fitting import TrainingData, fit, reuse
+from ..engine.progress import Progress, silent
 from ..engine.settings import Risk, Settings
 from ..engine.setup import Setup
 from ..engine.tape import check_order_rules
 from ..policies.learner import Learner
 from ..policies.policy_file import Policy
 from .experiment import Experiment
+from .market_data import read_bars
 
 DEFAULT_TRAINING_SHARE = 0.75
 _INHERITED = ("algorithm", "layout", "network", "activation")
 
 
 def training_data(
-    experiment: Experiment, holdout: float, parent: Policy | None = None
+    experiment: Experiment,
+    holdout: float,
+    parent: Policy | None = None,
+    progress: Progress = silent,
 ) -> TrainingData:
     """Read the bars, cut off all that follow the training dates, and fit to what is left."""
     for plugin in experiment.plugins:
         load_plugin(plugin)
     for request in experiment.features:
         resolve(request)  # A mistyped name should not wait for the data.
-    offered = read_bars(experiment.data, experiment.read)
+    offered = read_bars(experiment.data, experiment.read, progress)
     check_order_rules(experiment.account, offered.symbols)
     selected = offered.select(experiment.symbols) if experiment.symbols else offered
     rows = _training_rows(experiment, selected)
     bars = selected.cut(range(rows.stop))
     if parent:
-        return reuse(_inherit(experiment, parent), bars, rows.start, holdout)
+        data = reuse(_inherit(experiment, parent), bars, rows.start, holdout)
+    else:
+        data = _fitted(experiment, bars, rows, offered.symbols, holdout)
+    first = data.learn.start - data.tape.setup.history
+    warnings = checked(data.tape.bars, experiment.read, first)
+    return replace(
+        data, reading={"read": experiment.read.anchored(Path()), "data_warnings": warnings}
+    )
 
+
+def _fitted(
+    experiment: Experiment, bars: Bars, rows: range, offered: tuple[str, ...], holdout: float
+) -> TrainingData:
+    selected = bars.symbols
     trained = np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)].tolist()
     start, bars = bars.times[rows.start], bars.select(trained)
     # A per-symbol policy can trade a symbol that lists later; a flat one has no place for it.
-    welcome = bars.symbols if experiment.learner.layout == "flat" else selected.symbols
+    welcome = bars.symbols if experiment.learner.layout == "flat" else selected
     draft = Setup(
         symbols=bars.symbols,
-        left_out=tuple(symbol for symbol in offered.symbols if symbol not in welcome),
+        left_out=tuple(symbol for symbol in offered if symbol not in welcome),
         calendar=bars.calendar,
         layout=experiment.learner.layout,
         account=experiment.account,

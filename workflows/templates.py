@@ -8,10 +8,11 @@ from string import Template
 
 import yaml
 
-from ..engine.bars.read import bar_files
 from ..engine.errors import SettingsError, suggest
 from ..engine.features import DEFAULT_FEATURES
 from ..engine.files import check_output, staged
+from ..engine.tables.files import files_at
+from .market_data import as_download
 
 _RECIPES = Path(__file__).parent / "recipes"
 
@@ -27,8 +28,10 @@ def init(
     out = Path(out)
     check_output(out, force)
     location = "prices/"
-    if data is not None:
-        bar_files(Path(data))
+    if as_download(data):
+        location = str(data)
+    elif data is not None:
+        files_at(Path(data))
         inside = Path(data).resolve().is_relative_to(out.resolve().parent.parent)
         location = os.path.relpath(data, out.parent) if inside else str(Path(data).absolute())
     text = experiment_text(recipe, out.name, location)

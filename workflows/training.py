@@ -38,7 +38,7 @@ def train(
         parent = load_policy(learner.start_from)
         learner = inherited_learner(learner, parent)
     progress("Preparing", 0.0)
-    data = training_data(experiment, learner.holdout, parent)
+    data = training_data(experiment, learner.holdout, parent, progress)
 
     # torch takes seconds to import, so it waits until the input is known to be good.
     from ..policies import algorithms, checkpoints, training
@@ -68,7 +68,7 @@ def train(
                 env,
                 out,
                 force=force,
-                read=experiment.read,
+                **data.reading,
                 steps=training.best_checkpoint(state.checkpoints).steps,
                 checkpoints=state.checkpoints,
                 **_record(data, learner, parent),

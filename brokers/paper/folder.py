@@ -73,6 +73,8 @@ class SessionFolder:
 
     @property
     def is_running(self) -> bool:
+        if not (self.path / "lock").exists():
+            return False
         try:
             with FileLock(self.path / "lock").acquire(0.05):
                 return False

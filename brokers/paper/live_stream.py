@@ -9,9 +9,10 @@ from ...engine.bars import Bars
 from ...engine.bars.align import align
 from ...engine.bars.splice import spliced
 from ...engine.calendars import moment
-from ...engine.errors import VenueError, listed
+from ...engine.errors import DataError, VenueError, listed
+from ...engine.extras import Extras
 from ..venues.clock import Clock
-from ..venues.contract import Vendor
+from ..venues.contract import Unavailable, Vendor
 from ..venues.parts import symbol_bars
 from .book import Book
 from .stream import Stream
@@ -27,6 +28,7 @@ class LiveStream(Stream):
     def __init__(
         self,
         vendor: Vendor,
+        extras: Extras,
         symbols: Sequence[str],
         book: Book,
         length: int,
@@ -34,6 +36,7 @@ class LiveStream(Stream):
         clock: Clock,
     ) -> None:
         self._vendor, self._lateness, self._clock = vendor, lateness, clock
+        self._extras = extras
         self.hours, self.symbols = vendor.hours, tuple(sorted(symbols))
         self._synced_for = self._next_poll = 0.0
         vendor.sync_clock()
@@ -42,7 +45,7 @@ class LiveStream(Stream):
             in_time = self.now() < self._deadline(latest)
             stamp = self.hours.latest(self.hours.closes_at(latest), 1 + in_time)
         bars = self._fetch(self.hours.latest(self.hours.closes_at(stamp), length), stamp)
-        super().__init__(self._with_idle_symbols(bars, book), stamp, length)
+        super().__init__(extras.attach(self._with_idle_symbols(bars, book)), stamp, length)
         self._ready_until = stamp
 
     @property
@@ -73,12 +76,16 @@ class LiveStream(Stream):
         kept = self.bars.keep(recent)
         # Each symbol needs a bar in both panels, to carry its price basis across.
         first = max(min(len(kept) - _OVERLAP, *kept.latest_row[-1]), len(kept) - self.length, 0)
-        self.bars = spliced(kept, self._fetch(int(kept.stamps[first]), latest))
+        bars = spliced(kept, self._fetch(int(kept.stamps[first]), latest))
+        try:
+            self.bars, awaits_columns = self._extras.attach(bars), self._extras.are_late(bars)
+        except (DataError, OSError) as error:  # Perhaps a file is being written just now.
+            raise Unavailable(str(error)) from None
 
         waited = self.now() - self._final_at(latest)
         patience = self._opens_after(latest) + min(self._lateness / 4, _STRAGGLERS) - self.now()
         lagging = self.bars.present[-2:-1] & ~self.bars.present[-1:]
-        whole = self.bars.stamps[-1] == latest and not lagging.any()
+        whole = self.bars.stamps[-1] == latest and not (lagging.any() or awaits_columns)
         self._ready_until = latest if whole or patience <= 0 else latest - 1
         pause = min(max(waited / 2, 1.0), _LONGEST_PAUSE, self._lateness / 4)
         pause = min(pause, patience) if patience > 0 else pause

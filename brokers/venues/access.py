@@ -34,17 +34,21 @@ class Access(Settings):
     endpoint: Annotated[str, AfterValidator(_on_loopback)] | None = None
 
 
-def read_keys(title: str, *names: str) -> list[str]:
-    """From the environment, or else from `.env` in the working folder."""
+def environment() -> dict[str, str | None]:
+    """The process's own, over `.env` in the working folder."""
     try:
-        found = dotenv_values(".env", interpolate=False, encoding="utf-8-sig") | dict(os.environ)
+        return dotenv_values(".env", interpolate=False, encoding="utf-8-sig") | dict(os.environ)
     except (OSError, UnicodeError):
         raise VenueError("Cannot read .env. Save it as UTF-8, and let this user read it.") from None
+
+
+def read_keys(title: str, *names: str) -> list[str]:
+    found = environment()
     keys = [(found.get(name) or "").strip() for name in names]
     for name, key in zip(names, keys, strict=True):
         if not key:
             raise VenueError(
-                f"{title} needs the keys of a paper account, but {name} is not set. "
+                f"{title} needs your keys, but {name} is not set. "
                 f"Set {' and '.join(names)} in the environment, or in a .env file in this folder."
             )
         if not re.fullmatch(r"[!-~]+", key):

@@ -73,7 +73,7 @@ class Line(requests.Session):
             body = dict(reply.json())
         except (ValueError, TypeError):
             body = {}
-        words = str(body.get("msg") or body.get("message") or reply.reason)
+        words = str(body.get("msg") or body.get("message") or body.get("detail") or reply.reason)
         for secret in self._secrets:
             words = words.replace(secret, "***")
         said = f"{self._title} answered {asked} with {status}: {words[:200].rstrip('.')}."
@@ -86,7 +86,7 @@ class Line(requests.Session):
         if status == 408 or not 400 <= status < 500:
             raise Unavailable(said)
         if status == 401 or (status == 403 and "code" not in body):
-            said += " Check that the keys are those of your paper account."
+            said += " Check the keys. A venue needs those of your paper account."
         raise Refused(said, status, body.get("code"))
 
     def _pause_asked(self, reply: requests.Response) -> float:

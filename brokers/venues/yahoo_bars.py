@@ -7,13 +7,13 @@ from urllib.parse import urlsplit
 import numpy as np
 import requests
 import yfinance
-from yfinance.exceptions import YFPricesMissingError
+from yfinance.exceptions import YFPricesMissingError, YFRateLimitError
 
 from ...engine.bars.clean import SymbolBars
 from ...engine.calendars import DAY, interval_name
 from ...engine.errors import VenueError, listed
 from ...engine.hours import Hours, NewYorkHours
-from ...engine.symbols import canonical
+from ...engine.symbols import DOLLARS, canonical, is_foreign, pair
 from .access import Access
 from .contract import Unavailable
 from .parts import FIELDS, symbol_bars
@@ -22,12 +22,14 @@ _INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "1d")
 
 
 class YahooBars:
-    def __init__(self, seconds: int, dividends: bool, access: Access) -> None:
+    def __init__(
+        self, seconds: int, dividends: bool, access: Access, in_new_york: bool = True
+    ) -> None:
         self._interval, self._dividends = interval_name(seconds), dividends
         if self._interval not in _INTERVALS:
             offered = listed(_INTERVALS)
             raise VenueError(f"Yahoo has no {self._interval} bars. Train on one of: {offered}.")
-        self.hours: Hours = NewYorkHours(seconds, by_the_clock=False)
+        self.hours = NewYorkHours(seconds, by_the_clock=False) if in_new_york else Hours(seconds)
         self.delay = 20 * 60.0 if seconds == DAY else 10.0  # The closing auction prints late.
         self._session = _Redirected(access.endpoint) if access.endpoint else None
         yfinance.config.debug.hide_exceptions = False
@@ -39,12 +41,14 @@ class YahooBars:
         return [self._bars_of(symbol, first) for symbol in symbols]
 
     def _bars_of(self, symbol: str, first: int) -> SymbolBars:
-        ticker = yfinance.Ticker(canonical(symbol).replace(".", "-"), session=self._session)
+        ticker = yfinance.Ticker(_yahoo_code(symbol), session=self._session)
         try:
             # With no end: later splits are needed to undo them, and a past range is cached.
             table = ticker.history(start=first, interval=self._interval, auto_adjust=False)
         except YFPricesMissingError:
             return symbol_bars(symbol, np.empty(0, int), {"close": np.empty(0)})
+        except YFRateLimitError:
+            raise Unavailable("Yahoo asks us to wait. Try again later.", retry_after=60) from None
         except Exception as error:  # Its errors, and its HTTP libraries', share no narrower base.
             raise Unavailable(
                 f"Yahoo gave no bars for {symbol} ({type(error).__name__}). "
@@ -59,6 +63,13 @@ class YahooBars:
         traded["volume"] = columns["volume"] / to_come
         traded["adj_close"] = table["Adj Close" if self._dividends else "Close"].to_numpy(float)
         return symbol_bars(symbol, times.as_unit("s").asi8, traded)
+
+
+def _yahoo_code(symbol: str) -> str:
+    """`BRK-B` for a class of shares, but `7203.T` for an exchange."""
+    if coin := pair(symbol):
+        return f"{coin[0]}-{'USD' if coin[1] in DOLLARS else coin[1]}"
+    return symbol.upper() if is_foreign(symbol) else canonical(symbol).replace(".", "-")
 
 
 class _Redirected(requests.Session):

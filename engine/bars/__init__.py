@@ -1,7 +1,7 @@
 """Bars from files and frames, aligned into one panel."""
 
+from .options import ReadOptions
 from .panel import Bars
 from .read import BarSource, read_bars
-from .stamps import ReadOptions
 
 __all__ = ["BarSource", "Bars", "ReadOptions", "read_bars"]

@@ -7,12 +7,11 @@ import numpy as np
 
 from ..calendars import interval_name, steps_in_seconds, usual_step
 from ..errors import DataError, listed
-from .clean import SymbolBars
-from .panel import PRICES, Bars
+from ..memory import check_fits
+from .clean import Columns, SymbolBars
+from .panel import PRICES, Bars, Note
 
 MAX_CELLS = 50_000_000  # bars times symbols
-
-Columns = dict[str, np.ndarray]
 
 
 def align(parts: Iterable[SymbolBars], seconds: int | None = None) -> Bars:
@@ -23,22 +22,24 @@ def align(parts: Iterable[SymbolBars], seconds: int | None = None) -> Bars:
     if not by_symbol:
         raise DataError("The data holds no bars. Give at least one close.")
     symbols = tuple(sorted(by_symbol))
-    merged = {symbol: _merge(by_symbol[symbol]) for symbol in symbols}
+    notes = dict.fromkeys(n for own in by_symbol.values() for part in own for n in part.notes)
+    counts = {symbol: sum(len(part.times) for part in own) for symbol, own in by_symbol.items()}
+    merged = {symbol: _merge(by_symbol.pop(symbol)) for symbol in symbols}
     stamps = {symbol: times for symbol, (times, _) in merged.items()}
-    times = np.unique(np.concatenate(list(stamps.values())))
+    if repeats := {s: extra for s in symbols if (extra := counts[s] - len(stamps[s]))}:
+        text = f"Repeated bars are read once: {sum(repeats.values()):,} of {listed(repeats)}."
+        notes[Note("duplicates", text, "warning")] = None
+    times = _union(list(stamps.values()))
     seconds = seconds or _common_interval(stamps, times)
     shape = (len(times), len(symbols))
-    if shape[0] * shape[1] > MAX_CELLS:
-        raise DataError(
-            f"{shape[0]:,} bars by {shape[1]:,} symbols is more than the limit of {MAX_CELLS:,} "
-            "in all. Use fewer symbols, fewer dates or a longer interval."
-        )
+    _check_size(shape, 1 + len({name for _, columns in merged.values() for name in columns}))
 
     panel: Columns = defaultdict(lambda: np.full(shape, np.nan))
     shares_per_unit = np.full(shape, np.nan)
     adjusted = np.zeros(len(symbols), dtype=bool)
-    for at, (symbol, (own_times, columns)) in enumerate(merged.items()):
-        rows = np.searchsorted(times, own_times)
+    for at, symbol in enumerate(symbols):
+        own_times, columns = merged.pop(symbol)
+        rows = slice(None) if len(own_times) == len(times) else np.searchsorted(times, own_times)
         factor = _total_return_factor(symbol, own_times, columns)
         adjusted[at] = factor is not None
         shares_per_unit[rows, at] = factor = 1.0 if factor is None else factor
@@ -46,7 +47,23 @@ def align(parts: Iterable[SymbolBars], seconds: int | None = None) -> Bars:
         for name, values in columns.items():
             scale = factor if name in PRICES else 1 / factor if name == "volume" else 1.0
             panel[name][rows, at] = values * scale
-    return Bars(times, symbols, dict(panel), shares_per_unit, adjusted, seconds)
+    return Bars(times, symbols, dict(panel), shares_per_unit, adjusted, seconds, tuple(notes))
+
+
+def _union(stamps: list[np.ndarray]) -> np.ndarray:
+    different = [stamps[0], *(own for own in stamps if not np.array_equal(own, stamps[0]))]
+    times = np.sort(np.concatenate(different).view(np.int64)).view(stamps[0].dtype)
+    return np.delete(times, np.flatnonzero(times[1:] == times[:-1]))
+
+
+def _check_size(shape: tuple[int, int], columns: int) -> None:
+    cells, size = shape[0] * shape[1], f"{shape[0]:,} bars by {shape[1]:,} symbols"
+    if cells > MAX_CELLS:
+        raise DataError(
+            f"{size}, or {8 * cells * columns / 1e9:,.1f} GB, is more than the limit of "
+            f"{MAX_CELLS:,} in all. Use fewer symbols, fewer dates or a longer interval."
+        )
+    check_fits(size, cells * columns)
 
 
 def _merge(parts: list[SymbolBars]) -> tuple[np.ndarray, Columns]:
@@ -96,8 +113,8 @@ def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
                 f"{finest} has {interval_name(seconds)} bars but {symbol} has "
                 f"{interval_name(steps[symbol])} bars. Use one interval for all symbols."
             )
-    apart = [s for s in steps if np.isin(stamps[s], stamps[finest]).mean() < 0.5]
-    if apart and union_step < seconds:
+    suspects = steps if union_step < seconds else ()
+    if apart := [s for s in suspects if np.isin(stamps[s], stamps[finest]).mean() < 0.5]:
         raise DataError(
             f"The bars of {listed(apart)} open at other times than those of {finest}. "
             "Resample them to the same clock, and check their time zones."

@@ -1,5 +1,6 @@
 """A table to each symbol's checked bars, on one price basis."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -7,13 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listed
-from .numbers import parse_numbers
-from .panel import PRICES
-from .stamps import ReadOptions, parse_stamps
-from .table import Table, column_name
+from ..symbols import pair
+from ..tables.numbers import parse_numbers
+from ..tables.stamps import parse_stamps
+from ..tables.table import Table
+from .columns import NUMBERS, column_name, layout_of
+from .options import ReadOptions
+from .panel import PRICES, Note
 
 _SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "average")
+_BINANCE_ARCHIVE = re.compile(r"(?<=[A-Z])-\d+(s|m|h|d|w|mo)-\d{4}-\d\d(-\d\d)?$")
+_SYMBOL_LIKE = re.compile(r"[A-Z0-9.^=-]{1,12}")
 RANGE_TOLERANCE = 0.02  # Vendors' auction prints stray a little outside the day's range.
+
+Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -24,52 +32,90 @@ class SymbolBars:
     source: str
     rows: np.ndarray
     times: np.ndarray
-    columns: dict[str, np.ndarray]
+    columns: Columns
+    notes: tuple[Note, ...] = ()
 
 
 def clean(table: Table, options: ReadOptions) -> Iterator[SymbolBars]:
     """Check a table and split it by symbol. A row without a close is a missing bar."""
-    table = _name_columns(table)
-    table = replace(table, frame=table.frame[table.frame["close"].notna()])
-    if len(table.frame) and str(table.frame.iloc[-1, 0]).strip(" :").lower() in _SUMMARY_ROWS:
-        table = replace(table, frame=table.frame.iloc[:-1])
-    if table.frame.empty:
+    table, fields, is_wide = layout_of(table)
+    if (table := with_values(table, [own["close"] for own in fields.values()])).frame.empty:
         raise DataError(f"{table.source} holds no bars. Give a file with at least one close.")
-    names = [name for name in table.frame.columns if name not in ("date", "time", "symbol")]
-    times = parse_stamps(table, options)
-    columns = parse_numbers(table, names)
-    _check_prices(table, columns)
-    row_numbers = table.frame.index.to_numpy()
-    for symbol, rows in _rows_by_symbol(table).items():
-        rows = rows[~np.isnan(columns["close"][rows])]
-        own = {name: values[rows] for name, values in columns.items()}
-        if len(rows):
-            yield SymbolBars(symbol, table.source, row_numbers[rows], times[rows], own)
+    times, zone_is_assumed = parse_stamps(table, options.date_format, options.timezone)
+    labels = {label: name for own in fields.values() for name, label in own.items()}
+    numbers = parse_numbers(table, labels, [label for label in labels if labels[label] in NUMBERS])
+    if is_wide:
+        _check_not_one_symbol(table, numbers)
+    notes, row_numbers = [_ZONE_NOTE] * zone_is_assumed, table.frame.index.to_numpy()
+    for owner, own in fields.items():
+        columns = {name: numbers[label] for name, label in own.items() if label in numbers}
+        if _has_adjusted_close(columns):
+            columns = {name: values for name, values in columns.items() if name not in PRICES[:3]}
+            columns["adj_close"] = columns["close"]
+            notes.append(_ADJUSTED_NOTE)
+        _check_prices(table, columns)
+        if owner is None and "symbol" not in table.frame:
+            owner = _BINANCE_ARCHIVE.sub("", table.name)
+            notes += [_name_note(owner)] * (options.renamed(owner) == owner)
+        groups = {owner: np.arange(len(times))} if owner else rows_by_symbol(table)
+        for symbol, rows in groups.items():
+            if len(rows := rows[~np.isnan(columns["close"][rows])]):
+                found = row_numbers[rows], times[rows], {n: v[rows] for n, v in columns.items()}
+                yield SymbolBars(options.renamed(symbol), table.source, *found, tuple(notes))
 
 
-def _name_columns(table: Table) -> Table:
-    found = [str(name) for name in table.frame.columns]
-    names = [column_name(name) for name in found]
-    if not {"date", "time"} & set(names) and names and names[0] in ("", "index", "level_0"):
-        names[0] = "time"
-    if "close" not in names and "price" in names:
-        names[names.index("price")] = "close"
-    if "close" not in names and "adj_close" in names:
-        # With no raw close, no other price can be put on the adjusted one's basis.
-        names = ["" if name in PRICES else name for name in names]
-        frame = table.frame.iloc[:, [*range(len(names)), names.index("adj_close")]]
-        table, names, found = replace(table, frame=frame), [*names, "close"], [*found, "close"]
-    for needed, present in (("close", {"close"}), ("date or time", {"date", "time"})):
-        if not present & set(names):
-            raise DataError(
-                f"{table.source} has no {needed} column; its columns are {listed(found, 12)}. "
-                "Add one, or rename the one that holds it."
-            )
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
-        both = [original for original, name in zip(found, names, strict=True) if name == twice]
-        raise DataError(f"{table.source}: {listed(both)} all mean {twice}. Keep only one.")
-    frame = table.frame.set_axis(names, axis="columns")
-    return replace(table, frame=frame.loc[:, [bool(name) for name in names]])
+def with_values(table: Table, labels: list[str]) -> Table:
+    """Without rows that have none of these, repeated headers and a closing total."""
+    frame = table.frame
+    kept = frame[labels].notna().any(axis=1)
+    if not pd.api.types.is_numeric_dtype(cells := frame[labels[0]]):
+        words = cells[cells.astype(str).str.fullmatch(r"[A-Za-z<][^\d]+")]
+        kept &= ~cells.isin([word for word in words.unique() if column_name(word) == labels[0]])
+    frame = frame if kept.all() else frame[kept]
+    if len(frame) and str(frame.iloc[-1, 0]).strip(" :").lower() in _SUMMARY_ROWS:
+        frame = frame.iloc[:-1]
+    return replace(table, frame=frame)
+
+
+_ZONE_NOTE = Note(
+    "zone", "The times carry no zone, and are read as UTC. If they are not, set read.timezone."
+)
+_ADJUSTED_NOTE = Note(
+    "basis",
+    "The close often lies below the low, so it is adjusted and the other prices are not, as in "
+    "FinRL's tables. Only the close is used, and orders fill at it.",
+    "warning",
+)
+
+
+def _name_note(name: str) -> Note:
+    if pair(name) or _SYMBOL_LIKE.fullmatch(name):
+        return Note("symbol", "Symbols are the names of their files. read.rename changes them.")
+    return Note("symbol", f"No symbol is given, so '{name}' stands in. Set it with read.rename.")
+
+
+def _has_adjusted_close(columns: Columns) -> bool:
+    if "adj_close" in columns or not {"high", "low"} <= columns.keys():
+        return False
+    close, high, low = (columns[name] for name in ("close", "high", "low"))
+    below, above = (close < low * 0.9995).sum(), (close > high * 1.0005).sum()
+    return bool(below >= max(5, len(close) / 50, 5 * above) and not (high < low).any())
+
+
+def _check_not_one_symbol(table: Table, numbers: Columns) -> None:
+    """An open, a high, a low and a close under unknown names must not pass for four symbols."""
+    if not 3 <= len(numbers) <= 12 or len(table.frame) < 3:
+        return
+    values = np.column_stack(list(numbers.values()))
+    ratios = values[:, :, None] / np.where(values > 0, values, np.nan)[:, None, :]
+    close_above = ((ratios >= 1) & (ratios < 1.5)).all(axis=0) & (ratios > 1).any(axis=0)
+    close_above &= np.median(ratios, axis=0) < 1.03
+    if (close_above.any(axis=0) & close_above.any(axis=1)).any():
+        names = listed(label.removeprefix("close of ") for label in numbers)
+        raise DataError(
+            f"{table.source} has no close column, and {names} look like one symbol's prices. "
+            "Name them Open, High, Low and Close; or, if they are symbols, like AAPL Close."
+        )
 
 
 def _check_prices(table: Table, columns: dict[str, np.ndarray]) -> None:
@@ -101,12 +147,12 @@ def _check_prices(table: Table, columns: dict[str, np.ndarray]) -> None:
             )
 
 
-def _rows_by_symbol(table: Table) -> dict[str, np.ndarray]:
-    if "symbol" not in table.frame:
-        return {table.symbol: np.arange(len(table.frame))}
-    symbols = table.frame["symbol"].astype(str).str.strip()
-    if (blank := symbols.isna() | (symbols == "")).any():
-        raise table.fault(table.first_row(blank), "the symbol is empty. Fill it in.")
-    codes, names = pd.factorize(symbols)
+def rows_by_symbol(table: Table) -> dict[str, np.ndarray]:
+    codes, spellings = pd.factorize(table.frame["symbol"], use_na_sentinel=False)
+    stripped = pd.Series(spellings).astype(str).fillna("").str.strip(' "\u00a0\t')
+    if (blank := (stripped == "").to_numpy()).any():
+        raise table.fault(table.first_row(blank[codes]), "the symbol is empty. Fill it in.")
+    same, names = pd.factorize(stripped)
+    codes = same.astype(np.min_scalar_type(len(names)))[codes]  # Small integers sort quickly.
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return dict(zip(names, groups, strict=True))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,14 @@ from ..errors import DataError, listed
 
 PRICES = ("open", "high", "low", "close")
 _LONG_WEEKEND = np.timedelta64(4, "D")
+
+
+class Note(NamedTuple):
+    """Something that was assumed in reading bars, or that looks wrong in them."""
+
+    kind: str
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +42,7 @@ class Bars:
     shares_per_unit: np.ndarray
     adjusted: np.ndarray
     seconds: int
+    notes: tuple[Note, ...] = ()
 
     def __len__(self) -> int:
         return len(self.times)

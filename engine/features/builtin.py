@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..bars import Bars
-from ..bars.table import column_name
+from ..bars.columns import column_name
+from ..fundamentals.ratios import RATIOS
 from ..turbulence import mahalanobis
 from .definition import Definition, define
 
@@ -82,6 +83,10 @@ def _of_symbol(function: Callable[..., Any], *needs: str) -> Definition:
     return replace(define(function, "symbol", *needs), columnwise=True)
 
 
+def _ratio(name: str) -> Definition:
+    return _of_symbol(lambda bars: bars[name], name)
+
+
 BUILT_IN = {
     "return": _of_symbol(_return),
     "log_return": _of_symbol(_log_return),
@@ -91,6 +96,7 @@ BUILT_IN = {
     "price": _of_symbol(lambda bars: bars["close"]),
     "volume": _of_symbol(lambda bars: bars["volume"], "volume"),
     "column": _of_symbol(_column),
+    **{name: _ratio(name) for name in RATIOS},
     "market_return": define(_market_return, "market"),
     "market_volatility": define(_market_volatility, "market"),
     "market_breadth": define(_market_breadth, "market"),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..bars import Bars
 from ..errors import DataError, listed
+from ..fundamentals.ratios import RATIOS
 from .audit import audit
 from .feature import Feature, Parameters
 from .registry import definition_of, resolve
@@ -24,15 +25,22 @@ def checked_features(requests: Sequence[Parameters], bars: Bars) -> list[Feature
 def check_columns(features: Sequence[Feature], bars: Bars) -> None:
     """Refuse data that lacks, for any symbol, a column that a feature needs."""
     for feature in features:
-        for name in feature.columns:
-            require_column(bars, name, f"Feature {feature.label}")
+        if feature.name not in RATIOS or feature.columns != (feature.name,):
+            for name in feature.columns:
+                require_column(bars, name, f"Feature {feature.label}")
+        elif feature.name not in bars.columns:  # It may be missing for some: a bank has no stock.
+            raise DataError(
+                f"Feature {feature.label} needs company statements. "
+                "Set read.fundamentals to their files, or to edgar."
+            )
 
 
 def require_column(bars: Bars, name: str, user: str) -> None:
     if name not in bars.columns:
         raise DataError(
             f"{user} needs the column '{name}', but the data's columns of numbers are "
-            f"{listed(bars.columns, 16)}. Add it or clear the text from it, or do without it."
+            f"{listed(bars.columns, 16)}. Add it or clear the text from it, give its file as "
+            "read.columns, or do without it."
         )
     lacking = np.isnan(bars.columns[name]).all(axis=0) & bars.present.any(axis=0)
     if lacking.any():

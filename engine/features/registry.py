@@ -7,8 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..bars.table import column_name
+from ..bars.columns import column_name
 from ..errors import FeatureError, suggest
+from ..fundamentals.ratios import RATIOS
 from .builtin import BUILT_IN
 from .definition import REQUIRED, Definition, define
 from .feature import Feature, Parameters, Scope
@@ -33,7 +34,7 @@ def register_feature(name: str, scope: Scope = "symbol") -> Callable[[Function],
     """
     if not isinstance(name, str) or scope not in ("symbol", "market"):
         raise FeatureError('Write @register_feature("name"), with scope "symbol" or "market".')
-    if name.lower() in INDICATORS or name.lower() in BUILT_IN:
+    if name.lower() in (INDICATORS | BUILT_IN).keys() - set(RATIOS):
         raise FeatureError(f"barstep already has a feature '{name}'. Choose another name.")
 
     def register(function: Function) -> Function:

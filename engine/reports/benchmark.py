@@ -31,6 +31,9 @@ class Benchmark:
     values: np.ndarray
 
 
+_SPELLING = {"date_format", "timezone"}
+
+
 def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> Benchmark:
     """A baseline on the run's symbols and costs, with no risk controls; or a file's closes."""
     if name in BASELINES:
@@ -46,7 +49,7 @@ def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> 
         history = replay(baseline, rows, baseline_weights(name, baseline, rows))
         return Benchmark(name, bars.price_basis, history.equity)
     try:
-        series = read_bars(name, options)
+        series = read_bars(name, ReadOptions(**options.model_dump(include=_SPELLING)))
     except DataError as error:
         raise DataError(f"report.benchmark is none of {listed(BASELINES)}. {error}") from None
     return Benchmark(

@@ -76,7 +76,7 @@ def test_a_wrong_key_is_not_repeated_in_the_error(stage, coins, coin_policy, ser
     for name in ("BINANCE_API_KEY", "APCA_API_KEY_ID"):
         monkeypatch.setenv(name, wrong)
     live = stage(server, coins, START)
-    with pytest.raises(VenueError, match="keys are those of your paper account") as caught:
+    with pytest.raises(VenueError, match="those of your paper account") as caught:
         live.run(coin_policy, "2020-01-11")
     assert wrong not in "".join(traceback.format_exception(caught.value))
     assert not live.folder.exists()

@@ -3,6 +3,8 @@
 
 data: $data  # a file, folder or glob, relative to this file
 # symbols: [AAPL, MSFT]  # default: all in the data
+# In place of a path: data: {source: yahoo, symbols: [AAPL, MSFT], start: 2010}
+# read: {interval: 1w, fundamentals: edgar}  # `barstep data show` says how the data is read
 
 train:  # both ends are included; with no end, the last quarter of the bars stays unseen
   start: $start

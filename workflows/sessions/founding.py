@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from ...brokers.paper.desk import Desk
@@ -10,11 +11,12 @@ from ...brokers.paper.journal import Journal
 from ...brokers.paper.settings import SessionSettings
 from ...brokers.paper.venue_desk import VenueDesk
 from ...brokers.venues import checked_listings
-from ...engine.bars import BarSource
+from ...engine.bars import BarSource, ReadOptions
 from ...engine.dates import DateLike
 from ...engine.errors import SettingsError, VenueError
 from ...engine.settings import validated
 from ...engine.setup import account_rules
+from ..market_data import as_download
 from ..overrides import Overrides, merged, overridden
 from ..venue_terms import under_listings
 from .roster import absolute
@@ -34,12 +36,17 @@ def asked_for(
     asked = overridden({}, overrides)
     for key in sorted(asked.keys() & {"seconds", "venue", "replay", "start"}):
         raise SettingsError(f"'{key}' cannot be given with --set. See barstep paper --help.")
+    if isinstance(read := asked.get("read"), dict):
+        anchored = validated(ReadOptions, read, "--set read").anchored(Path())
+        asked["read"] = anchored.model_dump(include=set(read))
     if budget is not None:
         asked = merged(asked, {"account": {"cash": budget}})
     if replay is not None:
         parts = replay if isinstance(replay, list | tuple) else [replay]
         files = [part for part in parts if isinstance(part, str | PathLike)]
         asked["replay"] = absolute(files) if len(files) == len(parts) else ()
+        if as_download(replay) and files:
+            asked["replay"] = tuple(files)
     return asked | {key: value for key, value in (("venue", venue), ("start", start)) if value}
 
 
@@ -64,6 +71,8 @@ def resumed_settings(journal: Journal, asked: dict[str, Any]) -> SessionSettings
     if asked.get("start") is not None and str(asked["start"]) == first_asked.get("start"):
         asked = {key: value for key, value in asked.items() if key != "start"}
     settings = validated(SessionSettings, merged(stored.model_dump(), asked), "--set")
+    sources = settings.read.model_dump(include={"columns", "fundamentals"})
+    stored = stored.changed(read=stored.read.changed(**sources))
     changed = [key for key, value in settings if value != getattr(stored, key)]
     changed += ["access.mode"] * (settings.access.mode != stored.access.mode)
     if fixed := [key for key in changed if key not in _MAY_CHANGE]:

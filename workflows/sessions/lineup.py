@@ -35,7 +35,7 @@ def line_up(session: Session, roster: Roster) -> Lineup:
     desk = session.wire(
         [symbol for term in terms for symbol in term.symbols],
         _SPARE_HISTORY * max(policy.setup.history for policy in policies),
-        dividends=policies[0].training.price_basis != "as given",
+        policies,
     )
     offered, account, costs = desk.stream.symbols, desk.settings.account, desk.settings.costs
     policies = [

@@ -70,9 +70,7 @@ def paper_session(
         if is_new:
             agree_with_venue(held, symbols, asked)
         with listening(held, alerts, on_event):
-            desk = held.patiently(
-                lambda: held.wire(symbols, warm_up, dividends=True), forever=not is_new
-            )
+            desk = held.patiently(lambda: held.wire(symbols, warm_up), forever=not is_new)
             broker = PaperBroker(begin(held, desk, asked, adopt=adopt, accept=accept))
             broker.attach(cerebro)
             with held.watched():

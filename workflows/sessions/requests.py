@@ -72,7 +72,7 @@ def answer_requests(session: Session) -> tuple[Lineup | None, bool]:
 
 def _stop(session: Session, name: str, sell: bool) -> str:
     if sell and (session.book.holdings or session.journal.open_tickets()):
-        desk = session.patiently(lambda: session.wire([], dividends=True))
+        desk = session.patiently(lambda: session.wire([]))
         connection = session.connect(desk)
 
         def given_up() -> bool:

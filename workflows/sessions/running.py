@@ -171,7 +171,7 @@ def first_roster(
         agree_with_venue(session, symbols, asked)
     else:  # The same symbols and first bar as a backtest.
         bars = session.replayed
-        changes = settings.model_dump(include={"account", "costs", "risk"})
+        changes = settings.model_dump(include={"account", "costs", "risk", "read"})
         changes["symbols"] = respelled(symbols, bars.symbols) or None
         plan = plan_policy(policy, bars, settings.start, None, changes)
         symbols = plan.tape.bars.symbols

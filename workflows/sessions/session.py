@@ -3,10 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
-import tenacity
 
 from ...brokers.paper.book import Book
 from ...brokers.paper.connection import Connection
@@ -21,16 +19,17 @@ from ...brokers.paper.venue_desk import VenueDesk
 from ...brokers.venues import checked_listings, open_vendor, open_venue
 from ...brokers.venues.clock import Clock
 from ...brokers.venues.contract import Listing, Unavailable, Venue
-from ...engine.bars import Bars, BarSource, read_bars
+from ...brokers.venues.patience import ATTEMPTS, Result, patiently
+from ...engine.bars import Bars, BarSource, ReadOptions
 from ...engine.calendars import moment
 from ...engine.dates import DateLike, span
 from ...engine.errors import BarstepError, DataError, SessionError
+from ...policies.policy_file import Policy
+from ..market_data import extras_of, read_bars, with_sources_of
 from ..venue_terms import under_listings
 from .roster import Roster, Term, stored_terms
 
 _LEAST_HISTORY = 8
-_ATTEMPTS, _LONGEST_WAIT = 6, 30.0
-Result = TypeVar("Result")
 
 
 class Session:
@@ -75,38 +74,34 @@ class Session:
 
     def patiently(self, call: Callable[[], Result], *, forever: bool = False) -> Result:
         """Try again while the venue is unavailable: a few times, or until asked to stop."""
-        longer = tenacity.wait_exponential(0.25, _LONGEST_WAIT)
 
-        def wait(state: tenacity.RetryCallState) -> float:
-            failure = state.outcome and state.outcome.exception()
-            return max(longer(state), getattr(failure, "retry_after", 0.0))
-
-        def stop(state: tenacity.RetryCallState) -> bool:
-            if forever and state.attempt_number == _ATTEMPTS and state.outcome:
-                self.journal.tell("venue", f"{state.outcome.exception()} Still trying.")
+        def is_stopped(attempts: int, failure: Unavailable) -> bool:
+            if attempts == ATTEMPTS:
+                self.journal.tell("venue", f"{failure} Still trying.")
                 self.journal.commit()
-            return self.is_asked_to_stop() if forever else state.attempt_number >= _ATTEMPTS
+            return self.is_asked_to_stop()
 
-        retry = tenacity.retry_if_exception_type(Unavailable)
-        return tenacity.Retrying(self.clock.sleep, stop, wait, retry, reraise=True)(call)
+        return patiently(self.clock, call, is_stopped) if forever else patiently(self.clock, call)
 
     def is_asked_to_stop(self) -> bool:
         return any(request["kind"] == "stop" for request in self.folder.requests().values())
 
-    def wire(self, symbols: Sequence[str], length: int = 0, *, dividends: bool) -> Desk:
+    def wire(
+        self, symbols: Sequence[str], length: int = 0, policies: Sequence[Policy] = ()
+    ) -> Desk:
         """Warm up on `symbols` and all that is held or on order. Nothing is changed yet."""
         journal, book, settings = self.journal, self.book, self.settings
         length = max(length, _LEAST_HISTORY)
         on_order = (ticket.symbol for ticket in journal.open_tickets())
         symbols = sorted({*symbols, *book.holdings, *on_order})
         if not self.venue:
-            return LocalDesk(settings, journal, book, self._stream(symbols, length, dividends))
+            return LocalDesk(settings, journal, book, self._stream(symbols, length, policies))
         known = {
             symbol: Listing(*values) for symbol, values in journal.fact("listings", {}).items()
         }
         listings = checked_listings(self.venue, symbols, known)
         settings = settings.changed(account=under_listings(settings.account, listings))
-        stream = self._stream(symbols, length, dividends)
+        stream = self._stream(symbols, length, policies)
         return VenueDesk(settings, journal, book, stream, self.venue, listings)
 
     def connect(self, desk: Desk, *, adopt: bool = False) -> Connection:
@@ -146,14 +141,18 @@ class Session:
             self.journal.commit()
             raise
 
-    def _stream(self, symbols: list[str], length: int, dividends: bool) -> Stream:
+    def _stream(self, symbols: list[str], length: int, policies: Sequence[Policy]) -> Stream:
         settings, book = self.settings, self.book
+        read = with_sources_of(policies, settings.read) if policies else ReadOptions()
+        extras = extras_of(read, settings.access)
         if settings.replay is None:
+            dividends = not policies or policies[0].training.price_basis != "as given"
             vendor = open_vendor(
                 settings.venue, symbols, settings.seconds, dividends, settings.access, self.clock
             )
-            return LiveStream(vendor, symbols, book, length, settings.allowed_lateness, self.clock)
-        bars = self.replayed.select(symbols)
+            lateness = settings.allowed_lateness
+            return LiveStream(vendor, extras, symbols, book, length, lateness, self.clock)
+        bars = extras.attach(self.replayed.select(symbols))
         self._check_same_bars(bars)
         stamp = self._first_stamp - 1 if book.stamp is None else book.stamp
         return ReplayStream(bars, stamp, length, settings.pace, self.clock)

@@ -6,8 +6,10 @@ They share no code with barstep, and keep their books in decimals.
 from .alpaca import AlpacaServer
 from .binance import BinanceServer
 from .clock import SharedClock, TimeIsUp, seconds
+from .edgar import EdgarServer
 from .market import Market
 from .server import KEY, SECRET
+from .tiingo import TiingoServer
 from .yahoo import YahooServer
 
 __all__ = [
@@ -15,8 +17,10 @@ __all__ = [
     "SECRET",
     "AlpacaServer",
     "BinanceServer",
+    "EdgarServer",
     "Market",
     "SharedClock",
+    "TiingoServer",
     "TimeIsUp",
     "YahooServer",
     "seconds",

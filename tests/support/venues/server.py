@@ -41,7 +41,7 @@ class Request(NamedTuple):
 
     @property
     def is_for_bars(self):
-        return self.path.endswith(("/klines", "/bars")) or "/chart/" in self.path
+        return self.path.endswith(("/klines", "/bars", "/prices")) or "/chart/" in self.path
 
 
 class Refusal(Exception):
@@ -152,6 +152,10 @@ class Server:
     def bars(self, symbol, first, last, adjustment="raw"):
         """A spoilt bar is wrong, or absent, until a little after the next one has closed."""
         rows = self.market.bars(symbol, first, last, self.now, adjustment)
+        if self.strikes("empty reply"):
+            return []
+        if self.strikes("short reply"):
+            return rows[: len(rows) // 2 + 1]
         for fault in BAR_FAULTS:
             if rows and symbol not in self._spoilt and self.strikes(fault):
                 wait = 20 if self.injected[fault] % 2 else self.market.seconds / 2 + 3600

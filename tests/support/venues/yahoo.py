@@ -1,4 +1,4 @@
-"""Yahoo's chart API, for daily bars. It has no specification: this is what yfinance reads."""
+"""Yahoo's chart API. It has no specification: this is what yfinance reads."""
 
 from .market import FIELDS
 from .server import Refusal, Server

@@ -1,24 +1,32 @@
 """Numbers as spreadsheets write them: currency signs, thousands separators, decimal commas."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
-from .table import NUMBERS, Table
+from .table import BLANKS, Table
 
-_DECORATION = "[$€£¥'\u2019\\s\u00a0\u202f]"
+_DECORATION = "US\\$|USD|EUR|GBP|CHF|[$€£¥₹'\u2019\\s\u00a0\u202f]"
+_SHORTHAND = {r"(\d)k": r"\1e3", r"(\d)m": r"\1e6", r"(\d)b": r"\1e9", r"(\d)%": r"\1e-2"}
+_SHORTHAND |= {"^true": "1", "^false": "0"}
+_WORD = "[A-Za-z]{2}"
 _SPELLINGS = {
     ".": r"[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?",
     ",": r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?",
 }
 
 
-def parse_numbers(table: Table, names: list[str]) -> dict[str, np.ndarray]:
-    """The named columns as float64. One of the user's own that holds text is left out."""
+def parse_numbers(
+    table: Table, names: Collection[str], required: Collection[str]
+) -> dict[str, np.ndarray]:
+    """The named columns as float64. One that holds text is left out, unless it is `required`."""
     frame = table.frame
+    written = [name for name in names if not pd.api.types.is_numeric_dtype(frame[name])]
     texts = {
-        name: _undecorated(frame[name].dropna().astype(str), own=name not in NUMBERS)
-        for name in names
-        if not pd.api.types.is_numeric_dtype(frame[name])
+        name: _undecorated(frame[name], own=name not in required)
+        for name in written
+        if name in required or not _undecorated(frame[name][:9], True).str.match(_WORD).any()
     }
     fits = {
         name: {mark: text.str.fullmatch(spelling) for mark, spelling in _SPELLINGS.items()}
@@ -26,27 +34,28 @@ def parse_numbers(table: Table, names: list[str]) -> dict[str, np.ndarray]:
     }
     for name in texts:
         unreadable = ~(fits[name]["."] | fits[name][","])
-        if unreadable.any() and name in NUMBERS:
+        if unreadable.any() and name in required:
             row = unreadable.idxmax()
             raise table.fault(row, f"{name} is {frame.at[row, name]!r}, not a number. Correct it.")
         if unreadable.any():
             del fits[name]
-    numbers = {n: frame[n].to_numpy(np.float64, na_value=np.nan) for n in names if n not in texts}
+    numbers = {n: frame[n].to_numpy(np.float64, na_value=np.nan) for n in names if n not in written}
     mark = _decimal_mark(table, fits, numbers)
     for name in fits:
         plain = texts[name].str.replace("," if mark == "." else ".", "").str.replace(",", ".")
-        numbers[name] = (
-            pd.Series(pd.to_numeric(plain, errors="coerce"))
-            .reindex(frame.index)
-            .to_numpy(np.float64)
-        )
+        plain = plain[plain.str.contains(r"^[^eE]*\d")].astype("float64[pyarrow]")
+        numbers[name] = plain.reindex(frame.index).to_numpy(np.float64, na_value=np.nan)
     return numbers
 
 
 def _undecorated(cells: pd.Series, own: bool) -> pd.Series:
-    cells = cells.str.replace(_DECORATION, "", regex=True).str.replace("\u2212", "-")
+    cells = cells.dropna().astype(str).str.replace(_DECORATION, "", regex=True)
+    cells = cells[~cells.isin(BLANKS)].str.replace("\u2212", "-").str.removeprefix("+")
     cells = cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     cells = cells.str.replace(r"^(.+)-$", r"-\1", regex=True)
+    if cells.str.contains("[A-Za-z%]").any():
+        for letters, digits in _SHORTHAND.items():
+            cells = cells.str.replace(f"(?i){letters}$", digits, regex=True)
     # A formula of the user's own has no value on some rows; a price must have one.
     return cells[~cells.str.fullmatch(r"#[A-Z/0]+[!?]?")] if own else cells
 
@@ -68,7 +77,7 @@ def _decimal_mark(
         )
     if any((np.nan_to_num(values) % 1 != 0).any() for values in numbers.values()):
         return "."
-    for name in fits.keys() - {"volume"}:
+    for name in (name for name in fits if not name.startswith("volume")):
         cells = table.frame[name].dropna().astype(str)
         if (marked := cells.str.contains(",")).any():
             row = marked.idxmax()

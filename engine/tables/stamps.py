@@ -2,40 +2,31 @@
 
 import re
 import warnings
-from typing import Any
-from zoneinfo import available_timezones
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
-from pydantic import field_validator
 
 from ..errors import DataError
-from ..settings import Settings
 from .table import Table
 
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d:?\d\d|[+-]\d\d)$"
 _DAY_AND_MONTH = re.compile(r"\d{1,2}([-/. ])\d{1,2}\1(\d{4}|\d\d)(.*)")
+_YEAR_FIRST = re.compile(r"\d{4}([-/.]?)\d\d?\1\d\d?( .*)?")
 _NAMED_MONTH = re.compile(r"\d{1,2}([-/ ])[A-Za-z]{3}\1\d\d( .*)?")
-_EPOCH_UNITS = ((1e11, "s"), (1e14, "ms"), (1e17, "us"), (np.inf, "ns"))
+_ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::[\d.]+)?)?"
 
 
-class ReadOptions(Settings):
-    """What a file cannot say for itself."""
+class Stamps(NamedTuple):
+    """The date as written for daily rows, the UTC time for intraday ones."""
 
-    date_format: str | None = None
-    timezone: str = "UTC"
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in available_timezones():
-            raise ValueError(f"'{zone}' is not a time zone. Use a name such as America/New_York.")
-        return zone
+    times: np.ndarray
+    zone_is_assumed: bool = False
 
 
-def parse_stamps(table: Table, options: ReadOptions) -> np.ndarray:
-    """Each row's stamp: the date as written for daily bars, the UTC time for intraday ones."""
+def parse_stamps(table: Table, date_format: str | None, timezone: str | None) -> Stamps:
     cells = _stamp_cells(table)
     if (blank := cells.isna()).any():
         raise table.fault(
@@ -43,7 +34,7 @@ def parse_stamps(table: Table, options: ReadOptions) -> np.ndarray:
         )
     # Long tables repeat each stamp once a symbol, so parse each spelling once.
     codes, distinct = pd.factorize(cells)
-    written, utc = _parse(table, pd.Series(distinct), codes, options)
+    written, utc = _parse(table, pd.Series(distinct), codes, date_format)
     if (unread := written.isna().to_numpy()).any():
         raise table.fault(
             table.first_row(unread[codes]),
@@ -51,37 +42,75 @@ def parse_stamps(table: Table, options: ReadOptions) -> np.ndarray:
             "Correct it, or set read.date_format.",
         )
     dates = written.dt.normalize()
-    if dates.nunique() >= 0.9 * written.nunique() and (len(dates) > 1 or dates.equals(written)):
-        stamps = dates
-    elif utc is not None:
-        stamps = utc
+    is_daily = dates.nunique() >= 0.9 * written.nunique()
+    if is_daily := is_daily and (len(dates) > 1 or dates.equals(written)):
+        stamps = _trading_days(written, dates)
     else:
-        stamps = _to_utc(table, written, options.timezone)
-    return stamps.to_numpy("datetime64[us]")[codes]
+        stamps = _to_utc(table, written, timezone or "UTC") if utc is None else utc
+    assumed = not is_daily and utc is None and timezone is None
+    return Stamps(stamps.to_numpy("datetime64[us]")[codes], assumed)
+
+
+def _trading_days(written: pd.Series, dates: pd.Series) -> pd.Series:
+    """On another zone's clock, a day may begin the evening before. Its Mondays give that away."""
+    weekdays = dates.dt.day_of_week
+    evenings = (written.dt.hour >= 11).all()
+    if evenings and (weekdays == 6).any() and not weekdays.isin([4, 5]).any():
+        return dates + pd.Timedelta(days=1)
+    return dates
 
 
 def _stamp_cells(table: Table) -> pd.Series:
     frame = table.frame
+    cells = frame["time" if "time" in frame else "date"]
     if "date" in frame and "time" in frame:
-        clock = frame["time"].astype(str).str.strip()
+        clock = cells.astype(str).str.strip()
+        if clock.str.fullmatch(r"\d{1,6}(\.0)?").all():  # 93000 is half past nine.
+            digits = clock.str.removesuffix(".0")
+            digits = digits.str.zfill(6 if digits.str.len().max() > 4 else 4)
+            clock = digits.str[:2] + ":" + digits.str[2:4] + ":" + digits.str[4:].str.zfill(2)
         if clock.str.fullmatch(r"\d{1,2}:\d\d.*").any():
-            return frame["date"].astype(str).str.strip() + " " + clock
-    return frame["time" if "time" in frame else "date"]
+            days = frame["date"].astype(str).str.strip().str.removesuffix(" 00:00:00")
+            cells = days + " " + clock
+    return _cast(cells.mask(cells == "")) if isinstance(cells.dtype, pd.StringDtype) else cells
+
+
+def _cast(text: pd.Series) -> pd.Series:
+    """Plain ISO times and whole numbers all at once, which is far quicker than by spelling."""
+    first, kind = str(text.iloc[0]), None
+    if first.isdigit():
+        kind = pa.int64()
+    elif (iso := re.fullmatch(rf"{_ISO}(Z|\+00:00)?", first)) and not iso[1]:
+        kind = pa.timestamp("us")
+    elif iso and text.str.endswith(iso[1]).all():
+        kind = pa.timestamp("us", "UTC")
+    try:
+        return text if kind is None else pa.array(text).cast(kind).to_pandas().set_axis(text.index)
+    except pa.ArrowInvalid:
+        return text
 
 
 def _parse(
-    table: Table, cells: pd.Series, codes: np.ndarray, options: ReadOptions
+    table: Table, cells: pd.Series, codes: np.ndarray, date_format: str | None
 ) -> tuple[pd.Series, pd.Series | None]:
     """The times on the writer's clock and, where the cells say which clock, in UTC."""
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         return cells.dt.tz_localize(None), cells.dt.tz_convert(None)
     if pd.api.types.is_datetime64_dtype(cells):
         return cells, None
+    if pd.api.types.is_integer_dtype(cells):
+        return _from_numbers(table, cells)
     text = cells.astype(str).str.strip()
-    if text.str.fullmatch(r"\d+(\.\d+)?(e\+\d+)?").all():
-        return _from_numbers(table, pd.Series(pd.to_numeric(text)))
+    if (rounded := text.str.fullmatch(r"\d[.,]\d{1,6}E\+\d+")).any():
+        raise table.fault(
+            table.first_row(rounded.to_numpy()[codes]),
+            f"a spreadsheet has rounded the time to {text[rounded].iloc[0]}. Use the original.",
+        )
+    if text.str.fullmatch(r"\d+([.,]\d+)?(e\+\d+)?").all():
+        return _from_numbers(table, pd.Series(pd.to_numeric(text.str.replace(",", "."))))
+    text = text.str.replace(r" (\d\d)-([AP]M)$", r" \1:00 \2", regex=True)
     local = text.str.replace(_OFFSET, r"\1", regex=True)
-    written = _from_text(table, local, codes, options.date_format)
+    written = _from_text(table, local, codes, date_format)
     if local.equals(text):
         return written, None
     offsets = text.str.extract(r":\d\d(?:\.\d+)? ?([+-])(\d\d):?(\d\d)?$")
@@ -93,6 +122,10 @@ def _from_numbers(table: Table, numbers: pd.Series) -> tuple[pd.Series, pd.Serie
     if numbers.between(18000101, 21991231).all():
         digits = numbers.astype(np.int64).astype(str)
         return pd.to_datetime(digits, format="%Y%m%d", errors="coerce"), None
+    for length, form in ((12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+        if numbers.between(1980 * 10 ** (length - 4), 2100 * 10 ** (length - 4)).all():
+            digits = numbers.astype(np.int64).astype(str)
+            return pd.to_datetime(digits, format=form, errors="coerce"), None
     if numbers.between(10_000, 80_000).all():  # A spreadsheet's day count.
         return pd.to_datetime(numbers, unit="D", origin="1899-12-30").dt.round("s"), None
     if numbers.max() < 1e8:
@@ -100,8 +133,11 @@ def _from_numbers(table: Table, numbers: pd.Series) -> tuple[pd.Series, pd.Serie
             f"{table.source}: the time column holds numbers such as {numbers[0]}, which are not "
             "dates. Give dates, or Unix times."
         )
-    unit: Any = next(unit for limit, unit in _EPOCH_UNITS if numbers.max() < limit)
-    times = pd.to_datetime(numbers, unit=unit, errors="coerce")
+    # Row by row: archives that span a change of unit mix them.
+    units = np.searchsorted([1e11, 1e14, 1e17], numbers.to_numpy())
+    micro = np.choose(units, [numbers * 10**6, numbers * 1000, numbers, numbers // 1000])
+    times = pd.Series(pd.to_datetime(micro, unit="us", errors="coerce"))
+    times = times.where(times.dt.year.between(1971, 2199))
     return times, times
 
 
@@ -127,8 +163,10 @@ def _from_text(table: Table, text: pd.Series, codes: np.ndarray, given: str | No
 
 
 def _candidate_formats(sample: str) -> list[str]:
-    if re.match(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:[\d.]+)?)?$", sample):
+    if re.fullmatch(_ISO, sample):
         return ["ISO8601"]
+    if match := _YEAR_FIRST.fullmatch(sample):
+        return [f"%Y{match[1]}%m{match[1]}%d{_clock_format(match[2] or '')}"]
     if match := _DAY_AND_MONTH.fullmatch(sample):
         mark, year, rest = match.groups()
         ending = ("%Y" if len(year) == 4 else "%y") + _clock_format(rest)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,16 @@ SPELLINGS = {
     "digits": with_dates("20240112", "20240115", "20240116"),
     "spreadsheet days": with_dates("45303", "45306", "45307"),
     "unix": with_dates("1705017600", "1705276800", "1705363200"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows euros": CLEAN.replace(",1005.5,1200", ",1005.5 €,1200").encode("cp1252"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "German": CLEAN.replace(CLEAN[:31], "Datum,Eröffn.,Hoch,Tief,Zuletzt,Vol."),
+    "short volumes": CLEAN.replace("1200", "1.2K").replace("34000", "0.034M"),
+    "two files joined": CLEAN + CLEAN,
+    "units that change": with_dates("1705017600000", "1705276800000", "1705363200000000"),
+    "a Stooq archive": "<TICKER>,<PER>,<DATE>,<TIME>,<OPEN>,<HIGH>,<LOW>,<CLOSE>,<VOL>\n"
+    + "".join(f"X,D,{r[0].replace('-', '')},000000,{','.join(r[1:])}\n" for r in ROWS[1:]),
+    "evenings before": with_dates("2024-01-11 22:00Z", "2024-01-14 22:00Z", "2024-01-15 22:00Z"),
     "Tokyo midnight": with_dates(*(f"{day} 00:00:00+09:00" for day in DAYS)),
 }
 
@@ -81,12 +92,22 @@ def test_every_format_gives_the_same_bars(tmp_path):
         [int(pd.Timestamp(row[0]).timestamp() * 1000), *map(float, row[1:])] for row in ROWS[1:]
     ]
     frame.to_parquet(tmp_path / "X.parquet")
+    frame.to_feather(tmp_path / "X.feather")
+    with pd.ExcelWriter(tmp_path / "X.xlsx") as book:
+        pd.DataFrame({"Read me": ["My prices"]}).to_excel(book, sheet_name="Notes", index=False)
+        frame.to_excel(book, sheet_name="Prices", index=False, startrow=2, startcol=1)
+    with zipfile.ZipFile(tmp_path / "any.zip", "w") as archive:
+        archive.writestr("X-1d-2024-01.csv", CLEAN.split("\n", 1)[1])
+        archive.writestr("__MACOSX/._X.csv", "junk")
     by_date = frame.set_index("Date")
     for source in (
         saved(tmp_path, gzip.compress(CLEAN.encode()), "X.csv.gz"),
         saved(tmp_path, json.dumps(rows), "X.json"),
         saved(tmp_path, gzip.compress(json.dumps(rows).encode()), "X.json.gz"),
-        tmp_path / "X.parquet",
+        *(tmp_path / name for name in ("X.parquet", "X.feather", "X.xlsx", "any.zip")),
+        saved(tmp_path, frame.to_json(orient="records", date_format="iso"), "X.json.json").rename(
+            tmp_path / "X.json"
+        ),
         frame.assign(Ticker="X"),
         {"X": by_date},
         {"X": by_date.rename_axis(None).tz_localize("America/New_York")},
@@ -108,7 +129,12 @@ MISTAKES = {
     "text in a price": (CLEAN.replace("1015.25", "oops"), "row 3: close is 'oops'"),
     "no close": (CLEAN.replace("Close", "Shut"), "no close column.*Shut"),
     "two closes": (CLEAN.replace("Open", "close"), "close, Close all mean close"),
-    "foreign header": (CLEAN.replace(CLEAN[:31], "Tag,Schluss,Hoch,Tief,Auf,Menge"), "no header"),
+    "foreign header": (CLEAN.replace(CLEAN[:31], "Dag,Slot,Hoog,Laag,Begin,Aantal"), "no header"),
+    "prices under unknown names": (
+        "Date,Begin,Hoog,Laag,Slot\n" + "".join(f"{day},100,101,99,100.5\n" for day in DAYS),
+        "look like one symbol's prices",
+    ),
+    "a rounded Unix time": (with_dates(*["1.70502E+12"] * 3), "row 2: a spreadsheet has rounded"),
     "bad date": (CLEAN.replace("01-15", "13-45"), "row 3: '2024-13-45' is not a date"),
     "no date": (CLEAN.replace("2024-01-15", ""), "row 3: the date is empty"),
     "ambiguous date": (with_dates("1/2/2024", "1/3/2024", "1/4/2024"), "row 2: .*read.date_format"),
@@ -117,7 +143,7 @@ MISTAKES = {
     "conflicting bars": (CLEAN + "2024-01-12,1000,1010,990,1001,1", "row 2 and .*row 5"),
     "empty": ("\n", "is empty"),
     "header only": (CLEAN[:32], "holds no bars"),
-    "not text": (CLEAN.encode("utf-16"), "not UTF-8"),
+    "not text": (b"\x81\x8d\x90" + CLEAN.encode(), "not UTF-8"),
 }
 
 
@@ -240,3 +266,57 @@ TRADING_MINUTES = TRADING_MINUTES[TRADING_MINUTES.indexer_between_time("14:30", 
 def test_the_calendar_is_read_off_the_stamps(times, interval, periods):
     calendar = read_bars({"A": pd.DataFrame({"close": 1.0}, times)}).calendar
     assert (calendar.interval, calendar.periods_per_year) == (interval, periods)
+
+
+def test_data_that_would_not_fit_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr("barstep.engine.memory.most_bytes", lambda: 1e6)
+    path = saved(tmp_path, CLEAN + CLEAN[32:] * 20_000 + "a,b,c,d,e,f,g,h\n")
+    with pytest.raises(DataError, match=r"about 60,\d\d\d rows, would take .* GB"):
+        read_bars(path)
+    sparse = pd.DataFrame({"time": pd.date_range("2000", periods=900), "symbol": range(900)})
+    with pytest.raises(DataError, match="900 bars by 900 symbols would take"):
+        read_bars(sparse.assign(close=1.0))
+
+
+TWO = rough_market(150).query("symbol in ('B', 'C')").drop(columns=["mine", "adj_close"])
+FIELDS = TWO.rename(columns=str.title).replace("C", "LOW").pivot(index="Time", columns="Symbol")
+FIELDS = FIELDS.rename_axis(index="Date", columns=["Price", "Ticker"])
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pytest.param(FIELDS, id="yfinance"),
+        pytest.param(FIELDS.swaplevel(axis=1).sort_index(axis=1), id="grouped by ticker"),
+        pytest.param(FIELDS.rename_axis(columns=[None, None]), id="older yfinance"),
+        pytest.param(FIELDS.set_axis(FIELDS.columns.map("{0[1]}.{0[0]}".format), axis=1), id="R"),
+        pytest.param(FIELDS.set_axis(FIELDS.columns.map("_".join), axis=1), id="flattened"),
+        pytest.param(FIELDS["Close"].assign(E=9.0, F=99.0), id="closes"),
+        pytest.param(FIELDS["Close"].assign(E=9.0, F=99.0).rename_axis(None), id="unnamed dates"),
+    ],
+)
+@pytest.mark.parametrize("form", ["frame", "X.csv", "German.csv", "X.xlsx", "X.parquet"])
+def test_many_symbols_side_by_side(tmp_path, frame, form):
+    path = tmp_path / form
+    writers = {
+        "X.csv": frame.to_csv,
+        "German.csv": lambda to: frame.to_csv(to, sep=";", decimal=",", date_format="%d.%m.%Y"),
+        "X.xlsx": frame.to_excel,
+        "X.parquet": frame.to_parquet,
+    }
+    writers.get(form, str)(path)
+    bars = read_bars(frame if form == "frame" else path)
+    assert len(bars.columns) == (1 if "E" in frame else 5)
+    for name, values in bars.columns.items():
+        found = values[:, [bars.symbols.index(symbol) for symbol in ("B", "LOW")]]
+        np.testing.assert_allclose(found, FIELDS[name.title()], rtol=1e-14)
+
+
+def test_sheets_are_symbols_and_names_can_be_changed(tmp_path):
+    frame = pd.read_csv(saved(tmp_path, CLEAN))
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for sheet in ("KO", "Procter daily"):
+            frame.to_excel(book, sheet_name=sheet)
+    assert "'Procter daily' stands in" in str(read_bars(tmp_path / "book.xlsx").notes)
+    options = ReadOptions(rename={"Procter*": "PG"})
+    assert read_bars(tmp_path / "book.xlsx", options).symbols == ("KO", "PG")

@@ -1,0 +1,1 @@
+"""Downloads: bars through the vendors that feed paper sessions, and company facts."""

@@ -1,0 +1,57 @@
+"""Company facts from the SEC."""
+
+import gzip
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ...engine.errors import VenueError
+from ...engine.files import staged
+from ...engine.symbols import canonical
+from ..venues.access import Access, environment
+from ..venues.clock import Clock
+from ..venues.contract import Refused
+from ..venues.line import Line, Pacer
+from ..venues.patience import patiently
+
+
+class Edgar:
+    def __init__(self, access: Access, clock: Clock) -> None:
+        agent = (environment().get("SEC_USER_AGENT") or "").strip()
+        if "@" not in agent or not (agent.isascii() and agent.isprintable()):
+            raise VenueError(
+                "The SEC asks who is calling. Set SEC_USER_AGENT to your name and email address, "
+                "in plain letters, in the environment or in a .env file in this folder."
+            )
+        self._line = Line("EDGAR", clock, 600, (), bool(access.endpoint))
+        self._line.headers["User-Agent"] = agent
+        self._endpoint, self._clock, self._pacer = access.endpoint, clock, Pacer(clock, 8, 1.0)
+
+    @cached_property
+    def companies(self) -> dict[str, int]:
+        """Each canonical symbol's number."""
+        rows = self._get("www.sec.gov", "/files/company_tickers.json").json().values()
+        return {canonical(row["ticker"]): int(row["cik_str"]) for row in rows}
+
+    def save(self, symbol: str, path: Path) -> bool:
+        """False if the symbol files no statements, as a fund does not."""
+        if not (number := self.companies.get(canonical(symbol))):
+            return False
+        try:
+            reply = self._get("data.sec.gov", f"/api/xbrl/companyfacts/CIK{number:010}.json")
+        except Refused as error:
+            if error.status == 404:
+                return False
+            raise
+        if not reply.json().get("facts"):
+            raise VenueError(f"EDGAR's reply for {symbol} is empty. Try again later.")
+        with staged(path) as scratch:
+            scratch.write_bytes(gzip.compress(reply.content, mtime=0))
+        return True
+
+    def _get(self, host: str, path: str) -> Any:
+        def get() -> Any:
+            self._pacer.wait()
+            return self._line.get(f"{self._endpoint or f'https://{host}'}{path}")
+
+        return patiently(self._clock, get)

@@ -1,0 +1,63 @@
+"""The bar store: one Parquet file, with a row for each bar of each symbol."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..calendars import DAY
+from ..files import staged
+from ..tables.files import STORE_KEY, STORE_VERSION, opened, store_record
+from .panel import PRICES, Bars
+
+FIELDS = (*PRICES, "volume")
+
+
+def write_store(
+    path: Path,
+    frames: Iterable[tuple[str, pd.DataFrame]],
+    columns: Iterable[str],
+    seconds: int,
+    **record: Any,
+) -> None:
+    """Each symbol's frame is indexed by seconds since 1970, and holds as-traded prices."""
+    names = list(dict.fromkeys([*FIELDS, *columns]))
+    keys = [("time", pa.timestamp("us", "UTC" if seconds < DAY else None)), ("symbol", pa.string())]
+    noted = {STORE_KEY: json.dumps({"format_version": STORE_VERSION} | record).encode()}
+    schema = pa.schema(keys + [(name, pa.float64()) for name in names], noted)
+    with staged(path) as scratch, pq.ParquetWriter(scratch, schema) as writer:
+        for symbol, frame in frames:
+            values = frame.reindex(columns=names).to_numpy(float).T
+            times = frame.index.to_numpy(np.int64) * 10**6
+            writer.write_table(
+                pa.table([times, pa.repeat(symbol, len(frame)), *values], schema=schema)
+            )
+
+
+def stored_record(path: Path) -> dict[str, Any]:
+    with opened(path) as file:
+        return store_record(path, pq.ParquetFile(file)) or {}
+
+
+def stored_frames(path: Path) -> dict[str, pd.DataFrame]:
+    with opened(path) as file:
+        table = pd.read_parquet(file)
+    table.index = pd.DatetimeIndex(table.pop("time")).as_unit("s").astype(np.int64).rename(None)
+    groups = table.groupby(table.pop("symbol"))
+    return {str(symbol): own.dropna(axis="columns", how="all") for symbol, own in groups}
+
+
+def as_traded(bars: Bars) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Frames for `write_store`, from which the same panel is read back."""
+    for column, symbol in enumerate(bars.symbols):
+        rows, frame = bars.present[:, column], bars.frame(symbol)
+        if bars.adjusted[column] or bars.has_traded_prices[column]:
+            basis, frame["adj_close"] = bars.shares_per_unit[rows, column], frame["close"]
+            for name in frame.columns.intersection(FIELDS):
+                frame[name] = frame[name] * basis if name == "volume" else frame[name] / basis
+        yield symbol, frame.set_axis(bars.stamps[rows])

@@ -1,0 +1,1 @@
+"""Files as people and vendors save them, read into tables of dates and numbers."""

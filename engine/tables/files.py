@@ -1,0 +1,183 @@
+"""Files, folders and archives to tables."""
+
+import csv
+import glob
+import gzip
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
+
+from ..errors import DataError, listed
+from ..memory import check_fits
+from .header import POSITIONAL, NoHeader
+from .table import Table, Vocabulary
+from .text import read_text
+
+_TEXT, _WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (*_TEXT, ".parquet", ".feather", ".json", ".zip", *_WORKBOOKS)
+STORE_KEY, STORE_VERSION = b"barstep", 1
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, csv.Error, zipfile.BadZipFile)
+
+
+def suffix(path: PurePath) -> str:
+    """The format's suffix, looking through `.gz`."""
+    return unzipped(path).suffix.lower()
+
+
+def unzipped(path: PurePath) -> PurePath:
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def files_at(path: Path) -> list[Path]:
+    """A file, or those of a folder or a glob."""
+    if (path := path.expanduser()).is_file():
+        return [path]
+    found = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    if files := sorted(file for file in found if file.is_file() and _is_data(file)):
+        return files
+    if path.is_dir():
+        raise DataError(
+            f"{path} holds no {listed(SUFFIXES, 11)} files. Point to the folder that does."
+        )
+    raise DataError(f"No such file or folder: {path}. Check the path.")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The file's bytes, unpacked. Damage that the block meets is reported."""
+    try:
+        with (open if path == unzipped(path) else gzip.open)(path, "rb") as file:
+            yield file
+    except DataError:
+        raise
+    except UnicodeError:
+        raise DataError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
+    except MemoryError:
+        size = path.stat().st_size / 1e9
+        raise DataError(f"{path} ({size:,.1f} GB) does not fit in memory. Split it.") from None
+    except (*_DAMAGE, CalamineError, pa.ArrowException) as error:
+        cause = str(error).strip().rstrip(".")
+        raise DataError(f"{path} cannot be read: {cause}. Repair it or save it again.") from None
+
+
+def read_tables(path: Path, vocabulary: Vocabulary) -> Iterator[Table]:
+    """One, unless the file is an archive or a workbook."""
+    if suffix(path) not in SUFFIXES:
+        raise DataError(
+            f"{path} is not a kind of file that holds data. Use {listed(SUFFIXES, 11)}."
+        )
+    with opened(path) as file:
+        if suffix(path) != ".zip":
+            yield from _tables(str(path), unzipped(path), file, _unpacked_size(path), vocabulary)
+            return
+        with zipfile.ZipFile(file) as archive:
+            names = [
+                n for n in map(PurePath, archive.namelist()) if _is_data(n) and n == unzipped(n)
+            ]
+            if not (names := sorted(name for name in names if suffix(name) != ".zip")):
+                raise DataError(f"{path} holds no table. Give an archive of CSV files.")
+            for name in names:
+                with archive.open(entry := archive.getinfo(name.as_posix())) as member:
+                    yield from _tables(f"{path}/{name}", name, member, entry.file_size, vocabulary)
+
+
+def from_frame(source: str, frame: pd.DataFrame, name: str, vocabulary: Vocabulary) -> Table:
+    """An index that holds the times or the symbols becomes a column."""
+    found = set(map(vocabulary.meaning, frame.columns))
+    indexed = set(map(vocabulary.meaning, frame.index.names)) - found - {None}
+    is_dated = bool(found & {"date", "time"})
+    if "symbol" in indexed or not (is_dated or isinstance(frame.index, pd.RangeIndex)):
+        frame = frame.reset_index(allow_duplicates=True)
+    return Table(source, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name)
+
+
+def store_record(source: object, file: pq.ParquetFile) -> dict[str, Any] | None:
+    """What barstep noted in a Parquet file that it wrote."""
+    if not (text := (file.schema_arrow.metadata or {}).get(STORE_KEY)):
+        return None
+    if (version := (record := json.loads(text))["format_version"]) > STORE_VERSION:
+        raise DataError(
+            f"{source} has format version {version}, but this barstep reads up to "
+            f"{STORE_VERSION}. Upgrade barstep."
+        )
+    return record
+
+
+def _is_data(path: PurePath) -> bool:
+    return suffix(path) in SUFFIXES and not path.name.startswith((".", "~"))
+
+
+def _unpacked_size(path: Path) -> int:
+    size = path.stat().st_size
+    if path == unzipped(path) or size < 4:
+        return size
+    with path.open("rb") as file:  # gzip ends with the size, less any multiple of 4 GiB.
+        file.seek(-4, io.SEEK_END)
+        return min(max(size, int.from_bytes(file.read(), "little")), 30 * size)
+
+
+def _tables(
+    source: str, name: PurePath, file: IO[bytes], size: int, vocabulary: Vocabulary
+) -> Iterator[Table]:
+    kind = name.suffix.lower()
+    if kind in _TEXT:
+        yield Table(source, read_text(source, file, size, vocabulary), name.stem)
+    elif kind in _WORKBOOKS:
+        yield from _sheets(source, name.stem, file, vocabulary)
+    elif kind == ".json":
+        check_fits(source, size / 2)
+        yield from_frame(source, _json_rows(source, json.load(file)), name.stem, vocabulary)
+    elif kind == ".feather":
+        check_fits(source, size / 8)
+        yield from_frame(source, pd.read_feather(file), name.stem, vocabulary)
+    else:
+        store_record(source, parquet := pq.ParquetFile(file))
+        rows = parquet.metadata.num_rows
+        check_fits(f"{source}, with {rows:,} rows,", rows * parquet.metadata.num_columns)
+        yield from_frame(source, parquet.read().to_pandas(), name.stem, vocabulary)
+
+
+def _json_rows(source: str, rows: Any) -> pd.DataFrame:
+    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        return pd.DataFrame(rows)
+    if isinstance(rows, list) and all(isinstance(r, list) and len(r) in (6, 12) for r in rows):
+        return pd.DataFrame([row[:6] for row in rows], columns=list(POSITIONAL))
+    raise DataError(
+        f"{source} is not a table. It must be a list of records, or of "
+        "[time, open, high, low, close, volume] rows as freqtrade writes."
+    )
+
+
+def _sheets(source: str, name: str, file: IO[bytes], vocabulary: Vocabulary) -> list[Table]:
+    """Each sheet as the text that it would be saved as. Those that hold no table are left out."""
+    workbook, tables, refusals = (
+        CalamineWorkbook.from_filelike(file),
+        [],
+        [],
+    )
+    for sheet in workbook.sheet_names:
+        text, place = io.StringIO(), f"{source}, sheet {sheet}"
+        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+        csv.writer(text, "excel-tab").writerows(map(_written, row) for row in rows)
+        data = io.BytesIO(text.getvalue().encode("utf-8-sig"))
+        try:
+            tables.append(Table(place, read_text(place, data, 0, vocabulary), sheet))
+        except NoHeader as refusal:
+            refusals.append(refusal)
+    if not tables:
+        raise refusals[0]
+    return tables if len(tables) > 1 else [Table(source, tables[0].frame, name)]
+
+
+def _written(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else " ".join(str(cell).split())

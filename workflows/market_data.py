@@ -1,0 +1,131 @@
+"""Bars from wherever an experiment or a command names, with the columns that go beside them."""
+
+import glob
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from platformdirs import user_cache_path
+
+from ..brokers.venues.access import Access
+from ..brokers.venues.clock import Clock
+from ..engine import bars as engine
+from ..engine.bars import Bars, ReadOptions
+from ..engine.bars.options import EDGAR
+from ..engine.calendars import DAY, interval_seconds
+from ..engine.dates import DateText
+from ..engine.errors import DataError, SettingsError, VenueError
+from ..engine.extras import Extras
+from ..engine.progress import Progress, part_of, silent
+from ..engine.settings import Names, Settings, validated
+from ..engine.symbols import canonical
+from ..policies.policy_file import Policy
+
+_SHORTHAND = re.compile(r"(binance|alpaca|yahoo|tiingo):([^@]+)(?:@(.+))?")
+_FACTS_LAST = 7 * DAY  # while EDGAR cannot be reached
+
+
+class Download(Settings):
+    """Bars to fetch, in place of a path."""
+
+    source: str
+    symbols: Names
+    interval: str = "1d"
+    start: DateText | None = None
+    end: DateText | None = None
+    access: Access = Access()
+
+
+def as_download(data: Any) -> Download | None:
+    """From settings, or from text such as `binance:BTC/USDT,ETH/USDT@1h`."""
+    if isinstance(data, list | tuple) and len(data) == 1:
+        data = data[0]
+    if isinstance(data, str) and (found := _SHORTHAND.fullmatch(data)):
+        symbols = [symbol.strip() for symbol in found[2].split(",")]
+        data = {"source": found[1], "symbols": symbols, "interval": found[3] or "1d"}
+    is_settings = isinstance(data, Mapping) and any(isinstance(v, str) for v in data.values())
+    return validated(Download, data, "data") if is_settings else None
+
+
+def read_bars(
+    source: Any, options: ReadOptions | Mapping[str, Any] | None = None, progress: Progress = silent
+) -> Bars:
+    """Read bars into one aligned panel.
+
+    `source` is a file, folder or glob, a list of those, a pandas frame, a dict of frames by
+    symbol, or a download. `options` are an experiment's `read` settings.
+
+        read_bars("prices/", {"interval": "1w"})
+        read_bars({"source": "yahoo", "symbols": ["KO", "PG"], "start": 2015})
+    """
+    options = validated(ReadOptions, options or {}, "read")
+    download = as_download(source)
+    bars = engine.read_bars(_downloaded(download, progress) if download else source, options)
+    return extras_of(options, download.access if download else Access()).attach(bars)
+
+
+def extras_of(options: ReadOptions, access: Access) -> Extras:
+    return Extras(options, partial(_company_facts, access))
+
+
+def with_sources_of(policies: Sequence[Policy], options: ReadOptions) -> ReadOptions:
+    """`options`, after the columns and statements that these policies were trained with."""
+
+    def paths(key: str) -> tuple[str, ...]:
+        theirs = (path for policy in policies for path in getattr(policy.training.read, key))
+        found = [path for path in theirs if path == EDGAR or glob.glob(path)]  # noqa: PTH207
+        own = getattr(options, key)
+        return (*(path for path in dict.fromkeys(found) if path not in own), *own)
+
+    return options.changed(columns=paths("columns"), fundamentals=paths("fundamentals"))
+
+
+def _cached(access: Access, folder: str, symbol: str, suffix: str) -> Path:
+    root = Path(os.environ.get("BARSTEP_CACHE") or user_cache_path("barstep"))
+    # What a stand-in or another feed gives must never pass for the real thing.
+    variant = access.model_dump(exclude_defaults=True).values()
+    return root / quote("-".join(map(str, [folder, *variant])), "") / (quote(symbol, "") + suffix)
+
+
+def _downloaded(download: Download, progress: Progress) -> Bars:
+    from ..brokers.history.fetch import update_store
+    from ..brokers.history.sources import Sources
+
+    name, symbols, access = download.source.lower(), download.symbols, download.access
+    if not symbols:
+        raise SettingsError("data.symbols is empty. Name the symbols to fetch.")
+    sources, paths = Sources(name, interval_seconds(download.interval), access, Clock()), []
+    dates = download.start, download.end
+    for number, symbol in enumerate(symbols):
+        paths.append(path := _cached(access, f"{name}-{download.interval}", symbol, ".parquet"))
+        update_store(path, sources, [symbol], dates, False, part_of(progress, number, len(symbols)))
+    bars = engine.read_bars(paths)
+    if not (rows := bars.rows(*dates)):
+        raise DataError(f"There are no bars from data.start to data.end, only {bars.dates}.")
+    return bars.cut(rows)
+
+
+def _company_facts(access: Access, symbols: Sequence[str]) -> list[Path]:
+    """Fetched once a day. An empty file stands for a symbol that has none."""
+    paths = {symbol: _cached(access, "edgar", canonical(symbol), ".json.gz") for symbol in symbols}
+    today, edgar = time.time() // DAY * DAY, None
+    for symbol, path in paths.items():
+        if (saved := path.stat().st_mtime if path.exists() else 0) >= today:
+            continue
+        from ..brokers.history.edgar import Edgar
+
+        try:
+            edgar = edgar or Edgar(access, Clock())
+            if not edgar.save(symbol, path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch()
+        except VenueError:
+            if saved < today - _FACTS_LAST or not all(map(Path.exists, paths.values())):
+                raise
+            break
+    return [path for path in paths.values() if path.stat().st_size]
