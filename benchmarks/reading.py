@@ -67,7 +67,9 @@ def main():
                 raise SystemExit(f"The readers did not do the same work: {runs}")
             for reader, results in runs.items():
                 seconds, peak, size, _ = map(statistics.median, zip(*results, strict=True))
-                print(f"{symbols:5} symbols  {reader:8}{seconds:5.2f} s  {peak:5.0f} MB for {size:.0f}")
+                print(
+                    f"{symbols:5} symbols {reader:8}{seconds:5.2f} s {peak:5.0f} MB for {size:.0f}"
+                )
 
 
 if __name__ == "__main__":

@@ -70,16 +70,23 @@ def moment(seconds: float) -> str:
 
 def steps_in_seconds(times: np.ndarray) -> np.ndarray:
     """Seconds between sorted stamps, with months of any length counted as 30 days."""
-    steps = np.diff(times) // np.timedelta64(1, "s")
-    months = np.round(steps / (30.44 * DAY)).astype(np.int64)
-    is_monthly = (months > 0) & (np.abs(steps - months * 30.44 * DAY) <= 4 * DAY)
-    return np.where(is_monthly, months * _MONTH, steps)
+    steps = np.diff(times.astype("datetime64[us]", copy=False).view(np.int64))
+    steps //= 10**6
+    long = np.flatnonzero(steps > 26 * DAY)
+    months = np.round(steps[long] / (30.44 * DAY)).astype(np.int64)
+    is_monthly = np.abs(steps[long] - months * 30.44 * DAY) <= 4 * DAY
+    steps[long[is_monthly]] = months[is_monthly] * _MONTH
+    return steps
 
 
 def usual_step(times: np.ndarray) -> int:
     """The commonest step between sorted stamps, in seconds; the shortest wins a tie."""
-    steps, counts = np.unique(steps_in_seconds(times), return_counts=True)
-    return int(steps[counts.argmax()]) if len(steps) else DAY
+    if not len(steps := steps_in_seconds(times)):
+        return DAY
+    if 2 * np.count_nonzero(steps == (likely := steps[:9].min())) > len(steps):
+        return int(likely)
+    distinct, counts = np.unique(steps, return_counts=True)
+    return int(distinct[counts.argmax()])
 
 
 def infer_calendar(times: np.ndarray, seconds: int) -> Calendar:

@@ -57,7 +57,7 @@ class Extras:
             rows = _latest(series.stamps + _wait(series, bars), bars, 3 * series.step + _WEEKEND)
             for name, values in series.columns.items():
                 panel = columns.setdefault(name, np.full(bars.present.shape, np.nan))
-                panel[np.ix_(rows >= 0, owners)] = values[rows[rows >= 0], None]
+                panel[np.flatnonzero(rows >= 0)[:, None], owners] = values[rows[rows >= 0], None]
         masked = {name: np.where(bars.present, own, np.nan) for name, own in columns.items()}
         return replace(bars, columns=bars.columns | masked) if columns else bars
 
@@ -145,7 +145,7 @@ def _unmatched(setting: str, offered: Iterable[str], bars: Bars) -> DataError:
 
 
 def _own_series(files: list[Path], options: ReadOptions) -> list[_Series]:
-    pieces: dict[tuple[str, bool, tuple[str, ...]], list[pd.DataFrame]] = {}
+    pieces: dict[tuple[str, bool, tuple], list[pd.DataFrame]] = {}
     for path in files:
         for symbol, shared, frame in _own_frames(path, options):
             pieces.setdefault((symbol, shared, tuple(frame)), []).append(frame)

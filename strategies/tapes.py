@@ -7,7 +7,7 @@ import numpy as np
 
 from ..engine.bars import Bars
 from ..engine.bars.align import align
-from ..engine.bars.clean import SymbolBars
+from ..engine.bars.clean import BarRows
 from ..engine.day_numbers import to_seconds
 from ..engine.errors import DataError, listed
 from ..engine.features.compute import raw_values
@@ -129,7 +129,7 @@ def _times(day_numbers: Any, setup: Setup) -> Any:
     return _stamp(day_numbers, setup).astype("datetime64[s]").astype("datetime64[us]")
 
 
-def _read_feed(symbol: str, feed: Any, setup: Setup, ahead: int, size: int) -> SymbolBars:
+def _read_feed(symbol: str, feed: Any, setup: Setup, ahead: int, size: int) -> BarRows:
     """The `size` bars of a feed that end `ahead` bars from its current one."""
     lines = {
         name.lower(): np.array(getattr(feed.lines, name).get(ago=ahead, size=size))
@@ -138,4 +138,4 @@ def _read_feed(symbol: str, feed: Any, setup: Setup, ahead: int, size: int) -> S
     has_bar = ~np.isnan(lines["close"])
     lines = {name: values[has_bar] for name, values in lines.items()}
     times = _times(lines.pop("datetime"), setup)
-    return SymbolBars(symbol, f"the feed {symbol}", np.arange(len(times)) + 1, times, lines)
+    return BarRows((symbol,), f"the feed {symbol}", np.arange(len(times)) + 1, times, lines)

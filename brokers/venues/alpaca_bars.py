@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.bars.clean import SymbolBars
+from ...engine.bars.clean import BarRows
 from ...engine.calendars import DAY, interval_name, moment
 from ...engine.errors import VenueError
 from ...engine.hours import Hours, NewYorkHours
@@ -37,7 +37,7 @@ class AlpacaBars:
         self.delay += _AFTER_HOURS * self._by_day
         self.sync_clock = self._clients.sync_clock
 
-    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[SymbolBars]:
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         codes = [alpaca_code(symbol) for symbol in symbols]
         query = {
             "symbols": ",".join(codes),
@@ -59,7 +59,7 @@ class AlpacaBars:
             for symbol, code in zip(symbols, codes, strict=True)
         ]
 
-    def _part(self, symbol: str, traded: list[Any], adjusted: Any) -> SymbolBars:
+    def _part(self, symbol: str, traded: list[Any], adjusted: Any) -> BarRows:
         columns = {name: np.array([bar[name[0]] for bar in traded], float) for name in FIELDS}
         if not self._coins:
             closes = {bar["t"]: bar["c"] for bar in adjusted or ()}

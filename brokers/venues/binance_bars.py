@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ...engine.bars.clean import SymbolBars
+from ...engine.bars.clean import BarRows
 from ...engine.calendars import interval_name
 from ...engine.errors import VenueError, listed
 from ...engine.hours import Hours
@@ -32,11 +32,11 @@ class BinanceBars:
     def sync_clock(self) -> None:
         self._clock.sync(lambda: server_time(self._client))
 
-    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[SymbolBars]:
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             return list(pool.map(lambda symbol: self._bars_of(symbol, first, last), symbols))
 
-    def _bars_of(self, symbol: str, first: int, last: int) -> SymbolBars:
+    def _bars_of(self, symbol: str, first: int, last: int) -> BarRows:
         query = {"symbol": binance_code(symbol), "interval": self._interval, "limit": _PAGE}
         rows, start, end = [], first * 1000, last * 1000
         while start <= end:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
-from ...engine.bars.clean import SymbolBars
+from ...engine.bars.clean import BarRows
 from ...engine.errors import VenueError
 from ...engine.hours import Hours
 from ..tickets import Kind
@@ -85,7 +85,7 @@ class Vendor(Protocol):
 
     def sync_clock(self) -> None: ...
 
-    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[SymbolBars]:
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         """As-traded bars stamped `first` to `last`, with `adj_close` if anything was adjusted."""
         ...
 

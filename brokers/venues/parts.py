@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ...engine.bars.clean import SymbolBars
+from ...engine.bars.clean import BarRows
 
 FIELDS = ("open", "high", "low", "close", "volume")
 
 
-def symbol_bars(symbol: str, stamps: np.ndarray, columns: dict[str, np.ndarray]) -> SymbolBars:
+def symbol_bars(symbol: str, stamps: np.ndarray, columns: dict[str, np.ndarray]) -> BarRows:
     """A row without a positive close is a missing bar, and a repeated stamp keeps its last row."""
     kept = (columns["close"] > 0) & (columns.get("adj_close", columns["close"]) > 0)
     kept[:-1] &= stamps[:-1] != stamps[1:]
     times = stamps[kept].astype("datetime64[s]").astype("datetime64[us]")
     own = {name: values[kept] for name, values in columns.items()}
-    return SymbolBars(symbol, "the feed", np.arange(len(times)) + 1, times, own)
+    return BarRows((symbol,), "the feed", np.arange(len(times)) + 1, times, own)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...engine.bars.clean import SymbolBars
+from ...engine.bars.clean import BarRows
 from ...engine.calendars import DAY, interval_name, moment
 from ...engine.errors import VenueError
 from ...engine.hours import Hours, NewYorkHours
@@ -30,10 +30,10 @@ class TiingoBars:
     def sync_clock(self) -> None:
         """Tiingo tells no time, so this machine's stands."""
 
-    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[SymbolBars]:
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         return [self._bars_of(symbol, first, last) for symbol in symbols]
 
-    def _bars_of(self, symbol: str, first: int, last: int) -> SymbolBars:
+    def _bars_of(self, symbol: str, first: int, last: int) -> BarRows:
         if (
             pair(symbol)
             or not (code := canonical(symbol).replace(".", "-")).replace("-", "").isalnum()
@@ -42,7 +42,7 @@ class TiingoBars:
                 f"'{symbol}' does not read as a US stock, which is all that is fetched from Tiingo."
             )
         query = {"startDate": moment(first)[:10], "endDate": moment(last)[:10]}
-        path, names = "tiingo/daily", dict(zip(FIELDS, FIELDS, strict=True))
+        path, names = "tiingo/daily", {str(name): str(name) for name in FIELDS}
         if self.hours.seconds == DAY:
             names["adj_close"] = "adjClose"
         else:

@@ -9,7 +9,7 @@ import requests
 import yfinance
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError
 
-from ...engine.bars.clean import SymbolBars
+from ...engine.bars.clean import BarRows
 from ...engine.calendars import DAY, interval_name
 from ...engine.errors import VenueError, listed
 from ...engine.hours import Hours, NewYorkHours
@@ -37,10 +37,10 @@ class YahooBars:
     def sync_clock(self) -> None:
         """Yahoo tells no time, so this machine's stands."""
 
-    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[SymbolBars]:
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         return [self._bars_of(symbol, first) for symbol in symbols]
 
-    def _bars_of(self, symbol: str, first: int) -> SymbolBars:
+    def _bars_of(self, symbol: str, first: int) -> BarRows:
         ticker = yfinance.Ticker(_yahoo_code(symbol), session=self._session)
         try:
             # With no end: later splits are needed to undo them, and a past range is cached.

@@ -1,59 +1,73 @@
-"""Each symbol's bars onto one clock and one price basis."""
+"""Rows of bars onto one clock and one price basis."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 
 from ..calendars import interval_name, steps_in_seconds, usual_step
 from ..errors import DataError, listed
 from ..memory import check_fits
-from .clean import Columns, SymbolBars
+from .clean import BarRows, Columns
 from .panel import PRICES, Bars, Note
 
 MAX_CELLS = 50_000_000  # bars times symbols
 
 
-def align(parts: Iterable[SymbolBars], seconds: int | None = None) -> Bars:
+def align(rows: Iterable[BarRows], seconds: int | None = None) -> Bars:
     """Join the parts into a panel on the union of their stamps, `seconds` apart if given."""
-    by_symbol: dict[str, list[SymbolBars]] = defaultdict(list)
-    for part in parts:
-        by_symbol[part.symbol].append(part)
-    if not by_symbol:
+    if not (parts := list(rows)):
         raise DataError("The data holds no bars. Give at least one close.")
-    symbols = tuple(sorted(by_symbol))
-    notes = dict.fromkeys(n for own in by_symbol.values() for part in own for n in part.notes)
-    counts = {symbol: sum(len(part.times) for part in own) for symbol, own in by_symbol.items()}
-    merged = {symbol: _merge(by_symbol.pop(symbol)) for symbol in symbols}
-    stamps = {symbol: times for symbol, (times, _) in merged.items()}
-    if repeats := {s: extra for s in symbols if (extra := counts[s] - len(stamps[s]))}:
-        text = f"Repeated bars are read once: {sum(repeats.values()):,} of {listed(repeats)}."
-        notes[Note("duplicates", text, "warning")] = None
-    times = _union(list(stamps.values()))
-    seconds = seconds or _common_interval(stamps, times)
-    shape = (len(times), len(symbols))
-    _check_size(shape, 1 + len({name for _, columns in merged.values() for name in columns}))
+    symbols = tuple(sorted({symbol for part in parts for symbol in part.symbols}))
+    times, cells = _places(parts, symbols)
+    shape, names = (len(times), len(symbols)), sorted({n for part in parts for n in part.columns})
+    _check_size(shape, 1 + len(names))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        spread = pool.map(lambda name: _spread(name, parts, cells, shape), names)
+        panel = dict(zip(names, spread, strict=True))
+    present, notes = ~np.isnan(panel["close"]), [note for part in parts for note in part.notes]
+    if np.count_nonzero(present) < sum(map(len, cells)):
+        notes.append(_repeats(parts, cells, panel, times, symbols))
+    parts.clear()  # Their memory is wanted for what follows.
 
-    panel: Columns = defaultdict(lambda: np.full(shape, np.nan))
-    shares_per_unit = np.full(shape, np.nan)
-    adjusted = np.zeros(len(symbols), dtype=bool)
-    for at, symbol in enumerate(symbols):
-        own_times, columns = merged.pop(symbol)
-        rows = slice(None) if len(own_times) == len(times) else np.searchsorted(times, own_times)
-        factor = _total_return_factor(symbol, own_times, columns)
-        adjusted[at] = factor is not None
-        shares_per_unit[rows, at] = factor = 1.0 if factor is None else factor
-        _widen_range(columns)
-        for name, values in columns.items():
-            scale = factor if name in PRICES else 1 / factor if name == "volume" else 1.0
-            panel[name][rows, at] = values * scale
-    return Bars(times, symbols, dict(panel), shares_per_unit, adjusted, seconds, tuple(notes))
+    seconds = seconds or _common_interval(times, present, symbols)
+    given = {name: _has_values(values) for name, values in panel.items()}
+    panel = {name: values for name, values in panel.items() if given[name].any() or name == "close"}
+    _widen_range(panel, given)
+    basis, adjusted = _total_return_factor(panel, given, present, times, symbols)
+    for name in panel.keys() & {*PRICES, "volume"} if adjusted.any() else ():
+        panel[name] *= 1 / basis if name == "volume" else basis
+    return Bars(times, symbols, panel, basis, adjusted, seconds, tuple(dict.fromkeys(notes)))
 
 
-def _union(stamps: list[np.ndarray]) -> np.ndarray:
-    different = [stamps[0], *(own for own in stamps if not np.array_equal(own, stamps[0]))]
-    times = np.sort(np.concatenate(different).view(np.int64)).view(stamps[0].dtype)
-    return np.delete(times, np.flatnonzero(times[1:] == times[:-1]))
+def _places(parts: list[BarRows], symbols: Sequence[str]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The panel's times, and each row's place among its cells."""
+    found = [_distinct(part.times.view(np.int64)) for part in parts]
+    times = found[0][0]
+    if others := [own for own, _ in found[1:] if not np.array_equal(own, times)]:
+        times = _distinct(np.sort(np.concatenate([times, *others])))[0]
+    columns, cells = {symbol: column for column, symbol in enumerate(symbols)}, []
+    for part, (own, rows) in zip(parts, found, strict=True):
+        rows = rows if len(own) == len(times) else times.searchsorted(own)[rows]
+        rows *= len(symbols)
+        rows += np.array([columns[symbol] for symbol in part.symbols], np.int32)[part.owners]
+        cells.append(rows)
+    return times.view("datetime64[us]"), cells
+
+
+def _distinct(stamps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted stamps, and where each given one is among them."""
+    if (stamps[1:] > stamps[:-1]).all():
+        return stamps.copy(), np.arange(len(stamps))
+    if (stamps[1:] >= stamps[:-1]).all():
+        starts = np.flatnonzero(np.r_[True, stamps[1:] != stamps[:-1]])
+        return stamps[starts], np.repeat(
+            np.arange(len(starts)), np.diff(starts, append=len(stamps))
+        )
+    codes, distinct = pd.factorize(stamps, sort=True)
+    return distinct, codes
 
 
 def _check_size(shape: tuple[int, int], columns: int) -> None:
@@ -66,49 +80,65 @@ def _check_size(shape: tuple[int, int], columns: int) -> None:
     check_fits(size, cells * columns)
 
 
-def _merge(parts: list[SymbolBars]) -> tuple[np.ndarray, Columns]:
-    """One symbol's parts in time order. A repeated bar must repeat exactly."""
-    if len(parts) == 1 and (parts[0].times[1:] > parts[0].times[:-1]).all():
-        return parts[0].times, _not_empty(parts[0].columns)
-    times = np.concatenate([part.times for part in parts])
-    order = np.argsort(times, kind="stable")
-    times = times[order]
-    columns = {
-        name: np.concatenate([p.columns.get(name, np.full(len(p.times), np.nan)) for p in parts])[
-            order
-        ]
-        for name in sorted({name for part in parts for name in part.columns})
-    }
-    repeats = np.flatnonzero(times[1:] == times[:-1])
-    for name, values in columns.items():
-        same = np.isclose(values[repeats], values[repeats + 1], rtol=1e-9, atol=0, equal_nan=True)
-        if not same.all():
-            at = repeats[same.argmin()]
-            places = [f"{part.source}, row {row}" for part in parts for row in part.rows]
-            raise DataError(
-                f"{parts[0].symbol} has two bars at {times[at].astype('datetime64[s]')} with "
-                f"different {name}: {places[order[at]]} and {places[order[at + 1]]}. "
-                "Remove one, or add a symbol column if they are different symbols."
-            )
-    kept = {name: np.delete(values, repeats) for name, values in columns.items()}
-    return np.delete(times, repeats), _not_empty(kept)
+def _spread(
+    name: str, parts: list[BarRows], cells: list[np.ndarray], shape: tuple[int, int]
+) -> np.ndarray:
+    values = np.full(shape, np.nan)
+    for part, own in zip(parts, cells, strict=True):
+        if name in part.columns:
+            values.ravel()[own] = part.columns[name]
+    return values
 
 
-def _not_empty(columns: Columns) -> Columns:
-    return {n: v for n, v in sorted(columns.items()) if n == "close" or not np.isnan(v).all()}
+def _has_values(values: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(values[-1:]).all(axis=0)
+    return known if known.all() else ~np.isnan(values).all(axis=0)
 
 
-def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
-    steps = {symbol: usual_step(times) for symbol, times in stamps.items() if len(times) > 1}
-    union_step = usual_step(union)
-    if not steps:
+def _repeats(
+    parts: list[BarRows],
+    cells: list[np.ndarray],
+    panel: Columns,
+    times: np.ndarray,
+    symbols: Sequence[str],
+) -> Note:
+    """A repeated bar must repeat exactly."""
+    pairs = list(zip(parts, cells, strict=True))
+    for part, own in pairs:
+        for name, values in part.columns.items():
+            same = np.isclose(values, panel[name].ravel()[own], rtol=1e-9, atol=0, equal_nan=True)
+            if not same.all():
+                cell = own[at := same.argmin()]
+                row, column = divmod(cell, len(symbols))
+                others = [f"{p.source}, row {n}" for p, c in pairs for n in p.rows[c == cell]]
+                raise DataError(
+                    f"{symbols[column]} has two bars at {times[row].astype('datetime64[s]')} with "
+                    f"different {name}: {part.source}, row {part.rows[at]} and {others[-1]}. "
+                    "Remove one, or add a symbol column if they are different symbols."
+                )
+    counts = np.bincount(np.concatenate(cells), minlength=panel["close"].size)
+    extra = np.maximum(counts - 1, 0).reshape(-1, len(symbols)).sum(axis=0)
+    whose = listed(np.array(symbols)[extra > 0])
+    return Note(
+        "duplicates", f"Repeated bars are read once: {extra.sum():,} of {whose}.", "warning"
+    )
+
+
+def _common_interval(times: np.ndarray, present: np.ndarray, symbols: Sequence[str]) -> int:
+    union_step = usual_step(times)
+    # Symbols that have most of the bars have the interval of the union.
+    counts = dict(zip(symbols, np.count_nonzero(present, axis=0).tolist(), strict=True))
+    if union_step and min(counts.values()) > 0.9 * len(times):
         return union_step
-    finest = min(steps, key=lambda symbol: (steps[symbol], -len(stamps[symbol])))
+    stamps = {symbol: times[own] for symbol, own in zip(symbols, present.T.copy(), strict=True)}
+    if not (steps := {symbol: usual_step(own) for symbol, own in stamps.items() if len(own) > 1}):
+        return union_step
+    finest = min(steps, key=lambda symbol: (steps[symbol], -counts[symbol]))
     seconds = steps[finest]
     if seconds == 0:
         raise DataError(f"{finest} has several bars a second. Resample to 1s or longer.")
-    for symbol, times in stamps.items():
-        if len(times) > 4 and steps_in_seconds(times).min() > seconds:
+    for symbol in (symbol for symbol in steps if steps[symbol] > seconds):
+        if counts[symbol] > 4 and steps_in_seconds(stamps[symbol]).min() > seconds:
             raise DataError(
                 f"{finest} has {interval_name(seconds)} bars but {symbol} has "
                 f"{interval_name(steps[symbol])} bars. Use one interval for all symbols."
@@ -122,29 +152,33 @@ def _common_interval(stamps: dict[str, np.ndarray], union: np.ndarray) -> int:
     return min(seconds, union_step)
 
 
-def _total_return_factor(symbol: str, times: np.ndarray, columns: Columns) -> np.ndarray | None:
-    """Total-return price over as-traded price, if the columns tell. Removes those that do."""
-    adj_close, dividend, split = (columns.pop(n, None) for n in ("adj_close", "dividend", "split"))
-    close = columns["close"]
-    if adj_close is not None:
-        if (blank := np.isnan(adj_close)).any():
+def _total_return_factor(
+    panel: Columns, given: Columns, present: np.ndarray, times: np.ndarray, symbols: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Total-return price over as-traded price, and the symbols whose columns tell it.
+
+    Removes those columns.
+    """
+    close, factor = panel["close"], np.where(present, 1.0, np.nan)
+    adjusted = np.zeros(len(symbols), dtype=bool)
+    if events := [name for name in ("dividend", "split") if name in panel]:
+        growth = 1 + np.nan_to_num(panel.pop("dividend", 0.0) / close)
+        factor *= np.cumprod(growth * np.nan_to_num(panel.pop("split", 1.0), nan=1.0), axis=0)
+        adjusted |= np.any([given[name] for name in events], axis=0)
+    if (adj_close := panel.pop("adj_close", None)) is not None:
+        if (blank := np.isnan(adj_close) & present & given["adj_close"]).any():
+            row, column = np.argwhere(blank)[0]
             raise DataError(
-                f"{symbol} has a close but no adjusted close on "
-                f"{times[blank.argmax()].astype('datetime64[D]')}. Fill it in, or remove the row."
+                f"{symbols[column]} has a close but no adjusted close on "
+                f"{times[row].astype('datetime64[D]')}. Fill it in, or remove the row."
             )
-        return adj_close / close
-    if dividend is None and split is None:
-        return None
-    growth = np.ones(len(close))
-    if dividend is not None:
-        growth *= 1 + np.nan_to_num(dividend) / close
-    if split is not None:
-        growth *= np.nan_to_num(split, nan=1.0)
-    return np.cumprod(growth)
+        np.divide(adj_close, close, out=factor, where=given["adj_close"])
+        adjusted |= given["adj_close"]
+    return factor, adjusted
 
 
-def _widen_range(columns: Columns) -> None:
+def _widen_range(panel: Columns, given: Columns) -> None:
     for name, outermost in (("high", np.fmax), ("low", np.fmin)):
-        if name in columns:
-            ends = outermost(columns["close"], columns.get("open", columns["close"]))
-            columns[name] = outermost(columns[name], ends)
+        for end in panel.keys() & {"open", "close"} if name in panel else ():
+            where = True if given[name].all() else given[name]
+            outermost(panel[name], panel[end], out=panel[name], where=where)

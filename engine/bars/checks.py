@@ -64,7 +64,7 @@ def _gaps(bars: Bars) -> Iterator[Note]:
         rows = np.flatnonzero(bars.present[:, column])
         if (missing := np.diff(skipped[rows]) - 1).any():
             at, counts[symbol] = missing.argmax(), int(missing.sum())
-            longest = max(longest, (int(missing[at]), symbol, rows[at], rows[at + 1]))
+            longest = max(longest, (int(missing[at]), symbol, rows.item(at), rows.item(at + 1)))
     if counts:
         most, symbol, before, after = longest
         is_long = bars.stamps[after] - bars.stamps[before] > _LONG_GAP + bars.seconds
@@ -97,7 +97,7 @@ def _stale_runs(bars: Bars) -> Iterator[Note]:
         rows = np.flatnonzero(bars.present[:, column])
         starts = np.flatnonzero(np.diff(bars.columns["close"][rows, column], prepend=0, append=0))
         if (lengths := np.diff(starts)).max(initial=0) > least:
-            since = bars.stamp(rows[starts[lengths.argmax()]])
+            since = bars.stamp(rows.item(starts.item(lengths.argmax())))
             runs.append(f"{symbol} for {lengths.max():,} bars from {since}")
     if runs:
         yield Note("stale", f"The close does not move: {listed(runs, 4)}.", "warning")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,19 +26,23 @@ Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class SymbolBars:
-    """One symbol's rows from one table, in the table's order."""
+class BarRows:
+    """Bars of one table, in the table's order.
 
-    symbol: str
+    rows: their numbers there. owners: each one's place in `symbols`.
+    """
+
+    symbols: tuple[str, ...]
     source: str
-    rows: np.ndarray
+    rows: Any
     times: np.ndarray
     columns: Columns
     notes: tuple[Note, ...] = ()
+    owners: np.ndarray | int = 0
 
 
-def clean(table: Table, options: ReadOptions) -> Iterator[SymbolBars]:
-    """Check a table and split it by symbol. A row without a close is a missing bar."""
+def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
+    """Check a table. A row without a close is a missing bar."""
     table, fields, is_wide = layout_of(table)
     if (table := with_values(table, [own["close"] for own in fields.values()])).frame.empty:
         raise DataError(f"{table.source} holds no bars. Give a file with at least one close.")
@@ -46,7 +51,7 @@ def clean(table: Table, options: ReadOptions) -> Iterator[SymbolBars]:
     numbers = parse_numbers(table, labels, [label for label in labels if labels[label] in NUMBERS])
     if is_wide:
         _check_not_one_symbol(table, numbers)
-    notes, row_numbers = [_ZONE_NOTE] * zone_is_assumed, table.frame.index.to_numpy()
+    notes = [_ZONE_NOTE] * zone_is_assumed
     for owner, own in fields.items():
         columns = {name: numbers[label] for name, label in own.items() if label in numbers}
         if _has_adjusted_close(columns):
@@ -57,20 +62,30 @@ def clean(table: Table, options: ReadOptions) -> Iterator[SymbolBars]:
         if owner is None and "symbol" not in table.frame:
             owner = _BINANCE_ARCHIVE.sub("", table.name)
             notes += [_name_note(owner)] * (options.renamed(owner) == owner)
-        groups = {owner: np.arange(len(times))} if owner else rows_by_symbol(table)
-        for symbol, rows in groups.items():
-            if len(rows := rows[~np.isnan(columns["close"][rows])]):
-                found = row_numbers[rows], times[rows], {n: v[rows] for n, v in columns.items()}
-                yield SymbolBars(options.renamed(symbol), table.source, *found, tuple(notes))
+        owners, symbols = (0, [owner]) if owner else _owners(table)
+        has_bar = ~np.isnan(columns["close"])
+        kept = slice(None) if has_bar.all() else has_bar
+        if has_bar.any():
+            yield BarRows(
+                tuple(map(options.renamed, symbols)),
+                table.source,
+                table.frame.index[kept],
+                times[kept],
+                {name: values[kept] for name, values in columns.items()},
+                tuple(notes),
+                owners if isinstance(owners, int) else owners[kept],
+            )
 
 
 def with_values(table: Table, labels: list[str]) -> Table:
     """Without rows that have none of these, repeated headers and a closing total."""
     frame = table.frame
-    kept = frame[labels].notna().any(axis=1)
+    kept = np.any([frame[label].notna().to_numpy() for label in labels], axis=0)
     if not pd.api.types.is_numeric_dtype(cells := frame[labels[0]]):
         words = cells[cells.astype(str).str.fullmatch(r"[A-Za-z<][^\d]+")]
-        kept &= ~cells.isin([word for word in words.unique() if column_name(word) == labels[0]])
+        kept &= ~cells.isin(
+            [word for word in words.unique() if column_name(word) == labels[0]]
+        ).to_numpy()
     frame = frame if kept.all() else frame[kept]
     if len(frame) and str(frame.iloc[-1, 0]).strip(" :").lower() in _SUMMARY_ROWS:
         frame = frame.iloc[:-1]
@@ -98,6 +113,8 @@ def _has_adjusted_close(columns: Columns) -> bool:
     if "adj_close" in columns or not {"high", "low"} <= columns.keys():
         return False
     close, high, low = (columns[name] for name in ("close", "high", "low"))
+    if not (close < low).any():
+        return False
     below, above = (close < low * 0.9995).sum(), (close > high * 1.0005).sum()
     return bool(below >= max(5, len(close) / 50, 5 * above) and not (high < low).any())
 
@@ -139,6 +156,8 @@ def _check_prices(table: Table, columns: dict[str, np.ndarray]) -> None:
         refuse(high < low, f"high ({{}}) is below low ({{}}). {swapped}", high, low)
         for name in sorted({"open", "close"} & columns.keys()):
             price = columns[name]
+            if not ((price < low).any() or (price > high).any()):
+                continue
             refuse(
                 (price < low * (1 - RANGE_TOLERANCE)) | (price > high * (1 + RANGE_TOLERANCE)),
                 f"{name} ({{}}) lies outside low to high ({{}} to {{}}). "
@@ -147,12 +166,19 @@ def _check_prices(table: Table, columns: dict[str, np.ndarray]) -> None:
             )
 
 
+def _owners(table: Table) -> tuple[np.ndarray, list[str]]:
+    cells = table.frame["symbol"].astype("category")
+    codes, names = cells.cat.codes.to_numpy(), cells.cat.categories.astype(str)
+    if not (used := np.isin(np.arange(len(names)), pd.unique(codes))).all():
+        codes, names = np.r_[np.cumsum(used) - 1, -1][codes], names[used]
+    symbols = [name.strip(' "\u00a0\t') for name in names]
+    if "" in symbols or codes.min() < 0:
+        blank = np.array([*symbols, ""])[codes] == ""
+        raise table.fault(table.first_row(blank), "the symbol is empty. Fill it in.")
+    return codes, symbols
+
+
 def rows_by_symbol(table: Table) -> dict[str, np.ndarray]:
-    codes, spellings = pd.factorize(table.frame["symbol"], use_na_sentinel=False)
-    stripped = pd.Series(spellings).astype(str).fillna("").str.strip(' "\u00a0\t')
-    if (blank := (stripped == "").to_numpy()).any():
-        raise table.fault(table.first_row(blank[codes]), "the symbol is empty. Fill it in.")
-    same, names = pd.factorize(stripped)
-    codes = same.astype(np.min_scalar_type(len(names)))[codes]  # Small integers sort quickly.
-    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return dict(zip(names, groups, strict=True))
+    owners, symbols = _owners(table)
+    groups = pd.Series(owners).groupby(np.array(symbols)[owners]).indices
+    return {str(symbol): np.asarray(rows) for symbol, rows in groups.items()}

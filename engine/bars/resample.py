@@ -27,6 +27,8 @@ class _Sessions(NamedTuple):
 
 def reshaped(bars: Bars, options: ReadOptions) -> Bars:
     seconds = interval_seconds(options.interval) if options.interval else bars.seconds
+    if seconds == bars.seconds and not options.regular_hours:
+        return bars
     _check_interval(bars, seconds)
     calendar, own = bars.calendar, None
     has_bells = (

@@ -58,6 +58,6 @@ def as_traded(bars: Bars) -> Iterator[tuple[str, pd.DataFrame]]:
         rows, frame = bars.present[:, column], bars.frame(symbol)
         if bars.adjusted[column] or bars.has_traded_prices[column]:
             basis, frame["adj_close"] = bars.shares_per_unit[rows, column], frame["close"]
-            for name in frame.columns.intersection(FIELDS):
+            for name in frame.columns.intersection(list(FIELDS)):
                 frame[name] = frame[name] * basis if name == "volume" else frame[name] / basis
         yield symbol, frame.set_axis(bars.stamps[rows])

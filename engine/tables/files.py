@@ -167,7 +167,9 @@ def _sheets(source: str, name: str, file: IO[bytes], vocabulary: Vocabulary) -> 
     )
     for sheet in workbook.sheet_names:
         text, place = io.StringIO(), f"{source}, sheet {sheet}"
-        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
         csv.writer(text, "excel-tab").writerows(map(_written, row) for row in rows)
         data = io.BytesIO(text.getvalue().encode("utf-8-sig"))
         try:

@@ -39,8 +39,8 @@ def parse_numbers(
             raise table.fault(row, f"{name} is {frame.at[row, name]!r}, not a number. Correct it.")
         if unreadable.any():
             del fits[name]
-    numbers = {n: frame[n].to_numpy(np.float64, na_value=np.nan) for n in names if n not in written}
-    mark = _decimal_mark(table, fits, numbers)
+    numbers = {n: frame[n].astype(np.float64).to_numpy() for n in names if n not in written}
+    mark = _decimal_mark(table, fits, numbers) if fits else "."
     for name in fits:
         plain = texts[name].str.replace("," if mark == "." else ".", "").str.replace(",", ".")
         plain = plain[plain.str.contains(r"^[^eE]*\d")].astype("float64[pyarrow]")

@@ -1,8 +1,10 @@
 """Dates and times as files spell them."""
 
+import os
 import re
 import warnings
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d:?\d\d|[+-]\d\d)$"
 _DAY_AND_MONTH = re.compile(r"\d{1,2}([-/. ])\d{1,2}\1(\d{4}|\d\d)(.*)")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.]?)\d\d?\1\d\d?( .*)?")
 _NAMED_MONTH = re.compile(r"\d{1,2}([-/ ])[A-Za-z]{3}\1\d\d( .*)?")
+_DAY, _SAMPLE = 86_400 * 10**6, 50_000
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::[\d.]+)?)?"
 
 
@@ -28,12 +31,12 @@ class Stamps(NamedTuple):
 
 def parse_stamps(table: Table, date_format: str | None, timezone: str | None) -> Stamps:
     cells = _stamp_cells(table)
-    if (blank := cells.isna()).any():
+    if (blank := cells.isna().to_numpy()).any():
         raise table.fault(
             table.first_row(blank), "the date is empty. Fill it in or remove the row."
         )
     # Long tables repeat each stamp once a symbol, so parse each spelling once.
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = (slice(None), cells) if cells.dtype.kind == "M" else pd.factorize(cells)
     written, utc = _parse(table, pd.Series(distinct), codes, date_format)
     if (unread := written.isna().to_numpy()).any():
         raise table.fault(
@@ -41,19 +44,33 @@ def parse_stamps(table: Table, date_format: str | None, timezone: str | None) ->
             f"{str(distinct[unread][0])!r} is not a date, or is not spelled like the others. "
             "Correct it, or set read.date_format.",
         )
-    dates = written.dt.normalize()
-    is_daily = dates.nunique() >= 0.9 * written.nunique()
-    if is_daily := is_daily and (len(dates) > 1 or dates.equals(written)):
-        stamps = _trading_days(written, dates)
+    if is_daily := _is_daily(written.iloc[:_SAMPLE]) and _is_daily(written):
+        stamps = _trading_days(written)
+    elif utc is None:
+        stamps = _to_utc(table, written, timezone) if timezone else written
     else:
-        stamps = _to_utc(table, written, timezone or "UTC") if utc is None else utc
+        stamps = utc
     assumed = not is_daily and utc is None and timezone is None
     return Stamps(stamps.to_numpy("datetime64[us]")[codes], assumed)
 
 
-def _trading_days(written: pd.Series, dates: pd.Series) -> pd.Series:
+def _is_daily(written: pd.Series) -> bool:
+    if _are_midnights(written):
+        return True
+    days = written.dt.normalize().nunique()
+    return days > 1 and days >= 0.9 * written.nunique()
+
+
+def _are_midnights(written: pd.Series) -> bool:
+    micro = written.to_numpy("datetime64[us]").view(np.int64)
+    return np.array_equal(micro // _DAY * _DAY, micro)
+
+
+def _trading_days(written: pd.Series) -> pd.Series:
     """On another zone's clock, a day may begin the evening before. Its Mondays give that away."""
-    weekdays = dates.dt.day_of_week
+    if _are_midnights(written):
+        return written
+    weekdays = (dates := written.dt.normalize()).dt.day_of_week
     evenings = (written.dt.hour >= 11).all()
     if evenings and (weekdays == 6).any() and not weekdays.isin([4, 5]).any():
         return dates + pd.Timedelta(days=1)
@@ -72,7 +89,7 @@ def _stamp_cells(table: Table) -> pd.Series:
         if clock.str.fullmatch(r"\d{1,2}:\d\d.*").any():
             days = frame["date"].astype(str).str.strip().str.removesuffix(" 00:00:00")
             cells = days + " " + clock
-    return _cast(cells.mask(cells == "")) if isinstance(cells.dtype, pd.StringDtype) else cells
+    return _cast(cells) if isinstance(cells.dtype, pd.StringDtype) else cells
 
 
 def _cast(text: pd.Series) -> pd.Series:
@@ -82,16 +99,21 @@ def _cast(text: pd.Series) -> pd.Series:
         kind = pa.int64()
     elif (iso := re.fullmatch(rf"{_ISO}(Z|\+00:00)?", first)) and not iso[1]:
         kind = pa.timestamp("us")
-    elif iso and text.str.endswith(iso[1]).all():
+    elif iso and text.str.endswith(iso[1]).all():  # A daily bar needs any other offset.
         kind = pa.timestamp("us", "UTC")
-    try:
-        return text if kind is None else pa.array(text).cast(kind).to_pandas().set_axis(text.index)
-    except pa.ArrowInvalid:
+    if kind is None:
         return text
+    chunks = pa.table({"text": text})["text"].chunks
+    try:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            cast = pa.chunked_array(pool.map(lambda chunk: chunk.cast(kind), chunks))
+        return cast.to_pandas().set_axis(text.index)
+    except pa.ArrowInvalid:
+        return text.mask(text == "")
 
 
 def _parse(
-    table: Table, cells: pd.Series, codes: np.ndarray, date_format: str | None
+    table: Table, cells: pd.Series, codes: Any, date_format: str | None
 ) -> tuple[pd.Series, pd.Series | None]:
     """The times on the writer's clock and, where the cells say which clock, in UTC."""
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
@@ -141,7 +163,7 @@ def _from_numbers(table: Table, numbers: pd.Series) -> tuple[pd.Series, pd.Serie
     return times, times
 
 
-def _from_text(table: Table, text: pd.Series, codes: np.ndarray, given: str | None) -> pd.Series:
+def _from_text(table: Table, text: pd.Series, codes: Any, given: str | None) -> pd.Series:
     try:
         fits = given and pd.to_datetime(text[:1], format=given, errors="coerce").notna().all()
         formats = [given] if fits else _candidate_formats(text[0])

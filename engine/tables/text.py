@@ -8,16 +8,15 @@ from typing import IO, Any
 
 import charset_normalizer
 import pandas as pd
-import pyarrow as pa
-from pandas.errors import ParserWarning
-from pyarrow import csv
 
 from ..errors import DataError
 from ..memory import check_fits
 from .header import Header, cells, find_header
-from .table import BLANKS, KEYS, Vocabulary
+from .table import BLANKS, Vocabulary
 
 _HEAD_BYTES, _HEAD_LINES = 2**20, 60
+_SYMBOLS = "category"
+_NO_NUMBER = re.compile(r"[^\W\d_]{2}|\d[-/:]\d")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -35,59 +34,63 @@ def read_text(source: str, file: IO[bytes], size: int, vocabulary: Vocabulary) -
         check_fits(f"{source}, with about {rows:,.0f} rows,", rows * len(header.names))
 
     meanings = vocabulary.meanings([n[0] if isinstance(n, tuple) else n for n in header.names])
+    types = _column_types(header, meanings, lines[header.lines :])
     try:
-        frame = _as_numbers(file, found.encoding, header, meanings, lines[header.lines :])
-    except pa.ArrowInvalid:
-        # Beside a decimal comma, a volume of 1.200 is not what a parser takes it for.
-        frame = _as_text(source, file, found.encoding, header, meanings)
+        frame = _read_rows(file, found.encoding, header, types)
+    except ValueError:
+        # Beside a decimal comma, a volume of 1.200 is not what the parser takes it for.
+        types = [kind if kind == _SYMBOLS else str for kind in types]
+        frame = _read_rows(file, found.encoding, header, types)
     frame.index += header.lines + 1
+    if len(shifted := frame.pop(len(types)).dropna()):
+        raise DataError(
+            f"{source}, row {shifted.index[0]}: more cells than the header's {len(types)}. "
+            f"Put quotes around any value that contains '{header.separator}'."
+        )
     return frame.set_axis(pd.Index(header.names), axis="columns")
 
 
-def _as_numbers(
-    file: IO[bytes], encoding: str, header: Header, meanings: list[str | None], sample: list[str]
-) -> pd.DataFrame:
-    """Only for even rows of plainly written numbers."""
+def _column_types(header: Header, meanings: list[str | None], sample: list[str]) -> list[Any]:
     first = next(filter(any, (cells(line, header.separator) for line in sample)), [])
-    types: dict[str, Any] = {}
-    for at, (meaning, cell) in enumerate(zip(meanings, first + [""] * len(meanings), strict=False)):
-        is_word = not meaning and cell not in BLANKS and re.search(r"[^\W\d_]{2}", cell)
-        types[str(at)] = pa.large_string() if meaning in KEYS or is_word else pa.float64()
-    file.seek(0)
-    table = csv.read_csv(
-        file,
-        csv.ReadOptions(skip_rows=header.lines, column_names=list(types), encoding=encoding),
-        csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
-        csv.ConvertOptions(column_types=types, null_values=BLANKS),
-    )
-    return table.to_pandas(split_blocks=True, self_destruct=True)
+    types: list[Any] = []
+    number = str if any(f"{header.separator} " in line for line in sample) else float
+    for at, meaning in enumerate(meanings):
+        cell = first[at] if at < len(first) and first[at] not in BLANKS else ""
+        if meaning in ("date", "time"):  # Left to pandas, text is read twice as fast.
+            types.append(str if "E+" in cell else None)
+        elif meaning == "symbol" or (not meaning and _NO_NUMBER.search(cell)):
+            types.append(_SYMBOLS if meaning else None)
+        else:
+            types.append(number)
+    return types
 
 
-def _as_text(
-    source: str, file: IO[bytes], encoding: str, header: Header, meanings: list[str | None]
-) -> pd.DataFrame:
+def _read_rows(file: Any, encoding: str, header: Header, types: list[Any]) -> pd.DataFrame:
+    encoding = "utf-8-sig" if encoding == "utf_8" else encoding
     file.seek(0)
-    text = io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf_8" else encoding)
-    for _ in range(header.lines):
+    text = io.TextIOWrapper(file, encoding)
+    for _ in range(header.lines):  # `skiprows` would count a title with a line break as one.
         text.readline()
+    # Only given a path does pandas use all cores.
+    by_path = isinstance(file, io.BufferedReader) and header.lines <= 1
     # A spare column takes a trailing separator; anything else in it is a shifted row.
-    blanks: Any = {at: [""] if m == "symbol" else BLANKS for at, m in enumerate([*meanings, None])}
-    with warnings.catch_warnings(action="ignore", category=ParserWarning):
-        frame = pd.read_csv(
-            text,
-            sep=header.separator,
-            header=None,
-            names=list(blanks),
-            index_col=False,
-            dtype=str,
-            keep_default_na=False,
-            na_values=blanks,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    if len(shifted := frame.iloc[:, -1].dropna()):
-        raise DataError(
-            f"{source}, row {shifted.index[0] + header.lines + 1}: more cells than the header's "
-            f"{len(meanings)}. Put quotes around any value that contains '{header.separator}'."
-        )
-    return frame.iloc[:, :-1]
+    dtypes = dict(enumerate([*types, _SYMBOLS]))
+    blanks: Any = {at: [""] if kind == _SYMBOLS else BLANKS for at, kind in dtypes.items()}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return pd.read_csv(
+                file.name if by_path else text,
+                sep=header.separator,
+                encoding=encoding,
+                skiprows=header.lines * by_path,
+                header=None,
+                names=list(dtypes),
+                index_col=False,
+                dtype={at: kind for at, kind in dtypes.items() if kind},
+                keep_default_na=False,
+                na_values=blanks,
+                skip_blank_lines=False,
+                skipinitialspace=float not in types,
+            )
+    finally:
+        text.detach()
