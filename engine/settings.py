@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from .errors import SettingsError, suggest
 
@@ -29,6 +38,12 @@ class Settings(BaseModel):
     """A group of settings: frozen, with no unknown keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        choices = get_args(cls.model_fields[info.field_name or ""].annotation)
+        return value.lower() if isinstance(value, str) and value.lower() in choices else value
 
     def changed(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)

@@ -2,14 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from ..engine.settings import Layout, NonNegative, Settings
 
 Algorithm = Literal["ppo", "a2c", "ddpg", "td3", "sac", "dqn"]
 Count = Annotated[int, Field(gt=0)]
-
-_lower = BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
 
 
 class Learner(Settings):
@@ -22,7 +20,7 @@ class Learner(Settings):
     options: passed to the Stable-Baselines3 algorithm.
     """
 
-    algorithm: Annotated[Algorithm, _lower] = "ppo"
+    algorithm: Algorithm = "ppo"
     layout: Layout = "per-symbol"
     network: tuple[Annotated[int, Field(gt=0, le=8192)], ...] | None = None
     activation: Literal["tanh", "relu"] | None = None

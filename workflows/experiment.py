@@ -103,6 +103,19 @@ def load_experiment(source: ExperimentSource, overrides: Overrides | None = None
     return validated(Experiment, overridden(values, overrides), name)
 
 
+def _in_lower_case(values: dict[Any, Any], group: type[Settings]) -> dict[Any, Any]:
+    """Each key that names a setting. Symbols and the learner's options keep their case."""
+    lowered = {}
+    for key, value in values.items():
+        name = str(key).lower()
+        if not (field := group.model_fields.get(name)) or (name != key and name in values):
+            name = key
+        elif isinstance(value, dict) and isinstance(field.default, Settings):
+            value = _in_lower_case(value, type(field.default))
+        lowered[name] = value
+    return lowered
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise SettingsError(
@@ -110,11 +123,13 @@ def _read_file(path: Path) -> dict[str, Any]:
         )
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SettingsError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Give an experiment file.")
-    values = parse_yaml(path.read_bytes(), str(path))
+    # Text that is pasted from a web page is often indented with no-break spaces.
+    values = parse_yaml(path.read_bytes().replace("\xa0".encode(), b" "), str(path))
     if not isinstance(values, dict):
         raise SettingsError(
             f"{path} holds no 'key: value' settings. Run barstep init to write an experiment file."
         )
+    values = _in_lower_case(values, Experiment)
 
     def anchored(value: Any) -> Any:
         if isinstance(value, list):

@@ -1,6 +1,7 @@
 """A table to each symbol's checked bars, on one price basis."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -78,7 +79,7 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
 
 
 def with_values(table: Table, labels: list[str]) -> Table:
-    """Without rows that have none of these, repeated headers and a closing total."""
+    """Without rows that have none of these, a row of units, repeated headers and a total."""
     frame = table.frame
     kept = np.any([frame[label].notna().to_numpy() for label in labels], axis=0)
     if not pd.api.types.is_numeric_dtype(cells := frame[labels[0]]):
@@ -86,6 +87,7 @@ def with_values(table: Table, labels: list[str]) -> Table:
         kept &= ~cells.isin(
             [word for word in words.unique() if column_name(word) == labels[0]]
         ).to_numpy()
+        kept[:1] &= any(re.search(r"\d", str(cell)) for cell in frame[:1].to_numpy().ravel())
     frame = frame if kept.all() else frame[kept]
     if len(frame) and str(frame.iloc[-1, 0]).strip(" :").lower() in _SUMMARY_ROWS:
         frame = frame.iloc[:-1]
@@ -171,7 +173,12 @@ def _owners(table: Table) -> tuple[np.ndarray, list[str]]:
     codes, names = cells.cat.codes.to_numpy(), cells.cat.categories.astype(str)
     if not (used := np.isin(np.arange(len(names)), pd.unique(codes))).all():
         codes, names = np.r_[np.cumsum(used) - 1, -1][codes], names[used]
-    symbols = [name.strip(' "\u00a0\t') for name in names]
+    symbols = [unicodedata.normalize("NFKC", name).strip(' "\t\0') for name in names]
+    # One symbol, typed now and then in another case or with a full stop.
+    keys = [symbol.upper().removesuffix(".") for symbol in symbols]
+    if len(set(keys)) < len(keys):
+        usual = {keys[at]: symbols[at] for at in np.bincount(codes[codes >= 0]).argsort()}
+        symbols = [usual[key] for key in keys]
     if "" in symbols or codes.min() < 0:
         blank = np.array([*symbols, ""])[codes] == ""
         raise table.fault(table.first_row(blank), "the symbol is empty. Fill it in.")

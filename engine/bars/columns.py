@@ -78,11 +78,19 @@ def layout_of(table: Table) -> Layout:
     readings = ({name: _symbol_and_field(name, order) for name in values} for order in (1, -1))
     pairs = max(readings, key=lambda reading: sum(bool(field) for _, field in reading.values()))
     if is_wide := not any(field in ("close", "adj_close") for _, field in pairs.values()):
-        pairs = {name: (name, "close") for name in values}
+        numeric = {name: _starts_with_number(table, at) for at, name in enumerate(found)}
+        pairs = {name: (name, "close" * numeric[name]) for name in values}
     owners = [
         (None, n) if key else pairs[f] for f, n, key in zip(found, names, is_key, strict=True)
     ]
     return _by_symbol(table, owners)._replace(is_wide=is_wide)
+
+
+def _starts_with_number(table: Table, column: int) -> bool:
+    cells = table.frame.iloc[:, column]
+    return cells.dtype.kind in "fiu" or bool(
+        cells.dropna()[:9].astype(str).str.match(r"\W*\d").any()
+    )
 
 
 def _lacking(table: Table, needed: str) -> DataError:
@@ -146,7 +154,8 @@ def _by_symbol(table: Table, owners: list[tuple[str | None, str]]) -> Layout:
         labels[label] = at
         if name not in KEYS:
             fields.setdefault(symbol, {})[name] = label
-    for own in fields.values():
+    fields = {symbol: own for symbol, own in fields.items() if own.keys() & set(NUMBERS)}
+    for own in fields.values() or [{}]:
         if "close" not in own and "adj_close" not in own:
             raise _lacking(table, "close")
         if "close" not in own:  # Then no other price can be put on the adjusted close's basis.

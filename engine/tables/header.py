@@ -5,12 +5,12 @@ import re
 from typing import Any, NamedTuple
 
 from ..errors import DataError
-from .table import Vocabulary, plain
+from .table import GROUPED, Vocabulary, plain
 
 POSITIONAL = ("time", "open", "high", "low", "close", "volume")
 _SEPARATORS = "\t;|,"
 _STAMP = re.compile(
-    r"\d{5,19}(\.\d+)?|\d{1,4}[-/. ]+\w{1,9}[-/. ]+\d{1,4}([ T].*)?"
+    GROUPED + r"|\d{5,19}(\.\d+)?|\d{1,4}[-/. ]+\w{1,9}[-/. ]+\d{1,4}([ T].*)?"
     r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4}.*"
 )
 _CLOCK = re.compile(r"\d{1,2}:\d\d(:\d\d)?")
@@ -72,8 +72,9 @@ def _is_dated(row: list[str]) -> bool:
 def _is_loose_header(row: list[str], known: set[Any], below: list[list[str]]) -> bool:
     """One with a single known name, or none over its dates, as a table of closes has."""
     first = next(filter(any, below), [])
-    fits = len(row) > 1 and any(row[1:]) and sum(map(bool, first)) <= len(row) <= len(first) + 1
-    return fits and bool(known or (not row[0] and _is_dated(first)))
+    fits = len(row) > 1 and sum(map(bool, first)) <= len(row) <= len(first) + 1
+    has_names = any(re.search(r"\w", cell) for cell in row[1:])  # unlike a row of units
+    return fits and has_names and bool(known or (not row[0] and _is_dated(first)))
 
 
 def _two_rows(
@@ -85,7 +86,7 @@ def _two_rows(
             continue
         (_, *names), (label, *owners) = rows[fields] or [""], rows[symbols] or [""]
         is_labelled = plain(label) in _SYMBOL_LABELS
-        are_words = all(re.search("[A-Za-z]", owner) for owner in owners if owner)
+        are_words = all(re.search(r"[^\W\d]", owner) for owner in owners if owner)
         meanings = vocabulary.meanings(names)
         if (
             len(names) == len(owners)
@@ -95,8 +96,9 @@ def _two_rows(
             and (is_labelled or (not label and are_words))
         ):
             lines = max(fields, symbols) + 1
-            lines += any(any(row[:1]) and not any(row[1:]) for row in rows[lines : lines + 1])
-            pairs = zip(_spread(names), _spread(owners), strict=True)
+            lines += any(vocabulary.meaning(r[0]) for r in rows[lines : lines + 1] if r)
+            spread = zip(_spread(names), _spread(owners), names, owners, strict=True)
+            pairs = (own[:2] if any(own[2:]) else ("", "") for own in spread)
             return lines, [("time", ""), *pairs]
     return None
 

@@ -41,8 +41,10 @@ def parse_numbers(
             del fits[name]
     numbers = {n: frame[n].astype(np.float64).to_numpy() for n in names if n not in written}
     mark = _decimal_mark(table, fits, numbers) if fits else "."
-    for name in fits:
-        plain = texts[name].str.replace("," if mark == "." else ".", "").str.replace(",", ".")
+    for name, fit in fits.items():
+        # A spreadsheet leaves a text such as 39.48M as it was when it changes the other cells.
+        keeps_points = fit["."].all() and (mark == "." or not fit[","].all())
+        plain = texts[name].str.replace("," if keeps_points else ".", "").str.replace(",", ".")
         plain = plain[plain.str.contains(r"^[^eE]*\d")].astype("float64[pyarrow]")
         numbers[name] = plain.reindex(frame.index).to_numpy(np.float64, na_value=np.nan)
     return numbers
@@ -63,18 +65,19 @@ def _undecorated(cells: pd.Series, own: bool) -> pd.Series:
 def _decimal_mark(
     table: Table, fits: dict[str, dict[str, pd.Series]], numbers: dict[str, np.ndarray]
 ) -> str:
-    """The one decimal mark that every cell of the table agrees with."""
-    marks = [mark for mark in _SPELLINGS if all(fit[mark].all() for fit in fits.values())]
-    if len(marks) == 1:
-        return marks[0]
-    if not marks:
-        name = next(name for name, fit in fits.items() if not fit["."].all())
-        row = fits[name]["."].idxmin()
-        raise table.fault(
-            row,
-            f"{name} is {table.frame.at[row, name]!r}, but other rows use a decimal point. "
-            "Use one decimal mark throughout.",
-        )
+    """The mark of most columns, for those whose cells could have either."""
+    votes = []
+    for name, fit in fits.items():
+        if not (marks := [mark for mark in _SPELLINGS if fit[mark].all()]):
+            row = fit["."].idxmin()
+            raise table.fault(
+                row,
+                f"{name} is {table.frame.at[row, name]!r}, but other rows use a decimal point. "
+                "Use one decimal mark throughout.",
+            )
+        votes += marks if len(marks) == 1 else []
+    if votes:
+        return max(_SPELLINGS, key=votes.count)
     if any((np.nan_to_num(values) % 1 != 0).any() for values in numbers.values()):
         return "."
     for name in (name for name in fits if not name.startswith("volume")):

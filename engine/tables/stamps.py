@@ -12,7 +12,7 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from ..errors import DataError
-from .table import Table
+from .table import GROUPED, Table
 
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d:?\d\d|[+-]\d\d)$"
 _DAY_AND_MONTH = re.compile(r"\d{1,2}([-/. ])\d{1,2}\1(\d{4}|\d\d)(.*)")
@@ -123,6 +123,8 @@ def _parse(
     if pd.api.types.is_integer_dtype(cells):
         return _from_numbers(table, cells)
     text = cells.astype(str).str.strip()
+    if text.str.fullmatch(GROUPED).all():
+        text = text.str.replace(r"\D", "", regex=True)
     if (rounded := text.str.fullmatch(r"\d[.,]\d{1,6}E\+\d+")).any():
         raise table.fault(
             table.first_row(rounded.to_numpy()[codes]),

@@ -11,6 +11,7 @@ import pandas as pd
 from ..errors import DataError
 
 KEYS = ("date", "time", "symbol")
+GROUPED = r"\d{1,3}(?:[,. \xa0]\d{3}){3,}"  # a Unix time with thousands separators
 BLANKS = ["", "null", "NULL", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "None", "-", "--", "."]
 
 

@@ -72,6 +72,11 @@ SPELLINGS = {
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "German": CLEAN.replace(CLEAN[:31], "Datum,Eröffn.,Hoch,Tief,Zuletzt,Vol."),
     "short volumes": CLEAN.replace("1200", "1.2K").replace("34000", "0.034M"),
+    "short volumes beside decimal commas": CLEAN.replace(",", ";")
+    .replace(".", ",")
+    .replace("1200", "1.2K"),
+    "a row of units": CLEAN.replace("Volume\n", "Volume\n,$,$,$,$,shares\n"),
+    "grouped Unix times": with_dates('"1,705,017,600"', '"1,705,276,800"', '"1,705,363,200"'),
     "two files joined": CLEAN + CLEAN,
     "units that change": with_dates("1705017600000", "1705276800000", "1705363200000000"),
     "a Stooq archive": "<TICKER>,<PER>,<DATE>,<TIME>,<OPEN>,<HIGH>,<LOW>,<CLOSE>,<VOL>\n"
@@ -197,6 +202,11 @@ def test_a_users_own_column_in_spreadsheet_spellings(tmp_path):
 def test_symbols_stay_text(tmp_path):
     text = "date,symbol,close\n2024-01-02,NA,1\n2024-01-02,0700,2\n2024-01-02,null,3"
     assert read_bars(saved(tmp_path, text)).symbols == ("0700", "NA", "null")
+
+
+def test_a_symbol_typed_two_ways_is_one(tmp_path):
+    text = "date,symbol,close\n2024-01-02,KO,1\n2024-01-03,ko.,1\n2024-01-04,KO,1"
+    assert read_bars(saved(tmp_path, text)).symbols == ("KO",)
 
 
 def test_a_gap_shows_the_last_close_and_a_leading_gap_stays_empty():

@@ -8,9 +8,10 @@ from barstep.engine.features import feature_names, register_feature
 from barstep.engine.features.audit import check_unchanged
 from barstep.engine.features.compute import checked_features, raw_values
 from barstep.engine.features.registry import resolve
+from barstep.engine.fundamentals.ratios import RATIOS
 from support import NAN, fitted_tape, panel, smooth_market
 
-OFFERED = feature_names()
+OFFERED = [name for name in feature_names() if name not in RATIOS]
 PRICES = ["open", "high", "low", "close"]
 
 

@@ -104,3 +104,11 @@ def test_data_that_cannot_be_trained_on_is_refused_before_any_work(
         )
     assert stages == {"Preparing"}
     assert not list(tmp_path.iterdir())
+
+
+def test_letter_case_and_pasted_spaces_do_not_matter(tmp_path):
+    text = "Data: x\nLEARNER:\n\xa0\xa0Algorithm: SAC\nAccount: {Lot_Size: {Ab: 1}}"
+    (tmp_path / "e.yaml").write_text(text, encoding="utf-8")
+    experiment = load_experiment(tmp_path / "e.yaml")
+    assert (experiment.learner.algorithm, experiment.account.lot_size) == ("sac", {"Ab": 1})
+    assert experiment.data == str(tmp_path / "x")

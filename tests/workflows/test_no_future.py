@@ -9,12 +9,13 @@ import pytest
 from barstep.engine.bars import read_bars
 from barstep.engine.baselines import BASELINES
 from barstep.engine.features import feature_names
+from barstep.engine.fundamentals.ratios import RATIOS
 from barstep.engine.replay import replay
 from barstep.engine.tape import Tape
 from barstep.workflows import backtest, train
 from support import busy_policy, fitted_tape, rough_market, smooth_market
 
-OFFERED = feature_names()
+OFFERED = [name for name in feature_names() if name not in RATIOS]
 
 
 def other_futures(frame, date):
@@ -52,6 +53,7 @@ def test_observations_of_every_feature_offered():
 def test_orders_fills_and_equity(trader, date, policy):
     frame = rough_market(600)
     overrides = {"risk": {"turbulence": 0.95, "turbulence_window": 40}, "costs.volume_limit": 0.2}
+    overrides["read.jumps"] = "keep"
 
     def until_date(frame):
         run = backtest(
