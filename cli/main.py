@@ -8,7 +8,7 @@ import typer
 
 from ..engine.errors import BarstepError, SettingsError
 from . import data as data_commands
-from . import sessions
+from . import sessions, validation
 from .options import Force, Json, Plugin, Runtime, Set
 
 app = typer.Typer(
@@ -158,6 +158,7 @@ def report(
 
 
 app.add_typer(data_commands.app, name="data")
+app.add_typer(validation.app)
 app.add_typer(sessions.app)
 
 

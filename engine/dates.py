@@ -37,3 +37,25 @@ def _checked(date: DateLike) -> str:
 
 
 DateText = Annotated[str, BeforeValidator(_checked)]
+
+
+LATEST = "latest"
+_LENGTH = re.compile(r"([1-9]\d{0,3}) ?(y|mo|w|d|h)")
+_OFFSETS = {"y": "years", "mo": "months", "w": "weeks", "d": "days", "h": "hours"}
+
+
+def length(text: str) -> pd.DateOffset:
+    """A stretch of calendar time, such as `3y` or `1mo`."""
+    if not (found := _LENGTH.fullmatch(text)):
+        raise SettingsError(f"'{text}' is not a length of time. Write it like 3y, 6mo, 2w or 30d.")
+    return pd.DateOffset(**{_OFFSETS[found[2]]: int(found[1])})  # pyright: ignore[reportArgumentType]
+
+
+def _checked_length(value: int | str) -> int | str:
+    if str(value).isdigit() and int(value) > 0:
+        return int(value)
+    length(text := str(value).strip().lower())
+    return text
+
+
+Length = Annotated[int | str, BeforeValidator(_checked_length)]  # A number counts bars.

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .decision import Accounts
 from .decision.history import History, new_history, play
 from .progress import Progress, silent
 from .tape import Tape
@@ -12,13 +13,17 @@ Act = Callable[[np.ndarray], np.ndarray]
 
 
 def replay(
-    tape: Tape, rows: range, actions: Act | np.ndarray, progress: Progress = silent
+    tape: Tape,
+    rows: range,
+    actions: Act | np.ndarray,
+    progress: Progress = silent,
+    account: Accounts | None = None,
 ) -> History:
-    """Trade `rows` of a tape, starting in cash.
+    """Trade `rows` of a tape, starting in cash unless given an `account` at the first of them.
 
     `actions` is a policy's function of the observation, or a table with a row for each of `rows`.
     """
-    account = tape.new_accounts(bar=rows.start)
+    account = account or tape.new_accounts(bar=rows.start)
     history = new_history(len(rows), len(tape.bars.symbols), tape.outputs)
     arrays = (account, tape.market, tape.quotes, tape.rules)
     if isinstance(actions, np.ndarray):

@@ -56,6 +56,11 @@ class Setup(Settings):
             return own + shared
         return ["cash", *(f"{symbol} {name}" for symbol in self.symbols for name in own), *shared]
 
+    def inputs_of(self, feature: Feature) -> np.ndarray:
+        """Which numbers of an observation are this feature's."""
+        label = feature.label
+        return np.array([name == label or name.endswith(f" {label}") for name in self.inputs])
+
     @property
     def choices(self) -> int | None:
         """How many choices a discrete policy has; None if its actions are continuous."""

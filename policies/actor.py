@@ -53,3 +53,18 @@ class Actor(nn.Module):
     def act(self, observations: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
             return self(torch.from_numpy(observations)).numpy()
+
+
+class Average(nn.Module):
+    """Several actors as one: the mean of their actions, or the choice with the most votes."""
+
+    def __init__(self, actors: list[Actor], choices: int | None) -> None:
+        super().__init__()
+        self.actors, self.choices = nn.ModuleList(actors), choices
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        actions = torch.stack([actor(observations) for actor in self.actors])
+        if self.choices is None:
+            return actions.mean(dim=0)
+        votes = (actions.unsqueeze(-1) == torch.arange(self.choices)).float().sum(dim=0)
+        return votes.argmax(dim=1)

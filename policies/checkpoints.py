@@ -26,19 +26,14 @@ class State:
     stage: int = 0
     checkpoints: list[Checkpoint] = field(default_factory=list)
     best: Weights = field(default_factory=dict)
+    curve: list[tuple[int, float]] = field(default_factory=list)
 
 
-def checkpoint_path(policy: Path) -> Path:
-    """`policy.sb3.zip` for `policy.zip`."""
-    return policy.with_name(f"{policy.stem}.sb3.zip")
-
-
-def load_weights(model: BaseAlgorithm, policy: Path) -> None:
-    """Start `model` from the network of an earlier run. Only tensors are read."""
-    path = checkpoint_path(policy)
+def load_weights(model: BaseAlgorithm, path: Path) -> None:
+    """Start `model` from the checkpoint of an earlier run. Only tensors are read."""
     if not path.is_file():
         raise PolicyError(
-            f"Fine-tuning needs {path}, which training wrote beside {policy.name}. Restore it."
+            f"Fine-tuning needs {path}, which training wrote beside the policy. Restore it."
         )
     try:
         weights: Any = load_from_zip_file(path, load_data=False, device=model.device)[1]["policy"]
@@ -55,8 +50,8 @@ def load_weights(model: BaseAlgorithm, policy: Path) -> None:
 class Resume:
     """The folder that an unfinished training keeps. `job` identifies its settings and data."""
 
-    def __init__(self, policy: Path, job: str) -> None:
-        self.folder, self.job = policy.with_name(f"{policy.name}.resume"), job
+    def __init__(self, policy: Path, job: str, part: int = 0) -> None:
+        self.folder, self.job = policy.with_name(f"{policy.name}.resume{part or ''}"), job
 
     def is_for_this_job(self, force: bool) -> bool:
         """Whether there is something to resume. Another job's progress is kept unless `force`."""
@@ -79,6 +74,7 @@ class Resume:
             torch.save(state.best, folder / "best.pt")
             checkpoints = [checkpoint.model_dump() for checkpoint in state.checkpoints]
             record = {"job": self.job, "stage": state.stage, "checkpoints": checkpoints}
+            record["curve"] = state.curve
             (folder / "progress.json").write_text(json.dumps(record), encoding="utf-8")
 
     def load(self, like: BaseAlgorithm) -> State:
@@ -88,7 +84,7 @@ class Resume:
         record = json.loads((self.folder / "progress.json").read_bytes())
         checkpoints = [Checkpoint(**checkpoint) for checkpoint in record["checkpoints"]]
         best = torch.load(self.folder / "best.pt", weights_only=True)
-        return State(model, record["stage"], checkpoints, best)
+        return State(model, record["stage"], checkpoints, best, record.get("curve", []))
 
     def discard(self) -> None:
         if (self.folder / "progress.json").is_file():

@@ -17,6 +17,8 @@ class Learner(Settings):
     cost_aversion: how many times its costs the learner is charged; accounts pay them once.
     exploration: the standard deviation of the noise on continuous actions.
     sparsity: how much evidence a feature needs to be used at all.
+    final_fit: learn again on the held-out tail too, for as long as the best checkpoint did.
+    ensemble: how many seeds are trained, and have their actions averaged.
     options: passed to the Stable-Baselines3 algorithm.
     """
 
@@ -35,6 +37,8 @@ class Learner(Settings):
     episode_bars: Annotated[int, Field(ge=2)] = 512
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     checkpoints: Annotated[int, Field(gt=0, le=1000)] = 4
+    final_fit: bool | None = None
+    ensemble: Annotated[int, Field(gt=0, le=32)] = 1
     device: Annotated[str, Field(pattern=r"^(cpu|cuda(:\d+)?|mps)$")] = "cpu"
     threads: Annotated[int, Field(gt=0, le=256)] = 1
     start_from: str | None = None

@@ -33,6 +33,7 @@ class Training(Settings):
     steps: int
     held_out_start: DateText | None = None
     checkpoints: tuple[Checkpoint, ...] = ()
+    curve: tuple[tuple[int, float], ...] = ()  # steps, and the mean reward before them
     fine_tuned_from: str | None = None
     learner: dict[str, Any]
     versions: dict[str, str]

@@ -130,3 +130,9 @@ def _damaged(path: Path, cause: str) -> PolicyError:
         f"{path} is damaged or is not a policy file ({cause.rstrip('.')}). "
         "Copy it again, or train again."
     )
+
+
+def checkpoint_paths(policy: Path, members: int) -> list[Path]:
+    """`policy.sb3.zip` for `policy.zip`; then `policy.2.sb3.zip` and so on, for an ensemble."""
+    marks = ["", *(f".{number}" for number in range(2, members + 1))][:members]
+    return [policy.with_name(f"{policy.stem}{mark}.sb3.zip") for mark in marks]

@@ -23,6 +23,8 @@ from .learner import Learner
 from .manifest import Checkpoint
 from .vector_env import TradingVecEnv
 
+_POINTS_A_STAGE = 8  # of the learning curve
+
 
 def learn(
     state: State,
@@ -31,15 +33,17 @@ def learn(
     learner: Learner,
     progress: Progress,
     after_stage: Callable[[State], None],
+    stop_at: int | None = None,
 ) -> None:
     """Run the stages that remain, and leave the best checkpoint's weights in `state.model`.
 
     Only the later half of training competes: a short tail is noisy enough to favour, now and
-    then, a network that has not yet learned anything.
+    then, a network that has not yet learned anything. `stop_at` ends it after those steps.
     """
     model, per_account = state.model, env.episodes.streams_per_account
     total, stages = (learner.steps or 0) * per_account, 2 * learner.checkpoints
-    while state.stage < stages and model.num_timesteps < total:
+    last = stop_at * per_account if stop_at else total
+    while state.stage < stages and model.num_timesteps < last:
         state.stage += 1
         if model.num_timesteps >= (end := total * state.stage // stages):
             continue
@@ -52,7 +56,8 @@ def learn(
             model.learn(
                 total - model.num_timesteps, stop, log_interval=10**9, reset_num_timesteps=False
             )
-        finished = model.num_timesteps >= total
+        state.curve += [(steps // per_account, reward) for steps, reward in stop.curve()]
+        finished = model.num_timesteps >= last
         if finished or (data.held_out and state.stage > learner.checkpoints):
             _compete(state, data, learner, model.num_timesteps // per_account)
         if not finished:
@@ -80,12 +85,18 @@ class _StopAt(BaseCallback):
     def __init__(self, end: int, report: Callable[[], None]) -> None:
         super().__init__()
         self._end, self._report, self._reached = end, report, False
+        self._rewards: list[tuple[int, float]] = []
 
     def _on_rollout_start(self) -> None:
         self._reached = self.model.num_timesteps >= self._end
         self._report()
 
+    def curve(self) -> list[tuple[int, float]]:
+        parts = np.array_split(np.array(self._rewards).reshape(-1, 2), _POINTS_A_STAGE)
+        return [(int(part[-1, 0]), float(part[:, 1].mean())) for part in parts if len(part)]
+
     def _on_step(self) -> bool:
+        self._rewards.append((self.num_timesteps, self.locals["rewards"].mean()))
         return not self._reached
 
 

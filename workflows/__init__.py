@@ -18,6 +18,8 @@ from .market_data import read_bars
 from .reporting import report
 from .templates import init
 from .training import train
+from .validation.tuning import tune
+from .validation.validating import Verdict, validate
 
 __all__ = [
     "Bars",
@@ -25,6 +27,7 @@ __all__ = [
     "Experiment",
     "Policy",
     "Run",
+    "Verdict",
     "backtest",
     "demo",
     "export_policy",
@@ -44,4 +47,6 @@ __all__ = [
     "report",
     "show_data",
     "train",
+    "tune",
+    "validate",
 ]

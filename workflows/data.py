@@ -12,7 +12,7 @@ from ..brokers.venues.access import Access
 from ..brokers.venues.clock import Clock
 from ..engine.bars import Bars, ReadOptions
 from ..engine.bars.checks import findings
-from ..engine.bars.store import as_traded, stored_record, write_store
+from ..engine.bars.store import stored_record, write_bars
 from ..engine.calendars import interval_seconds
 from ..engine.dates import DateLike
 from ..engine.errors import OutputError, SettingsError, VenueError, listed
@@ -61,8 +61,7 @@ def import_data(
     """Write the data as one Parquet file, and describe it as `show_data` does."""
     check_output(out := _parquet(out), force)
     bars = read_bars(data, options := _settings(overrides, symbol).read, progress)
-    columns = ["adj_close"] * bool((bars.adjusted | bars.has_traded_prices).any())
-    write_store(out, as_traded(bars), [*columns, *bars.columns], bars.seconds)
+    write_bars(out, bars)
     return _describe(bars, options) | {"file": str(out)}
 
 

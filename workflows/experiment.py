@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import SkipValidation, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SkipValidation, field_validator, model_validator
 
-from ..engine.bars import ReadOptions
+from ..engine.bars import Bars, ReadOptions
 from ..engine.bars.options import EDGAR
-from ..engine.dates import DateText, span
+from ..engine.dates import LATEST, DateText, length, span
 from ..engine.errors import SettingsError
 from ..engine.features import DEFAULT_FEATURES, FeatureRequest
 from ..engine.fundamentals.ratios import RATIOS
 from ..engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
 from ..engine.tables.files import SUFFIXES, suffix
+from ..engine.validation.folds import Validation, row_before
 from ..policies.learner import Learner
 from .market_data import as_download
 from .overrides import Overrides, overridden, parse_yaml
@@ -22,17 +23,81 @@ from .overrides import Overrides, overridden, parse_yaml
 MAX_FILE_BYTES = 1_000_000
 
 
-class TrainingDates(Settings):
-    """Both ends are included. With no end, the last quarter of the bars is left for testing."""
+def _date_or_relative(value: Any) -> str:
+    text = str(value).strip()
+    if text.lower() == LATEST:
+        return LATEST
+    length(text[1:]) if text.startswith("-") else span(text)
+    return text
 
-    start: DateText | None = None
-    end: DateText | None = None
+
+class TrainingDates(Settings):
+    """Both ends are included. With no end, the last quarter of the bars is left for testing.
+
+    The end may be `latest`, and the start a length of time before the end, such as `-3y`.
+    """
+
+    start: Annotated[str, BeforeValidator(_date_or_relative)] | None = None
+    end: Annotated[str, BeforeValidator(_date_or_relative)] | None = None
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
-        if self.start and self.end and span(self.start)[0] > span(self.end)[1]:
+        if self.start == LATEST or (self.end or "").startswith("-"):
+            raise ValueError("only the end can be latest, and only the start a length like -3y.")
+        if self.first and self.last and span(self.first)[0] > span(self.last)[1]:
             raise ValueError(f"start ({self.start}) is after end ({self.end}). Swap them.")
         return self
+
+    @property
+    def first(self) -> str | None:
+        """The start, if it is a date."""
+        return None if (self.start or "-").startswith("-") else self.start
+
+    @property
+    def last(self) -> str | None:
+        return None if self.end == LATEST else self.end
+
+    def rows(self, bars: Bars) -> range:
+        """Up to the end, or to the last bar if there is none."""
+        rows = bars.rows(self.first, self.last)
+        if self.start and not self.first and rows:
+            return range(row_before(bars, rows.stop, self.start[1:]), rows.stop)
+        return rows
+
+
+class Range(Settings):
+    """Whole numbers if both ends are. `log` spreads the trials evenly over magnitudes."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if not self.low < self.high or (self.log and self.low <= 0):
+            raise ValueError(
+                f"the range {self.low} to {self.high} must rise, from above zero if it is log."
+            )
+        return self
+
+
+class Tuning(Settings):
+    """batch: trials that run together. final: the first of the dates that the search never sees.
+
+    search: for each dotted key, a range or a list of choices.
+    """
+
+    trials: Annotated[int, Field(gt=0, le=10_000)] = 20
+    batch: Annotated[int, Field(gt=0, le=1000)] = 4
+    final: DateText | None = None
+    search: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = {}  # noqa: RUF012
+
+
+class Tracking(Settings):
+    """tensorboard: a folder. mlflow: a folder, or a tracking address."""
+
+    tensorboard: str | None = None
+    mlflow: str | None = None
 
 
 class Experiment(Settings):
@@ -49,6 +114,9 @@ class Experiment(Settings):
     costs: Costs = Costs()
     risk: Risk = Risk()
     learner: Learner = Learner()
+    validation: Validation = Validation()
+    tune: Tuning = Tuning()
+    track: Tracking = Tracking()
 
     @model_validator(mode="before")
     @classmethod
@@ -75,6 +143,12 @@ class Experiment(Settings):
         if algorithm in ("ddpg", "td3", "sac") and discrete:
             raise ValueError(f"{algorithm} cannot learn discrete actions. Use dqn, ppo or a2c.")
         return self
+
+    @property
+    def has_final_fit(self) -> bool:
+        return (
+            self.train.end == LATEST if self.learner.final_fit is None else self.learner.final_fit
+        )
 
     @property
     def learned_action(self) -> Action:
@@ -144,6 +218,8 @@ def _read_file(path: Path) -> dict[str, Any]:
             read[key] = read[key] if read[key] == EDGAR else anchored(read[key])
     if isinstance(learner := values.get("learner"), dict) and "start_from" in learner:
         learner["start_from"] = anchored(learner["start_from"])
+    if isinstance(track := values.get("track"), dict):
+        track |= {key: anchored(place) for key, place in track.items() if "://" not in str(place)}
     if isinstance(risk := values.get("risk"), dict):
         series = risk.get("turbulence_series")
         if isinstance(series, str) and suffix(Path(series)) in SUFFIXES:  # else a column's name

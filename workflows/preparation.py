@@ -21,7 +21,18 @@ from .experiment import Experiment
 from .market_data import read_bars
 
 DEFAULT_TRAINING_SHARE = 0.75
-_INHERITED = ("algorithm", "layout", "network", "activation")
+_INHERITED = ("algorithm", "layout", "network", "activation", "ensemble")
+
+
+def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tuple[Bars, Bars]:
+    """All of the data, and the experiment's symbols of it."""
+    for plugin in experiment.plugins:
+        load_plugin(plugin)
+    for request in experiment.features:
+        resolve(request)  # A mistyped name should not wait for the data.
+    offered = read_bars(experiment.data, experiment.read, progress)
+    check_order_rules(experiment.account, offered.symbols)
+    return offered, offered.select(experiment.symbols) if experiment.symbols else offered
 
 
 def training_data(
@@ -31,13 +42,7 @@ def training_data(
     progress: Progress = silent,
 ) -> TrainingData:
     """Read the bars, cut off all that follow the training dates, and fit to what is left."""
-    for plugin in experiment.plugins:
-        load_plugin(plugin)
-    for request in experiment.features:
-        resolve(request)  # A mistyped name should not wait for the data.
-    offered = read_bars(experiment.data, experiment.read, progress)
-    check_order_rules(experiment.account, offered.symbols)
-    selected = offered.select(experiment.symbols) if experiment.symbols else offered
+    offered, selected = experiment_bars(experiment, progress)
     rows = _training_rows(experiment, selected)
     bars = selected.cut(range(rows.stop))
     if parent:
@@ -87,9 +92,14 @@ def inherited_learner(learner: Learner, parent: Policy) -> Learner:
 
 def _training_rows(experiment: Experiment, bars: Bars) -> range:
     dates = experiment.train
-    rows = bars.rows(dates.start, dates.end)
     if dates.end is None:
-        rows = rows[: round(DEFAULT_TRAINING_SHARE * len(rows))]
+        rows = bars.rows(dates.first)
+        bars = (
+            bars.cut(range(rows[: round(DEFAULT_TRAINING_SHARE * len(rows))].stop))
+            if rows
+            else bars
+        )
+    rows = dates.rows(bars)
     if not rows:
         raise DataError(
             f"The training dates ({dates.start or 'the start'} to {dates.end or 'the end'}) hold "

@@ -1,6 +1,7 @@
 """`barstep train`."""
 
 import hashlib
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from ..engine.files import check_output, staged
 from ..engine.fitting import TrainingData
 from ..engine.progress import Progress, silent
 from ..policies.learner import Learner
-from ..policies.policy_file import Policy, load_policy
+from ..policies.policy_file import Policy, checkpoint_paths, load_policy
 from .experiment import ExperimentSource, load_experiment
 from .overrides import Overrides
 from .preparation import inherited_learner, training_data
+from .tracking import Tracker
 
 
 def train(
@@ -33,47 +35,45 @@ def train(
     """
     out, experiment = Path(out), load_experiment(experiment, overrides)
     check_output(out, force)
-    learner, parent = experiment.learner, None
+    learner, parent = experiment.learner.changed(final_fit=experiment.has_final_fit), None
     if learner.start_from:
         parent = load_policy(learner.start_from)
         learner = inherited_learner(learner, parent)
+    tracker = Tracker(experiment)
     progress("Preparing", 0.0)
     data = training_data(experiment, learner.holdout, parent, progress)
+    for path in (paths := checkpoint_paths(out, learner.ensemble)):
+        check_output(path, force)
 
     # torch takes seconds to import, so it waits until the input is known to be good.
-    from ..policies import algorithms, checkpoints, training
-    from ..policies.episodes import Episodes
+    from ..policies import algorithms, training
+    from ..policies.actor import Actor, Average
     from ..policies.export import export_policy
-    from ..policies.vector_env import TradingVecEnv
+    from ..policies.members import Members
 
-    check_output(checkpoints.checkpoint_path(out), force)
     algorithms.check_learner(learner)
     learner = algorithms.with_defaults(learner, data.tape.setup)
-    resume = checkpoints.Resume(out, _job(data, learner))
-    with training.torch_threads(learner.threads):
-        env = TradingVecEnv(Episodes(data.tape, data.learn, learner, learner.accounts or 1))
-        state = checkpoints.State(algorithms.new_model(learner, env))
-        if resume.is_for_this_job(force):
-            state = resume.load(like=state.model)
-            algorithms.prepare(state.model, learner, env)
-        elif parent:
-            checkpoints.load_weights(state.model, parent.path)
-        training.learn(state, env, data, learner, progress, after_stage=resume.save)
-
+    members = Members(data, learner, out, _job(data, learner), force)
+    with training.torch_threads(learner.threads), ExitStack() as checkpoints:
+        states = members.trained(parent and parent.path, progress)
         progress("Exporting", 0.0)
-        with staged(checkpoints.checkpoint_path(out)) as checkpoint:
-            state.model.save(checkpoint)
-            policy = export_policy(
-                state.model,
-                env,
-                out,
-                force=force,
-                **data.reading,
-                steps=training.best_checkpoint(state.checkpoints).steps,
-                checkpoints=state.checkpoints,
-                **_record(data, learner, parent),
-            )
-    resume.discard()
+        for state, path in zip(states, paths, strict=True):
+            state.model.save(checkpoints.enter_context(staged(path)))
+        first, actors = states[0], [Actor(state.model) for state in states]
+        policy = export_policy(
+            first.model if len(states) == 1 else Average(actors, data.tape.setup.choices),
+            members.env(data),
+            out,
+            force=force,
+            algorithm=learner.algorithm,
+            steps=training.best_checkpoint(first.checkpoints).steps,
+            checkpoints=first.checkpoints,
+            curve=first.curve,
+            **data.reading,
+            **_record(data, learner, parent),
+        )
+    members.discard()
+    tracker.log_training(policy)
     return policy
 
 

@@ -167,6 +167,10 @@ class Bars:
         columns = np.flatnonzero([symbol in wanted for symbol in self.symbols])
         return self._take(np.flatnonzero(self.present[:, columns].any(axis=1)), columns)
 
+    def only(self, symbols: Iterable[str]) -> Self:
+        """Only these symbols, on all the rows."""
+        return self._take(slice(None), np.flatnonzero(np.isin(self.symbols, list(symbols))))
+
     def digest(self) -> str:
         """A SHA-256 of everything in the panel."""
         digest = hashlib.sha256(repr((self.symbols, sorted(self.columns))).encode())

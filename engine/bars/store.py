@@ -52,8 +52,13 @@ def stored_frames(path: Path) -> dict[str, pd.DataFrame]:
     return {str(symbol): own.dropna(axis="columns", how="all") for symbol, own in groups}
 
 
-def as_traded(bars: Bars) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Frames for `write_store`, from which the same panel is read back."""
+def write_bars(path: Path, bars: Bars) -> None:
+    """The same panel is read back."""
+    adjusted = ["adj_close"] * bool((bars.adjusted | bars.has_traded_prices).any())
+    write_store(path, _as_traded(bars), [*adjusted, *bars.columns], bars.seconds)
+
+
+def _as_traded(bars: Bars) -> Iterator[tuple[str, pd.DataFrame]]:
     for column, symbol in enumerate(bars.symbols):
         rows, frame = bars.present[:, column], bars.frame(symbol)
         if bars.adjusted[column] or bars.has_traded_prices[column]:

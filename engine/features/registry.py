@@ -70,6 +70,15 @@ def plugins_on_trial(paths: Iterable[str | PathLike]) -> Iterator[None]:
         raise
 
 
+def own_features() -> dict[str, Definition]:
+    """What users have registered, for another process to `restore_features` from."""
+    return {name: definition for name, definition in _DEFINITIONS.items() if definition.own}
+
+
+def restore_features(definitions: dict[str, Definition]) -> None:
+    _DEFINITIONS.update(definitions)
+
+
 def feature_names() -> list[str]:
     """Every feature that can be asked for by name."""
     return sorted(_DEFINITIONS.keys() - {"column"})

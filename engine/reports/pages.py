@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..decision import Halt
 from ..metrics import daily_periods, years
-from . import charts, session_summary, summary
+from . import charts, session_summary, summary, validation_summary
 from .run import Run
 from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html
 
@@ -80,6 +80,25 @@ def dashboard_page(
         tables=session_summary.detail_tables(status),
         growth=charts.growth_chart({"equity": equity}) if len(equity) > 1 else "",
         contest=charts.growth_chart(rivals) if status["shadow"] and len(contest) > 1 else "",
+    )
+
+
+def validation_page(title: str, figures: Mapping[str, Any], equity: pd.DataFrame) -> str:
+    """`equity` has a column for each seed, then one for each baseline."""
+    rivals = list(figures["baselines"])
+    seeds = equity.drop(columns=rivals)
+    ranked = seeds.iloc[-1].sort_values().index
+    curves = {"mean of the seeds": seeds.mean(axis=1)} | {name: equity[name] for name in rivals}
+    if len(ranked) > 1:
+        curves |= {"worst seed": seeds[ranked[0]], "best seed": seeds[ranked[-1]]}
+    return _PAGES.get_template("validation.html").render(
+        title=title,
+        opening=validation_summary.opening(figures) + validation_summary.search_lines(figures),
+        warnings=figures["warnings"],
+        growth=charts.growth_chart(curves),
+        headlines=validation_summary.account_table(figures),
+        gains=validation_summary.gain_table(figures),
+        tables=validation_summary.detail_tables(figures),
     )
 
 

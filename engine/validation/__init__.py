@@ -1,0 +1,1 @@
+"""Walk-forward folds, and the statistics that judge what was earned in them."""

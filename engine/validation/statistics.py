@@ -1,0 +1,74 @@
+"""Is it luck? Sharpe ratios here are of one period, not of a year."""
+
+from itertools import combinations
+from statistics import NormalDist
+
+import numpy as np
+
+_NORMAL = NormalDist()
+_RESAMPLES = 2000
+BLOCKS = 16
+
+
+def moments(returns: np.ndarray) -> tuple[float, float, float]:
+    """The Sharpe ratio, the skewness and the kurtosis, which is 3 for a normal distribution."""
+    if (spread := returns.std()) < 1e-12:
+        return 0.0, 0.0, 3.0
+    scores = (returns - returns.mean()) / spread
+    sharpe = returns.mean() / returns.std(ddof=1)
+    return float(sharpe), float(np.mean(scores**3)), float(np.mean(scores**4))
+
+
+def probabilistic_sharpe(
+    sharpe: float, skewness: float, kurtosis: float, count: int, benchmark: float = 0.0
+) -> float:
+    """Bailey and López de Prado's confidence that the true ratio is above `benchmark`."""
+    variance = 1 - skewness * sharpe + (kurtosis - 1) / 4 * sharpe**2
+    return _NORMAL.cdf((sharpe - benchmark) * np.sqrt((count - 1) / max(variance, 1e-12)))
+
+
+def luckiest_sharpe(trials: int, variance: float) -> float:
+    """The expected best of trials with no skill. As a benchmark, it gives the deflated ratio."""
+    if trials < 2:
+        return 0.0
+    near, far = (_NORMAL.inv_cdf(1 - 1 / (trials * factor)) for factor in (1, np.e))
+    return float(np.sqrt(variance) * ((1 - np.euler_gamma) * near + np.euler_gamma * far))
+
+
+def bootstrapped_means(gains: np.ndarray) -> np.ndarray:
+    """Of `gains`, shaped (periods, seeds): stationary blocks of periods, and seeds drawn afresh."""
+    from arch.bootstrap import StationaryBootstrap, optimal_block_length
+
+    periods, seeds = gains.shape
+    block, mean = periods ** (1 / 3), gains.mean(axis=1)
+    if mean.std() > 1e-12:
+        block = np.nanmax([block, optimal_block_length(mean)["stationary"].item()])
+    random = np.random.default_rng(0)
+    sampler = StationaryBootstrap(max(round(min(block, periods / 10)), 1), gains, seed=random)
+    by_seed = np.array([data[0].mean(axis=0) for data, _ in sampler.bootstrap(_RESAMPLES)])
+    drawn = random.integers(seeds, size=by_seed.shape)
+    return np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1)
+
+
+def block_sums(returns: np.ndarray, blocks: int = BLOCKS) -> np.ndarray:
+    """Each block's count, sum and sum of squares: all that `overfitting` needs of a trial."""
+    return np.array([[len(p), p.sum(), p @ p] for p in np.array_split(returns, blocks)])
+
+
+def overfitting(trials: np.ndarray) -> float:
+    """The probability of backtest overfitting, from each trial's `block_sums`.
+
+    Over every way to halve the blocks: how often the best trial on one half is no better than
+    the median on the other (Bailey, Borwein, López de Prado and Zhu).
+    """
+    blocks = trials.shape[1]
+    halves = np.array([np.isin(range(blocks), c) for c in combinations(range(blocks), blocks // 2)])
+
+    def sharpes(chosen: np.ndarray) -> np.ndarray:
+        count, total, squares = np.einsum("hb,tbk->kht", chosen.astype(float), trials)
+        return total / count / np.sqrt(np.maximum(squares / count - (total / count) ** 2, 1e-24))
+
+    inside, outside = sharpes(halves), sharpes(~halves)
+    winner = np.take_along_axis(outside, inside.argmax(axis=1)[:, None], axis=1)
+    rank = (outside < winner).sum(axis=1) + ((outside == winner).sum(axis=1) + 1) / 2
+    return float(np.mean(rank <= (len(trials) + 1) / 2))

@@ -1,0 +1,120 @@
+"""From the seeds' accounts to a verdict, and the figures behind it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..calendars import Calendar
+from ..metrics import daily_periods, daily_returns, performance, years
+from ..reports.warnings import LEAST_TURNOVER
+from .statistics import bootstrapped_means, luckiest_sharpe, moments, probabilistic_sharpe
+from .walk import Walk
+
+WORTHWHILE = 0.02  # a year
+LEAST_DAYS = 40
+_LEAST_INFLUENCE = 0.005  # of the 2 that an action spans
+_DETECTABLE = 1.96 + 0.84  # standard errors: four times in five, the 95% interval clears zero
+
+Timelines = Mapping[str, pd.DataFrame]
+
+
+def gains(own: pd.DataFrame, rival: pd.DataFrame, calendar: Calendar) -> pd.Series:
+    """Daily returns less the rival's, which are scaled to the same mean exposure."""
+    mine, theirs = (daily_returns(timeline["equity"], calendar) for timeline in (own, rival))
+    return mine - _matched(own, rival) * theirs
+
+
+def _matched(own: pd.DataFrame, rival: pd.DataFrame) -> float:
+    return max(own["exposure"].mean(), 0.0) / max(rival["exposure"].mean(), 1e-9)
+
+
+def table_of_gains(walks: Sequence[Walk], rival: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
+    return pd.concat([gains(walk.timeline, rival, calendar) for walk in walks], axis=1)
+
+
+def judge(
+    walks: Sequence[Walk], rivals: Timelines, calendar: Calendar, trials: int, cost: float
+) -> dict[str, Any]:
+    """`cost` is the share of a trade's value that it was charged."""
+    against = {name: _against(walks, own, calendar, trials, cost) for name, own in rivals.items()}
+    names = dict.fromkeys(name for walk in walks for name in walk.influence)
+    influence = {n: float(np.mean([w.influence.get(n, 0.0) for w in walks])) for n in names}
+    turnover = float(np.mean([_a_year(walk.timeline, "chosen", calendar) for walk in walks]))
+    only_holds = turnover < LEAST_TURNOVER or max(influence.values(), default=0) < _LEAST_INFLUENCE
+    days = len(daily_returns(walks[0].timeline["equity"], calendar))
+    figures = {
+        "smallest_detectable_edge": max(
+            _DETECTABLE * a["standard_error"] for a in against.values()
+        ),
+        "against": against,
+        "turnover": turnover,
+        "influence": dict(sorted(influence.items(), key=lambda pair: -pair[1])),
+        "only_holds": only_holds,
+        "trials": trials,
+    }
+    verdict, reason = _verdict(against, only_holds, days, trials)
+    return {"verdict": verdict, "reason": reason, **figures}
+
+
+def mean_performance(timelines: Sequence[pd.DataFrame], calendar: Calendar) -> dict[str, Any]:
+    rows = [
+        performance(own["equity"], calendar) | {"exposure": own["exposure"].mean()}
+        for own in timelines
+    ]
+    means = pd.DataFrame(rows, dtype=float).mean()
+    return {str(name): None if np.isnan(value) else value for name, value in means.items()}
+
+
+def _a_year(timeline: pd.DataFrame, column: str, calendar: Calendar) -> float:
+    return timeline[column].sum() / years(timeline["equity"], calendar)
+
+
+def _against(
+    walks: Sequence[Walk], rival: pd.DataFrame, calendar: Calendar, trials: int, cost: float
+) -> dict[str, Any]:
+    table, periods = table_of_gains(walks, rival, calendar).to_numpy(), daily_periods(calendar)
+    resampled, gain = periods * bootstrapped_means(table), float(periods * table.mean())
+    shape, count = moments(table.mean(axis=1)), len(table)
+    extra = np.mean(
+        [
+            _a_year(own, "traded", calendar)
+            - _matched(own, rival) * _a_year(rival, "traded", calendar)
+            for own in (walk.timeline for walk in walks)
+        ]
+    )
+    break_even = float(cost + gain / extra) if extra > LEAST_TURNOVER else None
+    return {
+        "gain": gain,
+        "interval": np.quantile(resampled, [0.025, 0.975]).tolist(),
+        "standard_error": float(resampled.std()),
+        "by_seed": (periods * table.mean(axis=0)).tolist(),
+        "sharpe": shape[0] * periods**0.5,
+        "probabilistic_sharpe": probabilistic_sharpe(*shape, count),
+        "deflated_sharpe": probabilistic_sharpe(*shape, count, luckiest_sharpe(trials, 1 / count)),
+        "break_even_cost": break_even and max(break_even, 0.0),
+    }
+
+
+def _verdict(against: dict[str, Any], only_holds: bool, days: int, trials: int) -> tuple[str, str]:
+    if only_holds:
+        return "no edge", (
+            "The policy only holds: it hardly trades, or its actions do not depend on its "
+            "features. Any difference from the baselines is a matter of when it rebalances."
+        )
+    if days < LEAST_DAYS:
+        return "inconclusive", f"It was tested on {days} days, and {LEAST_DAYS} are needed."
+    name = min(against, key=lambda name: against[name]["interval"][0])
+    gain, (low, high) = against[name]["gain"], against[name]["interval"]
+    figures = f"{gain:+.1%} a year against {name}, with a 95% interval of {low:+.1%} to {high:+.1%}"
+    if low > 0 and all(own["deflated_sharpe"] >= 0.95 for own in against.values()):
+        return "edge", f"The policy beats both baselines by more than luck: {figures}."
+    name = min(against, key=lambda name: against[name]["interval"][1])
+    if (most := against[name]["interval"][1]) < WORTHWHILE:
+        return "no edge", (
+            f"The policy gains {against[name]['gain']:+.1%} a year against {name}, and at most "
+            f"{most:+.1%}. That rules out an edge of {WORTHWHILE:.0%}."
+        )
+    best_of = f" in the best of {trials} trials" * (trials > 1)
+    return "inconclusive", f"The policy gains {figures}. That could be luck{best_of}, or an edge."

@@ -1,0 +1,60 @@
+"""One training. It carries all that it needs, and its result, so that no disk is shared."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from ...engine.bars import Bars
+from ...engine.errors import BarstepError
+from ...engine.features.definition import Definition
+from ...engine.features.registry import restore_features
+from ...engine.files import staged
+from ...policies.policy_file import checkpoint_paths, load_policy
+from ..experiment import Experiment
+from ..training import train
+
+Files = list[bytes]  # a policy file, then its checkpoints
+
+
+@dataclass(frozen=True)
+class Job:
+    """`bars` end with the training dates. `parent` is the policy to fine-tune."""
+
+    experiment: Experiment
+    bars: Bars
+    own_features: dict[str, Definition]
+    parent: Files | None = None
+
+
+def run_job(job: Job) -> Files | str:
+    """The files, or else why there are none."""
+    restore_features(job.own_features)
+    experiment = job.experiment.changed(data=job.bars)
+    try:
+        # Sums depend on the number of threads, which must not depend on the number of workers.
+        with tempfile.TemporaryDirectory() as folder, threadpool_limits(experiment.learner.threads):
+            if job.parent:
+                write_files(parent := Path(folder) / "parent.zip", job.parent)
+                experiment = experiment.changed(
+                    learner=experiment.learner.changed(start_from=str(parent))
+                )
+            return read_files(train(experiment, Path(folder) / "policy.zip").path)
+    except Exception as error:  # It is reported, and the other jobs go on.
+        return str(error) if isinstance(error, BarstepError) else f"{type(error).__name__}: {error}"
+
+
+def read_files(policy: Path) -> Files:
+    members = load_policy(policy).training.learner.get("ensemble", 1)
+    return [
+        path.read_bytes() for path in (policy, *checkpoint_paths(policy, members)) if path.exists()
+    ]
+
+
+def write_files(policy: Path, files: Files) -> None:
+    """The policy file comes last, and shows that all are there."""
+    paths = [policy, *checkpoint_paths(policy, len(files) - 1)]
+    for path, data in reversed(list(zip(paths, files, strict=True))):
+        with staged(path) as scratch:
+            scratch.write_bytes(data)

@@ -1,0 +1,181 @@
+"""An experiment's bars and folds, and the policies that are trained for them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ...engine.bars import Bars, ReadOptions
+from ...engine.bars.checks import checked
+from ...engine.dates import span
+from ...engine.errors import SettingsError
+from ...engine.features.registry import own_features
+from ...engine.progress import Progress
+from ...engine.settings import Account
+from ...engine.turbulence import measure_turbulence
+from ...engine.validation.folds import Fold, make_folds
+from ...policies.policy_file import load_policy
+from ..experiment import Experiment, TrainingDates, load_experiment
+from ..preparation import experiment_bars, training_data
+from .job import Job, read_files, write_files
+from .workers import Workers
+
+FIXED = ("data", "read", "symbols", "plugins", "train.end", "validation", "tune", "track")
+_SERIES = "turbulence series"
+
+
+class Market(NamedTuple):
+    """The chosen symbols' bars, up to the end of the validation."""
+
+    bars: Bars
+    warnings: list[str]
+
+
+def read_market(experiment: Experiment, progress: Progress) -> Market:
+    bars = experiment_bars(experiment, progress)[1]
+    if len(rows := bars.rows(end=experiment.validation.end)) < 2:
+        raise SettingsError(f"validation.end leaves no bars: they run from {bars.dates}.")
+    bars = bars.cut(rows)
+    if experiment.risk.turbulence_series:  # Its file is not on the workers.
+        series = measure_turbulence(bars, experiment.risk)[:, None] + 0 * bars.columns["close"]
+        bars = replace(bars, columns=bars.columns | {_SERIES: series})
+    return Market(bars, checked(bars, experiment.read, bars.rows(experiment.train.first).start))
+
+
+def varied(experiment: Experiment, changes: dict, where: str) -> Experiment:
+    changed = load_experiment(experiment, changes)
+    for key in FIXED:
+        group, _, name = key.partition(".")
+        new, old = (
+            getattr(getattr(e, group), name) if name else getattr(e, group)
+            for e in (changed, experiment)
+        )
+        if new is not old and (group == "data" or new != old):
+            raise SettingsError(f"{where} changes {key}, which all must share. Leave it out.")
+    return changed
+
+
+@dataclass(frozen=True)
+class Study:
+    """One experiment over its folds. Its policies are kept in `folder`, where a rerun finds them.
+
+    variants: the candidates by name, or else the experiment under no name.
+    """
+
+    experiment: Experiment
+    variants: dict[str, Experiment]
+    bars: Bars
+    folds: list[Fold]
+    folder: Path
+
+    @property
+    def seeds(self) -> list[int]:
+        first, learner = self.experiment.learner.seed, self.experiment.learner
+        return [first + turn * learner.ensemble for turn in range(self.experiment.validation.seeds)]
+
+    def path(self, fold: int, seed: int, variant: str) -> Path:
+        return self.folder / f"fold-{fold + 1}-seed-{seed}{variant and '-'}{variant}.zip"
+
+    def paths(self, folds: Iterable[int]) -> dict[Path, tuple[int, int, str]]:
+        keys = (
+            (fold, seed, name) for fold in folds for seed in self.seeds for name in self.variants
+        )
+        return {self.path(*key): key for key in keys}
+
+    def parent(self, fold: int, seed: int, variant: str) -> Path | None:
+        if fold and self.experiment.validation.retrain == "fine-tune":
+            return self.path(fold - 1, seed, variant)
+        given = self.variants[variant].learner.start_from
+        return Path(given) if given else None
+
+    def job(self, fold: int, seed: int, variant: str) -> Job:
+        own, rows = self.variants[variant], self.folds[fold].train
+        bars, parent = self.bars.cut(range(rows.stop)), self.parent(fold, seed, variant)
+        first = max(rows.start, own.train.rows(bars).start)
+        # The bars are read and checked; nothing else may point at this machine's files.
+        plain = own.changed(
+            data=None,
+            read=ReadOptions(jumps="keep"),
+            symbols=None,
+            plugins=(),
+            account=own.account.changed(**_rules_of(own.account, bars.symbols)),
+            track=type(own.track)(),
+            train=TrainingDates(start=bars.stamp(first), end=bars.stamp(-1)),
+            risk=own.risk.changed(turbulence_series=_SERIES)
+            if own.risk.turbulence_series
+            else own.risk,
+            learner=own.learner.changed(seed=seed, final_fit=own.has_final_fit, start_from=None),
+        )
+        return Job(plain, bars, own_features(), parent and read_files(parent))
+
+    def check(self) -> None:
+        """Fit the first fold's features, which refuses here what every job would."""
+        for name in self.variants:
+            job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
+            policy = parent and load_policy(parent)
+            start = self.bars.times[self.folds[0].choose.start]
+            if policy and span(policy.training.end)[1].to_datetime64() >= start:
+                raise SettingsError(
+                    f"The dates overlap: {parent} was trained until {policy.training.end}, and "
+                    "would be tested on bars that it has seen. Start the validation later."
+                )
+            training_data(
+                job.experiment.changed(data=job.bars), job.experiment.learner.holdout, policy
+            )
+
+
+def _rules_of(account: Account, symbols: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Its rules by symbol, without the symbols that were not chosen."""
+    given = {key: rule for key, rule in account if isinstance(rule, dict)}
+    return {key: {s: rule[s] for s in symbols if s in rule} for key, rule in given.items()}
+
+
+def new_study(experiment: Experiment, bars: Bars, folder: Path, first: int | None = None) -> Study:
+    """By default the test starts after the experiment's training dates, or else half-way."""
+    settings, dates = experiment.validation, experiment.train
+    earliest = bars.rows(dates.first).start
+    trained = bars.rows(end=dates.last).stop if dates.last else len(bars)
+    if first is None and settings.start:
+        first = bars.rows(settings.start).start
+        if first < trained < len(bars):
+            raise SettingsError(
+                f"The dates overlap: validation.start ({settings.start}) is not after train.end "
+                f"({dates.end}). Move one, or leave train.end out: each fold sets its own."
+            )
+    elif first is None:
+        first = trained if trained < len(bars) else (earliest + len(bars)) // 2
+    variants = {
+        name: varied(experiment, changes, f"The candidate {name}")
+        for name, changes in settings.candidates.items()
+    }
+    folds = make_folds(bars, settings, earliest, first)
+    return Study(experiment, variants or {"": experiment}, bars, folds, folder)
+
+
+def fingerprint(experiment: Experiment, bars: Bars) -> str:
+    """Of all that the results depend on."""
+    settings = experiment.model_dump_json(exclude={"data", "track", "plugins"}, fallback=repr)
+    return hashlib.sha256(f"{settings}{bars.digest()}".encode()).hexdigest()
+
+
+def train_missing(
+    studies: Sequence[Study], folds: Sequence[int], workers: Workers, progress: Progress
+) -> dict[Path, str]:
+    """Train the policies that are not on disk yet. Gives why any of them failed."""
+    wanted = {path: (study, key) for study in studies for path, key in study.paths(folds).items()}
+    waiting, failures = [path for path in wanted if not path.is_file()], {}
+    progress("Training", 1 - len(waiting) / len(wanted))
+    while True:
+        parents = {path: wanted[path][0].parent(*wanted[path][1]) for path in waiting}
+        due = [path for path, parent in parents.items() if not parent or parent.is_file()]
+        if not due:
+            return failures | dict.fromkeys(waiting, "The policy to fine-tune is missing.")
+        for path, result in workers.run({p: partial(wanted[p][0].job, *wanted[p][1]) for p in due}):
+            if isinstance(result, str):
+                failures[path] = result
+            else:
+                write_files(path, result)
+            waiting.remove(path)
+            progress("Training", 1 - len(waiting) / len(wanted))

@@ -1,0 +1,126 @@
+"""`barstep tune`."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...engine.bars import Bars
+from ...engine.bars.store import write_bars
+from ...engine.errors import SettingsError
+from ...engine.progress import Progress, silent
+from ..experiment import Experiment, ExperimentSource, load_experiment
+from ..market_data import as_download
+from ..overrides import Overrides, merged
+from ..tracking import Tracker
+from ..training import train
+from .folder import claimed, write_results, write_text
+from .ranges import search_ranges
+from .study import Study, fingerprint, new_study, read_market, varied
+from .validating import Verdict, judged
+from .workers import workers_for
+
+_FINAL_SHARE = 0.2
+
+
+def tune(
+    experiment: ExperimentSource,
+    out: str | PathLike,
+    *,
+    overrides: Overrides | None = None,
+    storage: str | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    report: bool = True,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Verdict:
+    """Search for better settings, then judge the best once, on final dates that stay unseen.
+
+    `out` gets `best.yaml` and `policy.zip`; `figures["search"]` describes the trials. An
+    interrupted call resumes. `storage` is a database URL, in place of a SQLite file in `out`.
+    """
+    experiment, folder = load_experiment(experiment, overrides), Path(out)
+    if experiment.validation.candidates:
+        raise SettingsError(
+            "tune searches one experiment. Move validation.candidates to tune.search."
+        )
+    tracker = Tracker(experiment)
+    progress("Preparing", 0.0)
+    bars, warnings = read_market(experiment, progress)
+    final = _final_row(experiment, bars)
+    _final_study(experiment, bars, final, folder)
+    new_study(experiment, seen := bars.cut(range(final)), folder).check()
+    ranges, job = search_ranges(experiment), fingerprint(experiment, bars)
+
+    from .search import Search, opened_study
+
+    url = storage or f"sqlite:///{folder.resolve() / 'study.sqlite'}"
+    with workers_for(workers, ray) as pool, claimed(folder, f"tune {job}", force) as owner:
+        with opened_study(url, f"barstep-{job[:16]}") as record:
+            (search := Search(record, experiment, seen, ranges, folder / "policies", owner)).run(
+                pool, progress
+            )
+            summary = search.summary()
+        best = varied(experiment, summary["best"]["settings"], "The search")
+        study = _final_study(best, bars, final, folder / "policies")
+        # The search never saw these dates, so its trials do not deflate what is found on them.
+        result = judged(study, pool, experiment.validation.trials, warnings, progress)
+        result.figures["search"] = summary
+        result.figures["warnings"] += [
+            f"Trial {own['number']} failed: {own['failure']}"
+            for own in summary["trials"]
+            if own["failure"]
+        ]
+        _write_best(best, study, summary["tried"], folder)
+        train(
+            folder / "best.yaml",
+            folder / "policy.zip",
+            overrides={"track": None},
+            force=True,
+            progress=progress,
+        )
+        tracker.log_validation(folder.resolve().name, result.figures, [folder / "policy.zip"])
+        write_results(folder, result.figures, result.equity, report)
+    return result
+
+
+def _final_row(experiment: Experiment, bars: Bars) -> int:
+    if experiment.tune.final:
+        return bars.rows(experiment.tune.final).start
+    first = bars.rows(experiment.train.first).start
+    return len(bars) - round(_FINAL_SHARE * (len(bars) - first))
+
+
+def _final_study(experiment: Experiment, bars: Bars, final: int, folder: Path) -> Study:
+    once = experiment.changed(validation=experiment.validation.changed(folds=1))
+    return new_study(once, bars, folder, final)
+
+
+def _write_best(best: Experiment, study: Study, tried: int, folder: Path) -> None:
+    """It trains up to the final dates, and reads its data from anywhere."""
+    values: dict[str, Any] = best.model_dump(
+        mode="json", exclude_unset=True, exclude={"data", "tune"}, fallback=repr
+    )
+    if best.read != type(best.read)():
+        values["read"] = best.read.anchored(Path()).model_dump(mode="json", exclude_defaults=True)
+    parts = best.data if isinstance(best.data, list | tuple) else [best.data]
+    if download := as_download(best.data):
+        data: Any = download.model_dump(mode="json", exclude_defaults=True)
+    elif all(isinstance(part, str | PathLike) for part in parts):
+        data = [str(Path(part).expanduser().absolute()) for part in parts]
+    else:
+        write_bars(folder / (data := "bars.parquet"), study.bars)
+    for group, key in (("learner", "start_from"), ("risk", "turbulence_series")):
+        if (path := values.get(group, {}).get(key)) and Path(path).is_file():
+            values[group][key] = str(Path(path).absolute())
+    if best.plugins:
+        values["plugins"] = [str(Path(path).absolute()) for path in best.plugins]
+    end = study.bars.stamp(study.folds[0].train[-1])
+    values = merged(values, {"train": {"end": end}, "validation": {"trials": tried}})
+    values["validation"].pop("start", None)
+    heading = "# The best trial of barstep tune. To trade it, train it with train.end: latest.\n"
+    write_text(
+        folder / "best.yaml", heading + yaml.safe_dump({"data": data} | values, sort_keys=False)
+    )

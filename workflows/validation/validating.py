@@ -1,0 +1,84 @@
+"""`barstep validate`."""
+
+import tempfile
+from contextlib import nullcontext
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...engine.errors import SettingsError
+from ...engine.progress import Progress, silent
+from ..experiment import ExperimentSource, load_experiment
+from ..overrides import Overrides
+from ..tracking import Tracker
+from .folder import claimed, write_results
+from .scoring import Scorer
+from .study import Study, fingerprint, new_study, read_market, train_missing
+from .workers import Workers, workers_for
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`figures` are those of `validation.json`. `equity` has each seed's and each baseline's."""
+
+    figures: dict[str, Any]
+    equity: pd.DataFrame
+
+    @property
+    def verdict(self) -> str:
+        return self.figures["verdict"]
+
+
+def validate(
+    experiment: ExperimentSource,
+    out: str | PathLike | None = None,
+    *,
+    overrides: Overrides | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    report: bool = True,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Verdict:
+    """Walk an experiment forward over several seeds, and say whether it has an edge.
+
+    With `out`, its policies and report are kept, and an interrupted call resumes.
+
+        validate("experiment.yaml", "validation").verdict
+    """
+    experiment = load_experiment(experiment, overrides)
+    tracker = Tracker(experiment)
+    progress("Preparing", 0.0)
+    bars, warnings = read_market(experiment, progress)
+    with nullcontext(out) if out else tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (study := new_study(experiment, bars, folder / "policies")).check()
+        with (
+            workers_for(workers, ray) as pool,
+            claimed(folder, fingerprint(experiment, bars), force),
+        ):
+            result = judged(study, pool, experiment.validation.trials, warnings, progress)
+            tracker.log_validation(
+                folder.resolve().name, result.figures, study.paths(range(len(study.folds)))
+            )
+            write_results(folder, result.figures, result.equity, report and bool(out))
+    return result
+
+
+def judged(
+    study: Study, pool: Workers, trials: int, warnings: list[str], progress: Progress
+) -> Verdict:
+    failures = train_missing([study], range(len(study.folds)), pool, progress)
+    progress("Scoring", 0.0)
+    failed = {path.stem: cause for path, cause in sorted(failures.items())}
+    if not (scorer := Scorer(study)).seeds:
+        name, cause = next(iter(failed.items()))
+        raise SettingsError(f"No seed has all its policies. The job {name} failed: {cause}")
+    warnings = warnings + [
+        f"The job {name} failed, so its seed is left out: {cause}" for name, cause in failed.items()
+    ]
+    figures = scorer.figures(trials) | {"failed_jobs": failed, "warnings": warnings}
+    return Verdict(figures, scorer.equity())

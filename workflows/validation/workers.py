@@ -1,0 +1,83 @@
+"""Where jobs run: in this process, on this machine's cores, or on a Ray cluster."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from pathlib import Path
+
+import loky
+
+from ...engine.errors import SettingsError
+from .job import Files, Job, run_job
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_RETRIES = 3  # of a job whose worker died
+
+
+class Workers:
+    def __init__(self, submit: Callable[[Job], Future], count: int) -> None:
+        self._submit, self._count = submit, count
+
+    def run(self, jobs: Mapping[Path, Callable[[], Job]]) -> Iterator[tuple[Path, Files | str]]:
+        """Results as they come. A job holds a copy of the bars, so it is made only when due."""
+        waiting, running, deaths = list(jobs)[::-1], {}, dict.fromkeys(jobs, 0)
+        while waiting or running:
+            while waiting and len(running) < self._count:
+                path = waiting.pop()
+                running[self._submit(jobs[path]())] = path
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                path = running.pop(future)
+                if not (error := future.exception()):
+                    yield path, future.result()
+                    continue
+                deaths[path] += 1
+                if deaths[path] < _RETRIES:
+                    waiting.append(path)
+                else:
+                    cause = f"{type(error).__name__}: {str(error).strip().splitlines()[-1:]}"
+                    yield path, f"Its worker failed, perhaps for lack of memory ({cause})."
+
+
+@contextmanager
+def workers_for(count: int | None, ray_address: str | None) -> Iterator[Workers]:
+    """By default, one for each core."""
+    if count is not None and count < 1:
+        raise SettingsError(f"--workers is {count}, but must be 1 or more.")
+    if ray_address:
+        yield from _on_ray(ray_address, count)
+    elif (count := count or loky.cpu_count()) == 1:
+        yield Workers(_here, 1)
+    else:
+
+        def pool() -> loky.Executor:
+            return loky.get_reusable_executor(count, timeout=60, env=_ONE_THREAD)
+
+        try:
+            yield Workers(lambda job: pool().submit(run_job, job), count + 1)
+        except BaseException:
+            pool().shutdown(kill_workers=True)
+            raise
+
+
+def _here(job: Job) -> Future:
+    (future := Future()).set_result(run_job(job))
+    return future
+
+
+def _on_ray(address: str, count: int | None) -> Iterator[Workers]:
+    try:
+        import ray  # pyright: ignore[reportMissingImports]
+    except ImportError:
+        raise SettingsError("--ray needs Ray. Install barstep[cluster] on every machine.") from None
+    if is_ours := not ray.is_initialized():
+        try:
+            ray.init(address, log_to_driver=False, logging_level="ERROR")
+        except (OSError, ValueError) as error:
+            raise SettingsError(f"No Ray cluster answers at {address}: {error}") from None
+    try:
+        task = ray.remote(run_job).options(max_retries=0)
+        cores = int(ray.cluster_resources().get("CPU", 1))
+        yield Workers(lambda job: task.remote(job).future(), count or 2 * cores)
+    finally:
+        if is_ours:
+            ray.shutdown()
