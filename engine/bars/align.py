@@ -91,8 +91,8 @@ def _spread(
 
 
 def _has_values(values: np.ndarray) -> np.ndarray:
-    known = ~np.isnan(values[-1:]).all(axis=0)
-    return known if known.all() else ~np.isnan(values).all(axis=0)
+    known = ~np.isnan(values[-1:]).all(axis=0)  # The last row usually settles it.
+    return np.asarray(known if known.all() else ~np.isnan(values).all(axis=0))
 
 
 def _repeats(

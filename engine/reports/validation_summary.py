@@ -67,8 +67,10 @@ def detail_tables(figures: Figures) -> dict[str, Table]:
             ["Trained", "Tested", *gains, *["Chosen"] * bool(figures["candidates"])],
             *(
                 [
-                    " to ".join(fold["trained"]),
-                    " to ".join(fold["tested"]),
+                    *(
+                        " to ".join(stamp[:10] for stamp in fold[key])
+                        for key in ("trained", "tested")
+                    ),
                     *(f"{own['by_fold'][at]:+.2%}" for own in rivals.values()),
                     *[", ".join(fold["chosen"])] * bool(figures["candidates"]),
                 ]

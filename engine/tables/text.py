@@ -42,12 +42,12 @@ def read_text(source: str, file: IO[bytes], size: int, vocabulary: Vocabulary) -
         types = [kind if kind == _SYMBOLS else str for kind in types]
         frame = _read_rows(file, found.encoding, header, types)
     frame.index += header.lines + 1
-    if len(shifted := frame.pop(len(types)).dropna()):
+    if len(shifted := frame.iloc[:, -1].dropna()):
         raise DataError(
             f"{source}, row {shifted.index[0]}: more cells than the header's {len(types)}. "
             f"Put quotes around any value that contains '{header.separator}'."
         )
-    return frame.set_axis(pd.Index(header.names), axis="columns")
+    return frame.iloc[:, :-1].set_axis(pd.Index(header.names), axis="columns")
 
 
 def _column_types(header: Header, meanings: list[str | None], sample: list[str]) -> list[Any]:

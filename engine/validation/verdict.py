@@ -117,4 +117,4 @@ def _verdict(against: dict[str, Any], only_holds: bool, days: int, trials: int) 
             f"{most:+.1%}. That rules out an edge of {WORTHWHILE:.0%}."
         )
     best_of = f" in the best of {trials} trials" * (trials > 1)
-    return "inconclusive", f"The policy gains {figures}. That could be luck{best_of}, or an edge."
+    return "inconclusive", f"The policy gains {figures}. Luck{best_of} and an edge both fit that."

@@ -3,8 +3,9 @@
 import backtrader as bt
 import pytest
 
-from barstep.workflows.sessions import status, stop
-from support.scripted import COIN_START, play, steady_market
+from barstep.workflows.sessions import paper_session, status, stop
+from support import FREE
+from support.scripted import COIN_START, Scripted, play, steady_market
 from support.venues import AlpacaServer, BinanceServer
 
 SAME_FEES = {"costs.commission": 0.0025, "costs.fee_in_asset": True, "account.min_notional": 5}
@@ -39,6 +40,18 @@ def test_a_round_trip_pays_its_fees_out_of_what_it_receives(venue):
     assert strategy.endings == [("Completed", 3.99, 102), ("Completed", -3.99, 110)]
     assert venue.account() == (10_029.80275, [])  # 10,000 - 408 + 3.99 * 110 * 0.9975
     assert (strategy.broker.getvalue(), strategy.position.size) == (pytest.approx(10_029.80275), 0)
+
+
+def test_backtraders_own_observers_and_analyzers_work(tmp_path):
+    frame, cerebro = steady_market(ETHUSDT=[100, 100, 110]), bt.Cerebro()
+    script = {0: lambda s: s.buy(size=4), 1: lambda s: s.close()}
+    cerebro.addstrategy(Scripted, script, frame["time"].tolist())
+    for analyzer in (bt.analyzers.TradeAnalyzer, bt.analyzers.TimeReturn, bt.analyzers.DrawDown):
+        cerebro.addanalyzer(analyzer)
+    with paper_session(cerebro, "session", replay=frame, budget=1000, overrides={"costs": FREE}):
+        trades, returns, _ = cerebro.run()[0].analyzers
+    assert trades.get_analysis().pnl.net.total == pytest.approx(40)
+    assert sum(returns.get_analysis().values()) == pytest.approx(0.04)
 
 
 def test_each_bar_comes_once_and_the_warm_up_sends_nothing(venue):

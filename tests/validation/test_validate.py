@@ -129,6 +129,13 @@ def test_a_bad_split_is_refused_before_any_training(planted, changes, message):
     assert not Path("out").exists()
 
 
+def test_a_users_own_policy_in_the_folder_is_not_deleted(planted):
+    Path("policy.zip").write_text("mine")
+    with pytest.raises(OutputError, match="already exists"):
+        validate(planted, ".")
+    assert Path("policy.zip").read_text() == "mine"
+
+
 def test_a_parent_that_has_seen_the_test_dates_is_refused(validated, planted):
     with pytest.raises(BarstepError, match="dates overlap"):
         validate(planted, overrides={"learner.start_from": str(policy_of(validated[0], 3))})
@@ -191,7 +198,8 @@ def test_a_flat_policy_takes_in_a_late_listing_and_workers_get_own_features():
 @pytest.mark.parametrize("action", [-0.6, 1.0])
 def test_a_policy_that_only_holds_has_no_edge_even_where_rebalancing_pays(freq, bars, action):
     frame = smooth_market(bars, freq=freq)
-    frame[["open", "high", "low", "close"]] = np.exp(0.05 * frame[["mine"] * 4].to_numpy())
+    frame = frame.drop(columns=["high", "low"]).assign(close=np.exp(0.05 * frame["mine"]))
+    frame["open"] = frame.groupby("symbol")["close"].shift()
     tape = fitted_tape(frame, action={"band": 0.02}, read={"jumps": "keep"})
     legs = [Leg(lambda seen: np.full((len(seen), 1), action), tape, range(9, bars))]
     figures = judge([walk(legs)], rival_walks(legs, tape.bars), tape.bars.calendar, 1, 0.0015)

@@ -41,3 +41,5 @@ learner:
   # reward: return  # or value, log_return, sharpe, sortino
   # steps: 100000  # account-bars; the default suits the algorithm and the number of symbols
   # options: {learning_rate: 0.001}  # passed to Stable-Baselines3
+
+# validation: {folds: 5, seeds: 3}  # for barstep validate and barstep tune

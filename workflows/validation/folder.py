@@ -22,7 +22,8 @@ _OWN += ("study.sqlite", "study.sqlite-journal", "best.yaml", "bars.parquet", "p
 @contextmanager
 def claimed(folder: Path, job: str, force: bool) -> Iterator[str]:
     """Hold the folder for this job, and give a name that is the same whenever it resumes."""
-    check_output(folder, True, (*_OWN, *_by_products(folder)))
+    is_ours = (folder / "job.json").is_file()
+    check_output(folder, force or is_ours, (*_OWN, *(_by_products(folder) if is_ours else ())))
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / "lock").acquire(0)
@@ -62,9 +63,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def _by_products(folder: Path) -> list[str]:
-    """Checkpoints and scratch files, in a folder that is known to be ours."""
-    patterns = ("policy.*", ".*.*") if (folder / "job.json").is_file() else ()
-    return [path.name for pattern in patterns for path in folder.glob(pattern)]
+    """Checkpoints and scratch files."""
+    return [path.name for pattern in ("policy.*", ".*.*") for path in folder.glob(pattern)]
 
 
 def _read(path: Path) -> dict[str, Any]:

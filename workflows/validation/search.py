@@ -15,6 +15,7 @@ import numpy as np
 import optuna
 import sqlalchemy
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.exc import SQLAlchemyError
 
 from ...engine.bars import Bars
 from ...engine.errors import BarstepError, SettingsError
@@ -49,7 +50,7 @@ def opened_study(url: str, name: str) -> Iterator[optuna.Study]:
         finally:
             storage.remove_session()
             storage.engine.dispose()
-    except (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+    except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
         cause = str(getattr(error, "orig", "") or type(error).__name__).splitlines()[0]
         raise SettingsError(f"Cannot use the study at {shown}: {cause}") from None
     finally:
@@ -152,7 +153,10 @@ class Search:
         ]
         trial.set_user_attr("moments", statistics.moments(gains))
         trial.set_user_attr("blocks", statistics.block_sums(gains).tolist())
-        self._record.tell(trial, *((score,) if is_last else (None, TrialState.PRUNED)))
+        if is_last:
+            self._record.tell(trial, score)
+        else:
+            self._record.tell(trial, state=TrialState.PRUNED)
         return True
 
     def _fail(self, trial: optuna.Trial, cause: str) -> None:
@@ -172,14 +176,13 @@ class Search:
         tried = len(trials) + self._experiment.validation.trials - 1
         variance = max(np.var([own["moments"][0] for own in scored]), 1 / days)
         luck = statistics.luckiest_sharpe(tried, float(variance))
+        shape: tuple[float, float, float] = best.user_attrs["moments"]
         blocks = np.array([own["blocks"] for own in scored])
         can_rank = len(scored) > 1 and days >= 2 * statistics.BLOCKS
         return {
             "best": _described(best) | {"gain": total / days * daily_periods(self._bars.calendar)},
             "tried": tried,
-            "deflated_sharpe": statistics.probabilistic_sharpe(
-                *best.user_attrs["moments"], days, luck
-            ),
+            "deflated_sharpe": statistics.probabilistic_sharpe(*shape, days, luck),
             "overfitting": statistics.overfitting(blocks) if can_rank else None,
             "trials": [_described(trial) for trial in trials],
         }

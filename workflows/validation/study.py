@@ -150,6 +150,8 @@ def new_study(experiment: Experiment, bars: Bars, folder: Path, first: int | Non
         name: varied(experiment, changes, f"The candidate {name}")
         for name, changes in settings.candidates.items()
     }
+    if dates.start and not dates.first and not settings.window:
+        settings = settings.changed(window=dates.start[1:])
     folds = make_folds(bars, settings, earliest, first)
     return Study(experiment, variants or {"": experiment}, bars, folds, folder)
 

@@ -1,9 +1,11 @@
 """Where jobs run: in this process, on this machine's cores, or on a Ray cluster."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import loky
 
@@ -49,7 +51,7 @@ def workers_for(count: int | None, ray_address: str | None) -> Iterator[Workers]
         yield Workers(_here, 1)
     else:
 
-        def pool() -> loky.Executor:
+        def pool() -> Any:
             return loky.get_reusable_executor(count, timeout=60, env=_ONE_THREAD)
 
         try:
@@ -71,7 +73,7 @@ def _on_ray(address: str, count: int | None) -> Iterator[Workers]:
         raise SettingsError("--ray needs Ray. Install barstep[cluster] on every machine.") from None
     if is_ours := not ray.is_initialized():
         try:
-            ray.init(address, log_to_driver=False, logging_level="ERROR")
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, ValueError) as error:
             raise SettingsError(f"No Ray cluster answers at {address}: {error}") from None
     try:
