@@ -1,6 +1,7 @@
 """Where jobs run: in this process, on this machine's cores, or on a Ray cluster."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
@@ -50,6 +51,8 @@ def workers_for(count: int | None, ray_address: str | None) -> Iterator[Workers]
     elif (count := count or loky.cpu_count()) == 1:
         yield Workers(_here, 1)
     else:
+        # loky renews a worker whose memory has grown, which needs no notice.
+        warnings.filterwarnings("ignore", "A worker was restarted")
 
         def pool() -> Any:
             return loky.get_reusable_executor(count, timeout=60, env=_ONE_THREAD)
