@@ -1,5 +1,6 @@
 """The commands for market data."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,6 +78,31 @@ def fetch(
             progress=progress,
         )
     _print(facts, json)
+
+
+@app.command()
+def pairs(
+    paths: Paths,
+    start: Annotated[str | None, typer.Option(help="First date.")] = None,
+    end: Annotated[str | None, typer.Option(help="Last date, included.")] = None,
+    overrides: Set = None,
+    json: Json = False,
+) -> None:
+    """Rank the pairs of symbols by cointegration, allowing for how many were tested."""
+    from .. import workflows
+    from .terminal import print_json, print_table
+
+    table = workflows.scan_pairs(paths, start=start, end=end, overrides=overrides)
+    if json:
+        print_json({"pairs": table.replace([-math.inf, math.nan], [None, None]).to_dict("records")})
+        return
+    rows = [
+        [f"{first}, {second}", f"{bars:,}", *(f"{number:.3g}" for number in figures)]
+        for first, second, bars, *figures in table.head(_MOST_SYMBOLS).to_numpy()
+    ]
+    print_table([["Pair", "Bars", "Hedge", "Statistic", "p", "p, adjusted"], *rows])
+    passed = (table["adjusted"] < 0.05).sum()
+    print(f"Cointegrated at 95%, allowing for the {len(table):,} pairs tested: {passed}.")
 
 
 def _print(facts: Mapping[str, Any], as_json: bool) -> None:

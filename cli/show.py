@@ -134,7 +134,8 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Left out": ", ".join(facts["left_out"]),
         "Features": ", ".join(feature["label"] for feature in facts["features"]) or "none",
         "Plugin for": ", ".join(facts["plugin_features"]),
-        "Observation": f"{facts['layout']}, {len(facts['inputs'])} numbers",
+        "Observation": f"{facts['layout']}, {len(facts['inputs'])} numbers"
+        + f" for each of {facts['window']} bars" * (facts["window"] > 1),
         "Action": settings(
             {key: facts["action"][key] for key in _ACTION_KEYS[facts["action"]["type"]]}
         ),
@@ -159,5 +160,6 @@ _ACTION_KEYS = {
     "weights": ("type", "concentration", "band"),
     "shares": ("type", "max_shares", "band"),
     "cash": ("type", "max_cash", "band"),
+    "pairs": ("type", "arms"),
     "discrete": ("type", "max_cash", "band"),
 }

@@ -7,9 +7,11 @@ from typing import Any
 from .bars import Bars
 from .errors import DataError
 from .features.compute import checked_features, fit_scaler, raw_values
+from .features.families import expanded
 from .features.feature import Parameters
 from .settings import Account
 from .setup import Setup, with_band
+from .spreads import critical_statistic
 from .tape import Tape
 from .turbulence import measure_turbulence
 
@@ -37,10 +39,12 @@ def fit(
     `bars` must end with the training dates: nothing can leak from rows that are not there.
     """
     setup = draft.changed(
-        features=tuple(checked_features(requests, bars)),
+        features=tuple(checked_features(expanded(requests, bars, first), bars)),
         account=_in_whole_shares(draft) if draft.action.type == "shares" else draft.account,
         action=with_band(draft.action, draft.costs, bars.calendar),
     )
+    if setup.is_pair:
+        setup = setup.changed(critical=tuple(map(critical_statistic, setup.action.arms.confidence)))
     learn, held_out = _split(setup, bars, first, holdout)
     values = raw_values(setup.features, bars)
     turbulence = measure_turbulence(bars, setup.risk, learn.start)

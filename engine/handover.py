@@ -1,9 +1,9 @@
 """How one policy takes over an account from another, in a backtest and in a paper session."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from .decision import Halt
+from .decision import Accounts, Halt
 from .errors import DataError, SettingsError, listed
 from .settings import Account, Costs
 from .setup import Setup
@@ -14,11 +14,25 @@ class Memory(NamedTuple):
     """What a strategy knows beside its broker's account. It outlives a swap and a restart.
 
     symbols: those that it has traded, and so must sell if it no longer does.
+    recall: what its policy has seen and decided before. This outlives only a restart.
     """
 
     peak: float = 0.0
     halt: int = int(Halt.NONE)
     symbols: Sequence[str] = ()
+    recall: Mapping[str, Any] = {}
+
+
+def recall_of(accounts: Accounts) -> dict[str, Any]:
+    """As plain values; empty for a policy with no window and no pairs trade."""
+    return {
+        name: own.tolist() for name in ("trail", "pair") if (own := getattr(accounts, name)).any()
+    }
+
+
+def remind(accounts: Accounts, recall: Mapping[str, Any]) -> None:
+    for name, values in recall.items():
+        getattr(accounts, name)[:] = values
 
 
 def respelled(symbols: Sequence[str], known: Sequence[str]) -> list[str]:

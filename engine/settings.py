@@ -1,6 +1,8 @@
 """The settings of trading, shared by experiments, policy files and backtests."""
 
+import math
 from collections.abc import Mapping
+from itertools import product
 from os import PathLike
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
@@ -79,14 +81,42 @@ class Account(Settings):
     settle_after_days: Positive = 60.0
 
 
+class Arms(Settings):
+    """Each combination is one way to set up a pairs trade.
+
+    history, window: the bars to test and fit on, and then to trade for.
+    entry, stop: deviations of the spread; the stop lies that much beyond the entry.
+    """
+
+    history: tuple[Annotated[int, Field(ge=30, le=100_000)], ...] = tuple(range(60, 601, 60))
+    window: tuple[Annotated[int, Field(ge=3)], ...] = tuple(range(120, 1201, 120))
+    entry: tuple[Positive, ...] = (1, 2, 3, 4, 5)
+    stop: tuple[Positive, ...] = (1, 1.5, 2)
+    confidence: tuple[Annotated[float, Field(ge=0.5, le=0.999)], ...] = (0.9, 0.95)
+
+    @property
+    def count(self) -> int:
+        return math.prod(len(values) for _, values in self)
+
+    @model_validator(mode="after")
+    def _not_too_many(self) -> Self:
+        if not 0 < self.count <= 20_000:
+            raise ValueError(f"there are {self.count:,} arms, but must be from 1 to 20,000.")
+        return self
+
+    def combinations(self) -> list[tuple[float, ...]]:
+        return list(product(*(values for _, values in self)))
+
+
 class Action(Settings):
     """What the numbers that a policy puts out mean."""
 
-    type: Literal["weights", "shares", "cash", "discrete"] = "weights"
+    type: Literal["weights", "shares", "cash", "discrete", "pairs"] = "weights"
     concentration: Annotated[float, Field(ge=1)] = 4.0
     band: Annotated[float, Field(ge=0, lt=1)] | None = None
     max_shares: Annotated[int, Field(gt=0)] = 100
     max_cash: Positive | None = None
+    arms: Arms = Arms()
 
 
 class Risk(Settings):

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
+from pydantic import Field
 
 from .bars import Bars
 from .calendars import Calendar
@@ -23,6 +24,7 @@ class Setup(Settings):
     left_out: symbols of the training data that the policy must not trade.
     turbulence_levels: (quantile, level) pairs of the training period.
     exact_weights: actions are fractions of equity, as a baseline's are.
+    window: the bars in an observation. critical: the statistic for each of the arms' confidences.
     """
 
     symbols: tuple[str, ...]
@@ -36,11 +38,30 @@ class Setup(Settings):
     risk: Risk = Risk()
     turbulence_levels: tuple[tuple[float, float], ...] = ()
     exact_weights: bool = False
+    window: Annotated[int, Field(gt=0, le=10_000)] = 1
+    critical: tuple[float, ...] = ()
 
     @property
     def warm_up(self) -> int:
         """The bars that a symbol needs before the one it is first traded on."""
-        return max((feature.warm_up for feature in self.features), default=0)
+        features = max((feature.warm_up for feature in self.features), default=0) + self.window - 1
+        return max(features, *self.action.arms.history) if self.is_pair else features
+
+    @property
+    def is_pair(self) -> bool:
+        return self.action.type == "pairs"
+
+    @property
+    def arms(self) -> np.ndarray | None:
+        """As the kernels take them, with a critical statistic in place of each confidence."""
+        if not self.is_pair:
+            return None
+        return np.array(self.action.arms.changed(confidence=self.critical).combinations(), float)
+
+    @property
+    def size(self) -> int:
+        """The numbers in an observation."""
+        return self.window * len(self.inputs)
 
     @property
     def history(self) -> int:
@@ -49,7 +70,7 @@ class Setup(Settings):
 
     @property
     def inputs(self) -> list[str]:
-        """The name of each number in an observation."""
+        """The name of each number that an observation has for one bar."""
         own = ["holding"] + [f.label for f in self.features if f.scope == "symbol"]
         shared = [f.label for f in self.features if f.scope == "market"]
         if self.layout == "per-symbol":
@@ -59,11 +80,15 @@ class Setup(Settings):
     def inputs_of(self, feature: Feature) -> np.ndarray:
         """Which numbers of an observation are this feature's."""
         label = feature.label
-        return np.array([name == label or name.endswith(f" {label}") for name in self.inputs])
+        return np.tile(
+            [name == label or name.endswith(f" {label}") for name in self.inputs], self.window
+        )
 
     @property
     def choices(self) -> int | None:
         """How many choices a discrete policy has; None if its actions are continuous."""
+        if self.is_pair:
+            return self.action.arms.count
         if self.action.type != "discrete":
             return None
         return 2 * len(self.symbols) + 1 if self.layout == "flat" else 3
@@ -123,6 +148,11 @@ class Setup(Settings):
             raise SettingsError(
                 f"risk.max_gross is {risk.max_gross}, but a cash account cannot hold more than its "
                 "equity. Set it to 1 or less, or set account.shorting."
+            )
+        if self.is_pair and not (len(self.symbols) == 2 and self.account.shorting):
+            raise SettingsError(
+                f"A pairs trade needs account.shorting and two symbols, and has "
+                f"{listed(self.symbols)}. Name the two under symbols."
             )
         kind = ActionKind.EXACT_WEIGHTS if self.exact_weights else ActionKind[action.type.upper()]
         halt_above, reenter_below = self.halt_levels or (math.inf, math.inf)

@@ -16,6 +16,7 @@ from .features.compute import check_columns, raw_values, require_column, scaled
 from .settings import Account
 from .setup import Setup
 from .turbulence import measure_turbulence
+from .windows import with_earlier_bars
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,9 @@ class Tape:
         warm = bars.warm(setup.warm_up)
         live = warm & (quotes.idle_days <= setup.account.settle_after_days)
         live_count = np.maximum(live.sum(axis=1, dtype=np.int64), 1)
-        market = Market(features, market_features, warm & bars.present, live_count, turbulence)
+        market = Market(
+            features, market_features, warm & bars.present, live_count, turbulence, setup.arms
+        )
         return cls(setup, bars, quotes, market, setup.rules())
 
     @cached_property
@@ -70,10 +73,15 @@ class Tape:
         return 1 if self.rules.flat and self.setup.choices else len(self.bars.symbols)
 
     def new_accounts(self, count: int = 1, bar: int = 0) -> Accounts:
-        return decision.new_accounts(count, len(self.bars.symbols), self.setup.account.cash, bar)
+        return decision.new_accounts(
+            count, len(self.bars.symbols), self.setup.account.cash, bar, self.setup.window
+        )
 
     def observe(self, accounts: Accounts) -> np.ndarray:
-        return decision.observe(accounts, self.market, self.quotes, self.rules)
+        latest = decision.observe(accounts, self.market, self.quotes, self.rules)
+        if self.setup.window == 1:
+            return latest
+        return with_earlier_bars(latest, accounts, self.market, self.rules.flat)
 
     def plan(self, accounts: Accounts, actions: np.ndarray) -> None:
         """Turn a policy's output, in either layout, into each account's orders."""

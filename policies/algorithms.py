@@ -16,7 +16,10 @@ from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNo
 from stable_baselines3.common.utils import LinearSchedule
 
 from ..engine.errors import SettingsError, suggest
+from ..engine.settings import validated
 from ..engine.setup import Setup
+from .bandit import BanditOptions
+from .encoders import Convolutions, WindowBuffer, plain_order
 from .learner import Learner
 from .sparsity import shrink_idle_features
 from .vector_env import TradingVecEnv
@@ -68,6 +71,9 @@ def with_defaults(learner: Learner, setup: Setup) -> Learner:
 
 def check_learner(learner: Learner) -> None:
     """Refuse options that the algorithm does not take, and a device that is not there."""
+    if learner.algorithm == "bandit":
+        validated(BanditOptions, learner.options, "learner.options")
+        return
     parameters = inspect.signature(CLASSES[learner.algorithm]).parameters
     known = parameters.keys() - _SET_ELSEWHERE
     for name, value in learner.options.items():
@@ -111,10 +117,10 @@ def prepare(model: BaseAlgorithm, learner: Learner, env: TradingVecEnv) -> BaseA
     # Left to learn, exploration dies out to save costs, long before the edge is found.
     if isinstance(log_std := getattr(model.policy, "log_std", None), torch.Tensor):
         log_std.requires_grad_(model.use_sde)
-    if learner.sparsity:
+    if learner.sparsity and learner.encoder == "mlp":
         setup = env.episodes.tape.setup
         is_feature = [name != "cash" and name.split()[-1] != "holding" for name in setup.inputs]
-        shrink_idle_features(model.policy, is_feature, learner.sparsity)
+        shrink_idle_features(model.policy, is_feature * setup.window, learner.sparsity)
     if not (model.verbose or model.tensorboard_log):
         model.set_logger(Logger(folder=None, output_formats=[]))  # The default makes a folder.
     return model
@@ -127,23 +133,30 @@ def _defaults(learner: Learner) -> _Defaults:
 
 
 def _options(learner: Learner, env: TradingVecEnv) -> dict[str, Any]:
-    streams, algorithm = env.num_envs, learner.algorithm
+    streams, algorithm, setup = env.num_envs, learner.algorithm, env.episodes.tape.setup
     network = {
         "net_arch": list(learner.network or ()),
         "activation_fn": torch.nn.ReLU if learner.activation == "relu" else torch.nn.Tanh,
         "optimizer_class": torch.optim.AdamW,
         "optimizer_kwargs": {"weight_decay": learner.weight_decay, "eps": 1e-5},
     }
+    if learner.encoder != "mlp":
+        order = plain_order(setup) if learner.encoder == "cnn" else list(range(len(setup.inputs)))
+        network["features_extractor_class"] = Convolutions
+        network["features_extractor_kwargs"] = {"order": order}
     rate = LinearSchedule(_defaults(learner).learning_rate, 0.0, 1.0)
     options: dict[str, Any] = {"gamma": 0.8, "learning_rate": rate, "policy_kwargs": network}
     if algorithm in ("ppo", "a2c"):
         network["log_std_init"] = float(np.log(learner.exploration))
+        if setup.window > 1:
+            options["rollout_buffer_class"] = WindowBuffer
+            options["rollout_buffer_kwargs"] = {"window": setup.window}
         if algorithm == "a2c":
             return options | {"n_steps": 4, "gae_lambda": 0.95, "normalize_advantage": True}
         rollout = streams * learner.options.get("n_steps", 16)
         return options | {"n_steps": 16, "n_epochs": 2, "batch_size": max(rollout // 4, 2)}
 
-    transition_bytes = 8 * len(env.episodes.tape.setup.inputs) + 4 * env.episodes.tape.outputs
+    transition_bytes = 8 * setup.size + 4 * env.episodes.tape.outputs
     all_steps = (learner.steps or 0) * env.episodes.streams_per_account
     options |= {
         "buffer_size": max(min(all_steps, _BUFFER_BYTES // transition_bytes), streams),

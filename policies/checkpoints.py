@@ -86,6 +86,16 @@ class Resume:
         best = torch.load(self.folder / "best.pt", weights_only=True)
         return State(model, record["stage"], checkpoints, best, record.get("curve", []))
 
+    def save_tensors(self, state: dict[str, Any]) -> None:
+        """For a learner that is not one of Stable-Baselines3's."""
+        with staged(self.folder) as folder:
+            folder.mkdir()
+            torch.save(state, folder / "state.pt")
+            (folder / "progress.json").write_text(json.dumps({"job": self.job}), encoding="utf-8")
+
+    def load_tensors(self) -> dict[str, Any]:
+        return torch.load(self.folder / "state.pt", weights_only=True)
+
     def discard(self) -> None:
         if (self.folder / "progress.json").is_file():
             shutil.rmtree(self.folder)

@@ -33,7 +33,7 @@ class Episodes:
 
         # Short accounts close to ruin have no bound on their weights.
         bound = float(np.finfo(np.float32).max)
-        self.observation_space = spaces.Box(-bound, bound, (len(tape.setup.inputs),), np.float32)
+        self.observation_space = spaces.Box(-bound, bound, (tape.setup.size,), np.float32)
         self.action_space: spaces.Space
         if choices := tape.setup.choices:
             self.action_space = spaces.Discrete(choices)

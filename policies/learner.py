@@ -6,13 +6,14 @@ from pydantic import Field
 
 from ..engine.settings import Layout, NonNegative, Settings
 
-Algorithm = Literal["ppo", "a2c", "ddpg", "td3", "sac", "dqn"]
+Algorithm = Literal["ppo", "a2c", "ddpg", "td3", "sac", "dqn", "bandit"]
 Count = Annotated[int, Field(gt=0)]
 
 
 class Learner(Settings):
     """How a policy is trained. None takes a default that suits the algorithm and layout.
 
+    window: the bars in an observation. encoder: what reads them before the network does.
     steps: account-bars to learn from. accounts: how many trade side by side.
     cost_aversion: how many times its costs the learner is charged; accounts pay them once.
     exploration: the standard deviation of the noise on continuous actions.
@@ -24,6 +25,8 @@ class Learner(Settings):
 
     algorithm: Algorithm = "ppo"
     layout: Layout = "per-symbol"
+    window: Annotated[int, Field(gt=0, le=1000)] = 1
+    encoder: Literal["mlp", "cnn", "shuffled-cnn"] = "mlp"
     network: tuple[Annotated[int, Field(gt=0, le=8192)], ...] | None = None
     activation: Literal["tanh", "relu"] | None = None
     reward: Literal["value", "return", "log_return", "sharpe", "sortino"] = "return"

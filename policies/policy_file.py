@@ -73,7 +73,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
     except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise _damaged(path, str(error)) from None
 
-    inputs = len(manifest.setup.inputs)
+    inputs = manifest.setup.size
     if observations.shape[1:] != (inputs,) or not len(observations):
         found = observations.shape
         raise _damaged(path, f"the manifest lists {inputs} inputs, but the samples are {found}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..engine.decision import Halt, Outcome, admit, mark, new_accounts
 from ..engine.errors import DataError
-from ..engine.handover import Memory
+from ..engine.handover import Memory, recall_of, remind
 from ..engine.tape import Tape, order_rules
 from .tapes import TapeSource
 
@@ -30,19 +30,22 @@ class PlannedStrategy(bt.Strategy):
 
     def follow(self, source: TapeSource, memory: Memory | None = None) -> None:
         """Trade the symbols of `source` from now on, and sell any others in `memory`."""
-        peak, halt, traded = memory or Memory()
+        peak, halt, traded, recall = memory or Memory()
         if halt == Halt.TURBULENCE and source.setup.risk.turbulence is None:
             halt = Halt.NONE
         self.source = source
         self._columns = {symbol: column for column, symbol in enumerate(source.symbols)}
         self._dropped = sorted(set(traded) - set(source.symbols))
-        self.accounts = new_accounts(1, len(source.feeds), cash=0.0)  # Read from the broker.
+        self.accounts = new_accounts(1, len(source.feeds), 0.0, window=source.setup.window)
+        remind(self.accounts, recall)
         self.accounts.peak[0], self.accounts.halt[0] = peak, halt
 
     @property
     def memory(self) -> Memory:
         symbols = [*self.source.symbols, *self._dropped]
-        return Memory(self.accounts.peak.item(), self.accounts.halt.item(), symbols)
+        return Memory(
+            self.accounts.peak.item(), self.accounts.halt.item(), symbols, recall_of(self.accounts)
+        )
 
     def choose(self, tape: Tape, row: int) -> np.ndarray:
         """The action for this bar. `self.accounts` is up to date."""

@@ -68,7 +68,7 @@ class PolicyStrategy(PlannedStrategy):
     def next(self) -> None:
         while self._waiting and self.datetime[0] >= self._waiting[0][0]:
             _, self.policy, source = self._waiting.pop(0)
-            self.follow(source, self.memory)
+            self.follow(source, self.memory._replace(recall={}))
         super().next()
 
     def choose(self, tape: Tape, row: int) -> np.ndarray:

@@ -1,10 +1,12 @@
 """A policy on a simulated account, beside the one that really trades."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..engine.decision import Outcome, next_bar
+from ..engine.handover import recall_of, remind
 from ..engine.replay import Act
 from ..engine.tape import Tape
 
@@ -23,12 +25,14 @@ class ShadowAccount:
     stamp: int | None = None
     holdings: dict[str, float] = field(default_factory=dict)
     orders: dict[str, float] = field(default_factory=dict)
+    recall: dict[str, Any] = field(default_factory=dict)
 
     def step(self, act: Act, tape: Tape, row: int) -> None:
         """Fill the last decision's orders in `row`, then decide at its close."""
         accounts, symbols = tape.new_accounts(bar=row), tape.bars.symbols
         accounts.cash[0], accounts.equity[0] = self.cash, self.equity
         accounts.peak[0], accounts.halt[0] = self.peak, self.halt
+        remind(accounts, self.recall)
         if self.stamp is not None:
             then = tape.quotes.close[tape.bars.stamps.searchsorted(self.stamp, side="right") - 1]
             pairs = (accounts.holdings, self.holdings), (accounts.orders, self.orders)
@@ -43,6 +47,6 @@ class ShadowAccount:
         orders = accounts.orders[0] * (accounts.outcome[0] == Outcome.OPEN)
         self.cash, self.equity = accounts.cash.item(), accounts.equity.item()
         self.peak, self.halt = accounts.peak.item(), accounts.halt.item()
-        self.stamp = int(tape.bars.stamps[row])
+        self.stamp, self.recall = int(tape.bars.stamps[row]), recall_of(accounts)
         self.holdings = dict(zip(symbols, (accounts.holdings[0] * close).tolist(), strict=True))
         self.orders = dict(zip(symbols, (orders * close).tolist(), strict=True))

@@ -9,7 +9,7 @@ from ..engine.features import feature_names, register_feature
 from ..engine.reports.run import Run, read_run
 from ..policies.policy_file import Policy, load_policy
 from .backtesting import backtest
-from .data import fetch_data, import_data, read_ratios, show_data
+from .data import fetch_data, import_data, read_ratios, scan_pairs, show_data
 from .demonstration import demo
 from .environments import export_policy, make_env, make_vec_env
 from .experiment import Experiment, load_experiment
@@ -45,6 +45,7 @@ __all__ = [
     "read_run",
     "register_feature",
     "report",
+    "scan_pairs",
     "show_data",
     "train",
     "tune",

@@ -168,9 +168,9 @@ def _provenance(plan: BacktestPlan, data: BarSource) -> dict[str, Any]:
             "file": str(policy.path),
             "runtime": policy.runtime,
             "features": [feature.label for feature in policy.setup.features],
-            "action": policy.setup.action.model_dump(),
+            "action": policy.setup.action.model_dump(mode="json"),
             **policy.training.model_dump(
-                include={"start", "end", "algorithm", "seed", "data_hash"}
+                include={"start", "end", "algorithm", "seed", "data_hash", "curve"}
             ),
         }
     return record

@@ -21,6 +21,7 @@ from ..engine.fundamentals.ratios import RATIOS
 from ..engine.fundamentals.read import ratio_histories
 from ..engine.progress import Progress, silent
 from ..engine.settings import Settings, validated
+from ..engine.spreads import ranked_pairs
 from ..engine.symbols import canonical
 from ..engine.tables.files import files_at
 from .market_data import read_bars
@@ -99,6 +100,18 @@ def fetch_data(
     sources = Sources(source, interval_seconds(interval or "1d"), settings.access, clock)
     changes = update_store(out, sources, symbols, (start, end), force, progress)
     return _describe(read_bars(out), ReadOptions()) | {"file": str(out), "fetched": changes}
+
+
+def scan_pairs(
+    data: Any,
+    *,
+    start: DateLike | None = None,
+    end: DateLike | None = None,
+    overrides: Overrides | None = None,
+) -> pd.DataFrame:
+    """Every pair of symbols, the most cointegrated first. Scan only your training dates."""
+    bars = read_bars(data, _settings(overrides).read)
+    return ranked_pairs(bars.cut(bars.rows(start, end)))
 
 
 def read_ratios(

@@ -140,6 +140,13 @@ class Experiment(Settings):
             raise ValueError(
                 f"dqn cannot learn {self.action.type} actions. Set action.type to discrete."
             )
+        learner, is_pair = self.learner, self.action.type == "pairs"
+        if is_pair != (algorithm == "bandit") or (is_pair and learner.layout != "flat"):
+            raise ValueError("pairs actions go with learner.algorithm bandit, and a flat layout.")
+        if is_pair and (
+            learner.start_from or learner.ensemble > 1 or self.validation.retrain != "scratch"
+        ):
+            raise ValueError("a bandit cannot be fine-tuned or averaged. Train one from scratch.")
         if algorithm in ("ddpg", "td3", "sac") and discrete:
             raise ValueError(f"{algorithm} cannot learn discrete actions. Use dqn, ppo or a2c.")
         return self

@@ -9,7 +9,7 @@ from ..engine.bars import Bars
 from ..engine.bars.checks import checked
 from ..engine.errors import DataError, SettingsError
 from ..engine.features import load_plugin
-from ..engine.features.registry import resolve
+from ..engine.features.registry import FAMILIES, check_requests, resolve
 from ..engine.fitting import TrainingData, fit, reuse
 from ..engine.progress import Progress, silent
 from ..engine.settings import Risk, Settings
@@ -21,15 +21,14 @@ from .experiment import Experiment
 from .market_data import read_bars
 
 DEFAULT_TRAINING_SHARE = 0.75
-_INHERITED = ("algorithm", "layout", "network", "activation", "ensemble")
+_INHERITED = ("algorithm", "layout", "network", "activation", "ensemble", "window", "encoder")
 
 
 def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tuple[Bars, Bars]:
     """All of the data, and the experiment's symbols of it."""
     for plugin in experiment.plugins:
         load_plugin(plugin)
-    for request in experiment.features:
-        resolve(request)  # A mistyped name should not wait for the data.
+    check_requests(experiment.features)
     offered = read_bars(experiment.data, experiment.read, progress)
     check_order_rules(experiment.account, offered.symbols)
     return offered, offered.select(experiment.symbols) if experiment.symbols else offered
@@ -69,6 +68,7 @@ def _fitted(
         left_out=tuple(symbol for symbol in offered if symbol not in welcome),
         calendar=bars.calendar,
         layout=experiment.learner.layout,
+        window=experiment.learner.window,
         account=experiment.account,
         action=experiment.learned_action,
         costs=experiment.costs,
@@ -112,8 +112,9 @@ def _inherit(experiment: Experiment, parent: Policy) -> Setup:
     """The parent's setup, with whichever costs, account and risk settings the experiment gives."""
     setup = parent.setup
     if "features" in experiment.model_fields_set:
-        asked = sorted(resolve(request).label for request in experiment.features)
-        if asked != sorted(feature.label for feature in setup.features):
+        plain = [own for own in experiment.features if own["name"] not in FAMILIES]
+        asked, kept = {resolve(own).label for own in plain}, {f.label for f in setup.features}
+        if not (asked == kept or (asked < kept and len(plain) < len(experiment.features))):
             raise SettingsError(
                 f"The features differ from those of {parent.path}, which fine-tuning must keep. "
                 "Remove 'features' to inherit them."
@@ -122,7 +123,7 @@ def _inherit(experiment: Experiment, parent: Policy) -> Setup:
     _check_same("account.shorting", experiment.account, setup.account, "shorting")
     given = {
         group: getattr(setup, group).changed(
-            **getattr(experiment, group).model_dump(exclude_unset=True)
+            **getattr(experiment, group).model_dump(exclude_unset=True, exclude={"arms"})
         )
         for group in ("account", "action", "costs", "risk")
     }

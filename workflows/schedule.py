@@ -79,6 +79,7 @@ def account_tape(setup: Setup, bars: Bars, turbulence: np.ndarray | None = None)
         layout="per-symbol",
         action=setup.action.changed(type="weights"),
         exact_weights=True,
+        window=1,
     )
     if turbulence is None:
         turbulence = measure_turbulence(bars, setup.risk)

@@ -1,6 +1,7 @@
 """`barstep train`."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..engine.fitting import TrainingData
 from ..engine.progress import Progress, silent
 from ..policies.learner import Learner
 from ..policies.policy_file import Policy, checkpoint_paths, load_policy
-from .experiment import ExperimentSource, load_experiment
+from .experiment import Experiment, ExperimentSource, load_experiment
 from .overrides import Overrides
 from .preparation import inherited_learner, training_data
 from .tracking import Tracker
@@ -33,7 +34,19 @@ def train(
 
         policy = train({"data": "prices/", "train": {"end": "2019-12-31"}}, "policy.zip")
     """
-    out, experiment = Path(out), load_experiment(experiment, overrides)
+    return train_with(
+        training_data, load_experiment(experiment, overrides), Path(out), force, progress
+    )
+
+
+def train_with(
+    prepare: Callable[..., TrainingData],
+    experiment: Experiment,
+    out: Path,
+    force: bool,
+    progress: Progress,
+) -> Policy:
+    """`prepare` stands in for `training_data`."""
     check_output(out, force)
     learner, parent = experiment.learner.changed(final_fit=experiment.has_final_fit), None
     if learner.start_from:
@@ -41,7 +54,27 @@ def train(
         learner = inherited_learner(learner, parent)
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
-    data = training_data(experiment, learner.holdout, parent, progress)
+    if learner.algorithm == "bandit":  # It has no checkpoints to choose from.
+        data = prepare(experiment, 0.0, None, progress)
+        from .bandit_training import train_bandit
+
+        record = data.reading | _record(data, learner, None)
+        policy = train_bandit(data, learner, out, _job(data, learner), force, progress, record)
+    else:
+        data = prepare(experiment, learner.holdout, parent, progress)
+        policy = _train_networks(data, learner, parent, out, force, progress)
+    tracker.log_training(policy)
+    return policy
+
+
+def _train_networks(
+    data: TrainingData,
+    learner: Learner,
+    parent: Policy | None,
+    out: Path,
+    force: bool,
+    progress: Progress,
+) -> Policy:
     for path in (paths := checkpoint_paths(out, learner.ensemble)):
         check_output(path, force)
 
@@ -73,7 +106,6 @@ def train(
             **_record(data, learner, parent),
         )
     members.discard()
-    tracker.log_training(policy)
     return policy
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compile import kernel
+from .pair import SCORE
 from .plan import plan
 from .state import Accounts, Market, Quotes, Rules
 from .step import next_bar
@@ -16,6 +17,7 @@ class History(NamedTuple):
     equity: np.ndarray  # (bars,)
     cash: np.ndarray
     halt: np.ndarray
+    spread: np.ndarray  # of a pair, in deviations; NaN while it is not traded
     actions: np.ndarray  # (bars, outputs)
     holdings: np.ndarray  # (bars, symbols), as are the rest
     orders: np.ndarray
@@ -31,6 +33,7 @@ def new_history(bars: int, symbols: int, outputs: int) -> History:
         equity=np.zeros(bars),
         cash=np.zeros(bars),
         halt=np.zeros(bars, dtype=np.int8),
+        spread=np.zeros(bars),
         actions=np.zeros((bars, outputs)),
         holdings=np.zeros(shape),
         orders=np.zeros(shape),
@@ -45,7 +48,7 @@ def new_history(bars: int, symbols: int, outputs: int) -> History:
 def record_decision(history: History, row: int, account: Accounts) -> None:
     """Note the account at a close, and the orders just planned."""
     history.equity[row], history.cash[row] = account.equity[0], account.cash[0]
-    history.halt[row] = account.halt[0]
+    history.halt[row], history.spread[row] = account.halt[0], account.pair[0, SCORE]
     for symbol in range(history.holdings.shape[1]):
         history.holdings[row, symbol] = account.holdings[0, symbol]
         history.orders[row, symbol] = account.orders[0, symbol]

@@ -47,3 +47,18 @@ def observe(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) ->
             for symbol in range(symbols - 1 if rules.flat else 0, symbols):
                 out[at + np.uint64(symbol) * stride] = market_features[bar, feature]
     return observations
+
+
+@kernel
+def remember(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) -> None:
+    """Add this bar to each account's trail, and let the oldest go."""
+    trail = accounts.trail
+    for account in range(len(trail)):
+        bar, equity = accounts.bar[account], accounts.equity[account]
+        per_equity = 1.0 / equity if equity > 0.0 else 0.0
+        per_full = per_equity / full_weight(rules, int(market.live_count[bar]))
+        for age in range(trail.shape[1] - 1):
+            for column in range(trail.shape[2]):
+                trail[account, age, column] = trail[account, age + 1, column]
+        trail[account, -1, 0] = 1.0 - accounts.cash[account] * per_equity
+        trail[account, -1, 1:] = accounts.holdings[account] * quotes.close[bar] * per_full

@@ -8,6 +8,8 @@ import math
 import numpy as np
 
 from .compile import kernel
+from .observe import remember
+from .pair import want_pair
 from .risk import apply_halts, limit_exposure
 from .sizing import admit, full_weight, list_trades
 from .state import Accounts, ActionKind, Market, Outcome, Quotes, Rules
@@ -27,7 +29,11 @@ def plan(
     "carry on": keep the holding, or go on towards a target that could not yet be reached.
     """
     wanted = np.empty_like(accounts.holdings)
-    if rules.action <= ActionKind.EXACT_WEIGHTS.value:
+    if accounts.trail.shape[1]:
+        remember(accounts, market, quotes, rules)
+    if rules.action == ActionKind.PAIRS.value:
+        _want_pair(market.arms, wanted, accounts, actions, market, quotes, rules)
+    elif rules.action <= ActionKind.EXACT_WEIGHTS.value:
         _want_weights(wanted, accounts, actions, market, quotes, rules)
     else:
         _want_trades(wanted, accounts, actions, market, quotes, rules)
@@ -36,6 +42,21 @@ def plan(
     apply_halts(wanted, accounts, market, rules)
     limit_exposure(wanted, accounts, market, quotes, rules)
     _place_orders(wanted, accounts, quotes)
+
+
+@kernel
+def _want_pair(
+    arms: np.ndarray | None,
+    wanted: np.ndarray,
+    accounts: Accounts,
+    actions: np.ndarray,
+    market: Market,
+    quotes: Quotes,
+    rules: Rules,
+) -> None:
+    # numba drops a branch on an argument that is None, so other policies never compile this one.
+    if arms is not None:
+        want_pair(wanted, accounts, arms, actions, market, quotes, rules)
 
 
 @kernel

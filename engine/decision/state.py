@@ -17,6 +17,7 @@ class ActionKind(IntEnum):
     SHARES = 2
     CASH = 3
     DISCRETE = 4
+    PAIRS = 5  # the number of an arm
 
 
 class Outcome(IntEnum):
@@ -71,6 +72,7 @@ class Market(NamedTuple):
     tradable: np.ndarray  # (bars, symbols) has a bar now, and its features are warm
     live_count: np.ndarray  # (bars,) symbols that are warm and have not ended; at least 1
     turbulence: np.ndarray  # (bars,) NaN until it can be measured
+    arms: np.ndarray | None  # (arms, 5) of a pairs trade
 
 
 class Rules(NamedTuple):
@@ -121,9 +123,13 @@ class Accounts(NamedTuple):
     fee: np.ndarray
     borrow_fee: np.ndarray
 
+    # (accounts, earlier bars, 1 + symbols): the share not in cash and the holdings, as observed
+    trail: np.ndarray
+    pair: np.ndarray  # (accounts, 8) the state of a pairs trade
 
-def new_accounts(count: int, symbols: int, cash: float, bar: int = 0) -> Accounts:
-    """Accounts that hold only cash."""
+
+def new_accounts(count: int, symbols: int, cash: float, bar: int = 0, window: int = 1) -> Accounts:
+    """Accounts that hold only cash, and have done so for a whole `window`."""
     shape = (count, symbols)
     return Accounts(
         bar=np.full(count, bar, dtype=np.int64),
@@ -141,4 +147,6 @@ def new_accounts(count: int, symbols: int, cash: float, bar: int = 0) -> Account
         price=np.zeros(shape),
         fee=np.zeros(shape),
         borrow_fee=np.zeros(shape),
+        trail=np.zeros((count, window - 1, 1 + symbols), dtype=np.float32),
+        pair=np.zeros((count, 8)),
     )

@@ -26,11 +26,13 @@ def audit(feature: Feature, bars: Bars) -> Feature:
     """Refuse a feature that uses the future or never settles; else fill in what was measured."""
     if feature.name == "column":
         _check_column(feature, bars)
-        return feature
+        return feature.changed(warm_up=feature.change)
     own = definition_of(feature).own
-    windows = [value for value in feature.parameters.values() if type(value) is int]
+    windows = [value for value in feature.parameters.values() if type(value) is int] + [
+        feature.change
+    ]
     count = max(_PROBE_BARS, 8 * min(max(windows, default=0), 100_000))
-    symbols = bars.symbols if own else bars.symbols[:3]
+    symbols = bars.symbols if own or feature.name == "covariance" else bars.symbols[:3]
     probe = _probe(feature, count, bars, symbols)
     # Some indicators seed their first rows from the whole series. The warm-up hides those rows.
     _check_causal(feature, probe, count // 3, cuts=32 if own else 2)

@@ -10,6 +10,7 @@ import pandas as pd
 from ..bars import Bars
 from ..bars.columns import column_name
 from ..fundamentals.ratios import RATIOS
+from ..symbols import canonical
 from ..turbulence import mahalanobis
 from .definition import Definition, define
 
@@ -61,6 +62,11 @@ def _market_dispersion(bars: Bars, window: int = 20) -> Any:
     return _symbol_returns(bars, window).std(axis=1, ddof=0)
 
 
+def _covariance(bars: Bars, of: str, to: str, window: int = 720) -> Any:
+    returns = pd.DataFrame(bars.last_close, columns=list(map(canonical, bars.symbols))).pct_change()
+    return returns[canonical(of)].rolling(window).cov(returns[canonical(to)])
+
+
 def _turbulence(bars: Bars, window: int = 252) -> np.ndarray:
     return mahalanobis(bars, window)
 
@@ -101,6 +107,7 @@ BUILT_IN = {
     "market_volatility": define(_market_volatility, "market"),
     "market_breadth": define(_market_breadth, "market"),
     "market_dispersion": define(_market_dispersion, "market"),
+    "covariance": define(_covariance, "market"),
     "turbulence": define(_turbulence, "market"),
     "time_of_day": _elapsed("m", within="D"),
     "day_of_week": define(_day_of_week, "market"),

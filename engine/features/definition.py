@@ -49,6 +49,12 @@ class Definition:
                 f"Feature {feature.label} gave values shaped {values.shape} for {len(bars)} bars. "
                 "Return one number a bar, NaN where there is none."
             )
+        if lag := feature.change:
+            with np.errstate(all="ignore"):
+                values[lag:], values[:lag] = (
+                    (values[lag:] - values[:-lag]) / abs(values[:-lag]),
+                    np.nan,
+                )
         values[np.isinf(values)] = np.nan
         return values
 

@@ -37,6 +37,7 @@ class Feature(Settings):
     """A checked feature, with all that is needed to compute it again the same way.
 
     columns: those it is known to read. warm_up: earlier bars it needs.
+    change: if not zero, it is its relative change over that many bars.
     price_power: doubling all prices multiplies it by two to this
     power; None if it changes some other way. fingerprint: a user function's values on a fixed
     series. mean, scale: its scaler, fitted on training bars. seen: its least and greatest
@@ -47,6 +48,7 @@ class Feature(Settings):
     parameters: Parameters
     scope: Scope
     columns: tuple[str, ...] = ()
+    change: Annotated[int, Field(ge=0)] = 0
     warm_up: Annotated[int, Field(ge=0)] = 0
     price_power: int | None = 0
     fingerprint: tuple[float, ...] | None = None
@@ -56,7 +58,7 @@ class Feature(Settings):
 
     @property
     def label(self) -> str:
-        if self.name == "column":
-            return f"column({self.parameters['column']})"
-        arguments = ", ".join(f"{key}={value}" for key, value in self.parameters.items())
+        shown = [f"{key}={value}" for key, value in self.parameters.items()]
+        shown = [str(self.parameters["column"])] if self.name == "column" else shown
+        arguments = ", ".join(shown + [f"change={self.change}"] * bool(self.change))
         return f"{self.name}({arguments})" if arguments else self.name

@@ -12,7 +12,7 @@ from .definition import Definition, parameter_defaults
 _INPUTS = ("high", "low", "close", "volume")
 # `fillna` fills from later bars, and `dropnans` breaks the alignment.
 _WITHHELD = ("fillna", "dropnans")
-_SHORT_NAMES = {
+SHORT_NAMES = {
     "adi": "acc_dist_index",
     "atr": "average_true_range",
     "cmf": "chaikin_money_flow",
@@ -59,4 +59,4 @@ INDICATORS = {
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__
 }
-INDICATORS |= {short: INDICATORS[name] for short, name in _SHORT_NAMES.items()}
+INDICATORS |= {short: INDICATORS[name] for short, name in SHORT_NAMES.items()}

@@ -20,6 +20,10 @@ MAX_WINDOW = 100_000  # bars
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DEFINITIONS = INDICATORS | BUILT_IN
+FAMILIES: dict[str, Parameters] = {
+    "covariances": {"window": 720},
+    "indicators": {"max_correlation": 0.7, "bars": 720, "change": 0},
+}
 
 
 def register_feature(name: str, scope: Scope = "symbol") -> Callable[[Function], Function]:
@@ -81,7 +85,7 @@ def restore_features(definitions: dict[str, Definition]) -> None:
 
 def feature_names() -> list[str]:
     """Every feature that can be asked for by name."""
-    return sorted(_DEFINITIONS.keys() - {"column"})
+    return sorted(_DEFINITIONS.keys() - {"column", "covariance"})
 
 
 def definition_of(feature: Feature) -> Definition:
@@ -103,6 +107,8 @@ def resolve(request: Parameters) -> Feature:
             f"For a column of the data, write {{column: {name}}}."
         )
     definition = _DEFINITIONS[name]
+    change = 0 if "change" in definition.defaults else given.pop("change", 0)
+    _check_value(name, "change", change, 0)
     for key, value in given.items():
         if key not in definition.defaults:
             raise FeatureError(
@@ -116,7 +122,20 @@ def resolve(request: Parameters) -> Feature:
     # A user's default may be any object; it stays with the function.
     plain = {k: v for k, v in parameters.items() if isinstance(v, int | float | str | None)}
     columns = (column_name(plain["column"]),) if name == "column" else definition.needs
-    return Feature(name=name, parameters=plain, scope=definition.scope, columns=columns)
+    return Feature(
+        name=name,
+        parameters=plain,
+        scope=definition.scope,
+        columns=columns,
+        change=int(change or 0),
+    )
+
+
+def check_requests(requests: Iterable[Parameters]) -> None:
+    """Refuse a mistyped feature without waiting for the data."""
+    for request in requests:
+        if str(request["name"]).lower() not in FAMILIES:
+            resolve(request)
 
 
 def _check_value(name: str, key: str, value: object, default: object) -> None:

@@ -48,6 +48,8 @@ def assemble_run(
             in_sample=in_sample,
         )
     )
+    if tape.setup.is_pair:
+        timeline["spread"] = history.spread
     tables = tables or trade_tables(history, tape, rows)
     benchmark_curve = pd.Series(benchmark.values, index)
 

@@ -144,6 +144,30 @@ def turbulence_chart(run: Run) -> str:
     return _markup(svg)
 
 
+def spread_chart(run: Run) -> str:
+    """A decision is marked on the bar before its holding shows."""
+    spread, is_in = run.timeline["spread"], (run.holdings != 0).any(axis=1)
+    turns = is_in.astype(int).diff().shift(-1)
+    with _chart(2.8, svg := io.StringIO()) as axes:
+        shown = thinned(spread.reset_index(drop=True), 5 * POINTS)
+        axes.plot(shown, color=BLUE, linewidth=0.7, label="spread")
+        for turn, marker, colour, label in ((1, "^", GOLD, "entry"), (-1, "v", RED, "exit")):
+            rows = np.flatnonzero(turns == turn)[:POINTS]
+            axes.plot(rows, spread.iloc[rows].fillna(0), marker, color=colour, label=label)
+        axes.set_xlim(0, len(spread))
+        axes.set_xlabel("bars", loc="right")
+        _legend(axes, *axes.get_legend_handles_labels())
+    return _markup(svg)
+
+
+def reward_chart(curve: list[tuple[int, float]]) -> str:
+    with _chart(2.4, svg := io.StringIO()) as axes:
+        axes.plot(*zip(*curve, strict=True), color=BLUE, linewidth=1.3)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set_xlabel("pulls", loc="right")
+    return _markup(svg)
+
+
 def sparkline(values: pd.Series) -> str:
     """The points of an SVG polyline, 200 wide and 24 high."""
     points = thinned(values, 200).to_numpy()

@@ -32,6 +32,7 @@ def run_page(run: Run) -> str:
         curves["no turbulence control"] = timeline["without_control"]
     if "backtest" in timeline:
         curves["backtest of the same bars"] = timeline["backtest"]
+    curve = run.settings.get("policy", {}).get("curve")
     halts = charts.spells(timeline["halt"] == Halt.TURBULENCE)
     return _PAGES.get_template("run.html").render(
         run=run,
@@ -47,6 +48,8 @@ def run_page(run: Run) -> str:
         costs=charts.costs_chart(run),
         turbulence=charts.turbulence_chart(run) if timeline["turbulence"].notna().any() else None,
         halts=[[run.calendar.stamp(time.to_datetime64()) for time in halt] for halt in halts],
+        spread=charts.spread_chart(run) if "spread" in timeline else None,
+        rewards=charts.reward_chart(curve) if "spread" in timeline and curve else None,
         symbols=_symbol_rows(run),
         quantstats=quantstats_html(run),
         quantstats_periods=daily_periods(run.calendar),

@@ -29,7 +29,7 @@ def find_warnings(
             f"In-sample: the policy was trained on {metrics['in_sample_bars']:,} of these "
             f"{metrics['bars']:,} bars, so the figures flatter it."
         )
-    if not tape.setup.exact_weights and len(rows) >= LEAST_BARS:
+    if not (tape.setup.exact_weights or tape.setup.is_pair) and len(rows) >= LEAST_BARS:
         warnings += _about_policy(history, tape, rows)
     return [*warnings, *_about_account(tables, history, tape, rows), *_about_prices(tape)]
 

@@ -137,4 +137,4 @@ class _Watched:
             kept = ~setup.inputs_of(feature)
             change = np.abs(self._act(seen * kept) - actions)
             sizes[feature.label] = float(np.mean(change > 0 if setup.choices else change))
-        return sizes
+        return sizes | ({"spread": 1.0} if setup.is_pair else {})

@@ -145,11 +145,11 @@ class Stage:
             assert ours[asset] == pytest.approx(float(exchange.balances[asset]), abs=tolerance)
 
 
-def assert_same_orders(session, run, tolerance=1e-9):
+def assert_same_orders(session, run, tolerance=1e-9, least=10):
     """A session's journal against a backtest's orders, each in shares."""
     ours = table(session, "SELECT bar, symbol, quantity FROM orders ORDER BY bar, symbol")
     theirs = run.orders.sort_values(["time", "symbol"])
-    assert len(theirs) > 10
+    assert len(theirs) > least
     times = pd.to_datetime(ours["bar"], unit="s")
     assert list(zip(times, ours["symbol"], strict=True)) == list(
         zip(theirs["time"], theirs["symbol"], strict=True)

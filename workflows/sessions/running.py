@@ -215,7 +215,9 @@ def _run(session: Session, lineup: Lineup, connection: Connection, progress: Pro
             )
         assert session.roster.active is not None
         connection.policy, fact = session.roster.active.digest, session.journal.fact
-        memory = Memory(fact("peak", 0.0), fact("halt", 0), connection.stream.symbols)
+        memory = Memory(
+            fact("peak", 0.0), fact("halt", 0), connection.stream.symbols, fact("recall", {})
+        )
         cerebro = bt.Cerebro(stdstats=False, exactbars=1)  # pyright: ignore[reportCallIssue]
         PaperBroker(connection).attach(cerebro)
         cerebro.addstrategy(PolicyStrategy, policy=lineup.active, memory=memory)

@@ -124,6 +124,7 @@ class Session:
     def appoint(self, roster: Roster) -> None:
         if (active := roster.active) and active != self.roster.active:
             self.journal.put("terms", after=self.book.stamp, term=active.model_dump_json())
+            self.journal.note(recall={})
         self.roster = roster
         self.journal.note(roster=roster.model_dump())
 

@@ -44,8 +44,8 @@ class Supervisor(bt.Analyzer):
     def next(self) -> None:
         if self._stream.warming_up:
             return
-        peak, halt, _ = self.strategy.memory
-        self._journal.note(peak=peak, halt=halt)
+        peak, halt, _, recall = self.strategy.memory
+        self._journal.note(peak=peak, halt=halt, recall=recall)
         self._connection.remarks = {"halt": halt}
         if halt != self._halt:
             self._journal.tell("risk", _HALTS[Halt(halt)])

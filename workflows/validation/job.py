@@ -9,13 +9,17 @@ from threadpoolctl import threadpool_limits
 from ...engine.bars import Bars
 from ...engine.errors import BarstepError
 from ...engine.features.definition import Definition
-from ...engine.features.registry import restore_features
+from ...engine.features.registry import own_features, restore_features
 from ...engine.files import staged
-from ...policies.policy_file import checkpoint_paths, load_policy
+from ...engine.fitting import TrainingData
+from ...engine.progress import Progress, silent
+from ...policies.policy_file import Policy, checkpoint_paths, load_policy
 from ..experiment import Experiment
-from ..training import train
+from ..preparation import training_data
+from ..training import train_with
 
 Files = list[bytes]  # a policy file, then its checkpoints
+latest_data: dict[tuple, TrainingData] = {}
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,34 @@ def run_job(job: Job) -> Files | str:
                 experiment = experiment.changed(
                     learner=experiment.learner.changed(start_from=str(parent))
                 )
-            return read_files(train(experiment, Path(folder) / "policy.zip").path)
+            return read_files(
+                train_with(_prepared, experiment, Path(folder) / "policy.zip", False, silent).path
+            )
     except Exception as error:  # It is reported, and the other jobs go on.
         return str(error) if isinstance(error, BarstepError) else f"{type(error).__name__}: {error}"
+
+
+def _prepared(
+    experiment: Experiment, holdout: float, parent: Policy | None, _: Progress
+) -> TrainingData:
+    """A fold's seeds and candidates mostly share their features, which are slow."""
+    asked = {str(request["name"]).lower() for request in experiment.features}
+    if parent or asked & own_features().keys():  # The same name may by now be another function.
+        return training_data(experiment, holdout, parent)
+    learner = experiment.learner
+    settings = experiment.model_dump_json(include={"train", "features", "account", "costs", "risk"})
+    key = (
+        settings,
+        experiment.learned_action,
+        learner.layout,
+        learner.window,
+        holdout,
+        experiment.data.digest(),
+    )
+    if key not in latest_data:
+        latest_data.clear()
+        latest_data[key] = training_data(experiment, holdout)
+    return latest_data[key]
 
 
 def read_files(policy: Path) -> Files:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from ...engine.errors import BarstepError, SettingsError
-from ...engine.features.registry import resolve
+from ...engine.features.registry import check_requests
 from ..experiment import Experiment, Range
 from .study import varied
 
@@ -39,8 +39,7 @@ def search_ranges(experiment: Experiment) -> Ranges:
             try:
                 changed = varied(experiment, {key: value}, "It")
                 check_learner(changed.learner)
-                for request in changed.features:
-                    resolve(request)
+                check_requests(changed.features)
             except BarstepError as error:
                 cause = str(error).removeprefix("The experiment: ")
                 raise SettingsError(f"tune.search: {key} cannot be {value!r}. {cause}") from None
@@ -62,6 +61,8 @@ def suggested(trial: Any, ranges: Ranges) -> dict[str, Any]:
 
 def _default_ranges(experiment: Experiment) -> Ranges:
     learner = experiment.learner
+    if learner.algorithm == "bandit":
+        return {_RATE: _ANY[_RATE], "learner.options.exploration": ["boltzmann", "epsilon-greedy"]}
     ranges = _ANY | _OWN[learner.algorithm]
     if learner.layout == "flat":
         return ranges | {"learner.network": [[32], [64, 64], [128, 128]]}

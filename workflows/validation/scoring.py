@@ -98,10 +98,10 @@ class Scorer:
 
     def _leg(self, fold: int, seed: int, name: str, rows: range) -> Leg:
         policy, own = load_policy(self._study.path(fold, seed, name)), self._folds[fold]
-        if (fold, name) not in self._tapes:  # Nothing that is fitted depends on the seed.
+        if (key := (fold, policy.setup.model_dump_json())) not in self._tapes:
             reach = range(own.choose.start, own.test.stop)
-            self._tapes[fold, name] = tape_for(policy.setup, self._study.bars, reach)
-        return Leg(policy.act, self._tapes[fold, name], rows)
+            self._tapes[key] = tape_for(policy.setup, self._study.bars, reach)
+        return Leg(policy.act, self._tapes[key], rows)
 
     def _choice(self, fold: int, seed: int) -> str:
         def sharpe(name: str) -> float:

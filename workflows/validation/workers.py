@@ -11,7 +11,7 @@ from typing import Any
 import loky
 
 from ...engine.errors import SettingsError
-from .job import Files, Job, run_job
+from .job import Files, Job, latest_data, run_job
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _RETRIES = 3  # of a job whose worker died
@@ -49,7 +49,10 @@ def workers_for(count: int | None, ray_address: str | None) -> Iterator[Workers]
     if ray_address:
         yield from _on_ray(ray_address, count)
     elif (count := count or loky.cpu_count()) == 1:
-        yield Workers(_here, 1)
+        try:
+            yield Workers(_here, 1)
+        finally:
+            latest_data.clear()
     else:
         # loky renews a worker whose memory has grown, which needs no notice.
         warnings.filterwarnings("ignore", "A worker was restarted")

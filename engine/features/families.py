@@ -1,0 +1,78 @@
+"""Requests that stand for many features, which are settled on the training bars."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement
+
+import pandas as pd
+
+from ..bars import Bars
+from ..errors import FeatureError, suggest
+from .audit import audit
+from .feature import Parameters
+from .indicators import INDICATORS, SHORT_NAMES
+from .registry import FAMILIES, definition_of, resolve
+
+_MOST_COVARIANCES = 500
+
+
+def expanded(requests: Sequence[Parameters], bars: Bars, first: int) -> list[Parameters]:
+    """`first` is the first training row."""
+    features: list[Parameters] = []
+    for request in requests:
+        if (name := str(request["name"]).lower()) not in FAMILIES:
+            features.append(request)
+            continue
+        if unknown := sorted(request.keys() - {"name", *FAMILIES[name]}):
+            raise FeatureError(
+                f"Feature {name} has no parameter '{unknown[0]}'. "
+                + suggest(unknown[0], FAMILIES[name])
+            )
+        given = FAMILIES[name] | request
+        features += (
+            _covariances(given, bars) if name == "covariances" else _thinned(given, bars, first)
+        )
+    return features
+
+
+def _covariances(given: Parameters, bars: Bars) -> list[Parameters]:
+    pairs = list(combinations_with_replacement(bars.symbols, 2))
+    if len(pairs) > _MOST_COVARIANCES:
+        raise FeatureError(
+            f"{len(bars.symbols)} symbols have {len(pairs):,} covariances, and the limit is "
+            f"{_MOST_COVARIANCES}. Use fewer symbols."
+        )
+    return [{"name": "covariance", "of": a, "to": b, "window": given["window"]} for a, b in pairs]
+
+
+def _thinned(given: Parameters, bars: Bars, first: int) -> Iterator[Parameters]:
+    """In alphabetical order, each indicator that is not too like one that was kept before it."""
+    count, most, change = given["bars"], given["max_correlation"], given["change"]
+    if type(count) is not int or count < 100 or not isinstance(most, float) or not 0 < most < 1:
+        raise FeatureError(
+            "Feature indicators needs bars of 100 or more, and max_correlation below 1."
+        )
+    early = bars.cut(range(first, min(first + count, len(bars))))
+    frames = [frame for frame in map(early.frame, bars.symbols) if len(frame) >= 100]
+    kept = pd.DataFrame()
+    for name in sorted(INDICATORS.keys() - SHORT_NAMES.keys()):
+        try:
+            feature = resolve({"name": name})
+            parts = [
+                pd.Series(definition_of(feature).evaluate(feature, f)[len(f) // 4 :])
+                for f in frames
+            ]
+            values = pd.concat(
+                [(p - p.mean()) / p.std() for p in parts] or [pd.Series()], ignore_index=True
+            )
+            if not values.notna().mean() > 0.9 or (kept.corrwith(values).abs() > most).any():
+                continue
+            if audit(feature, bars).warm_up > count:
+                continue
+        except FeatureError:  # It needs a parameter or a column that is not there.
+            continue
+        kept[name] = values
+        yield {"name": name}
+        if change:
+            yield {"name": name, "change": change}
+    if kept.empty:
+        raise FeatureError("Feature indicators found none to keep. Give more training bars.")

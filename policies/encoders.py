@@ -1,0 +1,83 @@
+"""Networks and buffers for observations that span several bars."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import nn
+
+from ..engine.setup import Setup
+
+_LAYERS = ((16, 8, 4), (32, 4, 2))  # channels, kernel and stride
+_DENSE = 128
+
+
+def plain_order(setup: Setup) -> list[int]:
+    """Cash, all prices, all holdings, then the rest. Our own order keeps a symbol's together."""
+
+    def group(name: str) -> int:
+        return 0 if name == "cash" else {"price": 1, "holding": 2}.get(name.split()[-1], 3)
+
+    names = setup.inputs
+    return sorted(range(len(names)), key=lambda at: group(names[at]))
+
+
+class Convolutions(BaseFeaturesExtractor):
+    """The window as a picture with one channel: a row a bar, and its columns in `order`."""
+
+    def __init__(self, observation_space: spaces.Box, order: list[int]) -> None:
+        super().__init__(observation_space, _DENSE)
+        self.register_buffer("order", torch.tensor(order))
+        self._shape = shape = (observation_space.shape[0] // len(order), len(order))
+        layers, before = [], 1
+        for channels, size, stride in _LAYERS:
+            kernel = (min(size, shape[0]), min(size, shape[1]))
+            layers += [
+                nn.Conv2d(before, channels, kernel, stride),
+                nn.BatchNorm2d(channels),
+                nn.ReLU(),
+            ]
+            shape, before = (
+                [(n - k) // stride + 1 for n, k in zip(shape, kernel, strict=True)],
+                channels,
+            )
+        dense = nn.Linear(before * shape[0] * shape[1], _DENSE)
+        self.layers = nn.Sequential(*layers, nn.Flatten(), dense, nn.ReLU())
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.layers(observations.reshape(-1, 1, *self._shape)[..., self.order])
+
+
+class WindowBuffer(RolloutBuffer):
+    """Keeps each bar of a stream once, and puts the windows together again for each batch."""
+
+    def __init__(
+        self, size: int, observation_space: Any, *args: Any, window: int, **options: Any
+    ) -> None:
+        self._window = window
+        places = spaces.Box(0, np.inf, (2,), np.int64)  # a stream, and where its window ends
+        super().__init__(size, places, *args, **options)
+
+    def reset(self) -> None:
+        self._bars: list[list[np.ndarray]] = [[] for _ in range(self.n_envs)]
+        self._latest: Any = None
+        super().reset()
+
+    def add(self, obs: np.ndarray, *args: Any, **options: Any) -> None:
+        windows = obs.reshape(self.n_envs, self._window, -1)
+        for stream, own in enumerate(windows):
+            goes_on = self._latest is not None and np.array_equal(
+                self._latest[stream, 1:], own[:-1]
+            )
+            self._bars[stream].extend(own[-1 if goes_on else 0 :].copy())
+        self._latest = windows.copy()
+        super().add(np.array(list(enumerate(map(len, self._bars)))), *args, **options)
+
+    def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
+        samples = super()._get_samples(batch_inds, env)
+        places = samples.observations.long().tolist()
+        windows = [np.concatenate(self._bars[s][end - self._window : end]) for s, end in places]
+        return samples._replace(observations=self.to_torch(np.stack(windows)))

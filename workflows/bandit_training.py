@@ -1,0 +1,51 @@
+"""`barstep train`, for a bandit."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from ..engine.files import check_output, staged
+from ..engine.fitting import TrainingData
+from ..engine.progress import Progress
+from ..engine.settings import validated
+from ..policies import bandit
+from ..policies.checkpoints import Resume
+from ..policies.episodes import Episodes
+from ..policies.export import export_policy
+from ..policies.learner import Learner
+from ..policies.policy_file import Policy
+from ..policies.training import torch_threads
+from ..policies.vector_env import TradingVecEnv
+
+
+def train_bandit(
+    data: TrainingData,
+    learner: Learner,
+    out: Path,
+    job: str,
+    force: bool,
+    progress: Progress,
+    record: dict[str, Any],
+) -> Policy:
+    """Its pulls are written beside the policy file."""
+    options = validated(bandit.BanditOptions, learner.options, "learner.options")
+    check_output(table_path := out.with_name(f"{out.stem}.pulls.csv"), force)
+    resume, setup = Resume(out, job), data.tape.setup
+    saved = resume.load_tensors() if resume.is_for_this_job(force) else None
+    with torch_threads(learner.threads), torch.random.fork_rng(devices=[]):
+        scorer, pulls = bandit.learn(data, learner, options, saved, resume.save_tensors, progress)
+        progress("Exporting", 0.0)
+        table = pd.DataFrame(
+            setup.action.arms.combinations(), columns=list(type(setup.action.arms).model_fields)
+        )
+        table = table.iloc[pulls.arms.numpy()].rename_axis("arm").reset_index()
+        table.insert(0, "time", setup.calendar.stamp(data.tape.bars.times[pulls.rows.numpy()]))
+        with staged(table_path) as scratch:
+            table.assign(reward=pulls.rewards.numpy()).to_csv(scratch, index=False)
+            env = TradingVecEnv(Episodes(data.tape, data.learn, learner, 1))
+            facts = {"algorithm": "bandit", "steps": pulls.done, "curve": pulls.curve()}
+            policy = export_policy(scorer, env, out, force=force, **facts, **record)
+    resume.discard()
+    return policy
