@@ -94,7 +94,8 @@ def pairs(
 
     table = workflows.scan_pairs(paths, start=start, end=end, overrides=overrides)
     if json:
-        print_json({"pairs": table.replace([-math.inf, math.nan], [None, None]).to_dict("records")})
+        plain = table.astype(object).where(table.ne(-math.inf) & table.notna(), None)
+        print_json({"pairs": plain.to_dict("records")})
         return
     rows = [
         [f"{first}, {second}", f"{bars:,}", *(f"{number:.3g}" for number in figures)]

@@ -124,9 +124,8 @@ def learn(
     torch.manual_seed(learner.seed)
     scorer, starts = Scorer(tape.setup, learner), starts_of(tape, data.learn)
     optimizer = torch.optim.Adam(scorer.parameters())
-    pulls = Pulls(
-        *(torch.zeros(steps, dtype=kind) for kind in (torch.int64, torch.int64, torch.float64))
-    )
+    blank = torch.zeros(steps, dtype=torch.int64)
+    pulls = Pulls(blank, blank.clone(), blank.double())
     if saved:
         scorer.load_state_dict(saved["scorer"])
         optimizer.load_state_dict(saved["optimizer"])

@@ -30,7 +30,7 @@ class Convolutions(BaseFeaturesExtractor):
 
     def __init__(self, observation_space: spaces.Box, order: list[int]) -> None:
         super().__init__(observation_space, _DENSE)
-        self.register_buffer("order", torch.tensor(order))
+        self.order = nn.Buffer(torch.tensor(order))
         self._shape = shape = (observation_space.shape[0] // len(order), len(order))
         layers, before = [], 1
         for channels, size, stride in _LAYERS:
