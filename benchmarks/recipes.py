@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from barstep.workflows import init, validate
+from barstep.workflows import init, read_bars, validate
 
 ONCE = {"validation.folds": 1, "validation.seeds": 5}
 # The stocks that have statements.
@@ -26,8 +26,10 @@ def runs(data):
     cnn |= {"read.fundamentals": str(data / "fundamentals" / "alphavantage"), "learner.steps": 8192}
     for encoder in ("mlp", "cnn", "shuffled-cnn"):
         yield "dow-cnn", "dow30", cnn | {"learner.encoder": encoder}
+    coins = read_bars(data / "crypto")
+    recent = {"data": coins.cut(coins.rows("2019-11"))}  # Earlier bars only take time.
     for algorithm in ("ddpg", "dqn", "ppo"):
-        yield f"crypto-{algorithm}", "crypto", ONCE
+        yield f"crypto-{algorithm}", "crypto", ONCE | recent
     yield "dow-ensemble", "dow30", {"validation.seeds": 5}
 
 

@@ -9,7 +9,7 @@ from ..engine.bars import Bars
 from ..engine.bars.checks import checked
 from ..engine.errors import DataError, SettingsError
 from ..engine.features import load_plugin
-from ..engine.features.registry import FAMILIES, check_requests, resolve
+from ..engine.features.registry import check_requests, is_family, resolve
 from ..engine.fitting import TrainingData, fit, reuse
 from ..engine.progress import Progress, silent
 from ..engine.settings import Risk, Settings
@@ -112,7 +112,7 @@ def _inherit(experiment: Experiment, parent: Policy) -> Setup:
     """The parent's setup, with whichever costs, account and risk settings the experiment gives."""
     setup = parent.setup
     if "features" in experiment.model_fields_set:
-        plain = [own for own in experiment.features if own["name"] not in FAMILIES]
+        plain = [own for own in experiment.features if not is_family(own)]
         asked, kept = {resolve(own).label for own in plain}, {f.label for f in setup.features}
         if not (asked == kept or (asked < kept and len(plain) < len(experiment.features))):
             raise SettingsError(

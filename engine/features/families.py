@@ -10,18 +10,21 @@ from ..errors import FeatureError, suggest
 from .audit import audit
 from .feature import Parameters
 from .indicators import INDICATORS, SHORT_NAMES
-from .registry import FAMILIES, definition_of, resolve
+from .registry import FAMILIES, definition_of, is_family, resolve
 
 _MOST_COVARIANCES = 500
+# Their loop takes minutes on a few years of hourly bars.
+_TOO_SLOW = {"psar_up", "psar_down", "psar_up_indicator", "psar_down_indicator"}
 
 
 def expanded(requests: Sequence[Parameters], bars: Bars, first: int) -> list[Parameters]:
     """`first` is the first training row."""
     features: list[Parameters] = []
     for request in requests:
-        if (name := str(request["name"]).lower()) not in FAMILIES:
+        if not is_family(request):
             features.append(request)
             continue
+        name = str(request["name"]).lower()
         if unknown := sorted(request.keys() - {"name", *FAMILIES[name]}):
             raise FeatureError(
                 f"Feature {name} has no parameter '{unknown[0]}'. "
@@ -54,7 +57,7 @@ def _thinned(given: Parameters, bars: Bars, first: int) -> Iterator[Parameters]:
     early = bars.cut(range(first, min(first + count, len(bars))))
     frames = [frame for frame in map(early.frame, bars.symbols) if len(frame) >= 100]
     kept = pd.DataFrame()
-    for name in sorted(INDICATORS.keys() - SHORT_NAMES.keys()):
+    for name in sorted(INDICATORS.keys() - SHORT_NAMES.keys() - _TOO_SLOW):
         try:
             feature = resolve({"name": name})
             parts = [

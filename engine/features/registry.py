@@ -38,7 +38,7 @@ def register_feature(name: str, scope: Scope = "symbol") -> Callable[[Function],
     """
     if not isinstance(name, str) or scope not in ("symbol", "market"):
         raise FeatureError('Write @register_feature("name"), with scope "symbol" or "market".')
-    if name.lower() in (INDICATORS | BUILT_IN).keys() - set(RATIOS):
+    if name.lower() in (INDICATORS | BUILT_IN).keys() - {*RATIOS, "covariance"}:
         raise FeatureError(f"barstep already has a feature '{name}'. Choose another name.")
 
     def register(function: Function) -> Function:
@@ -131,10 +131,15 @@ def resolve(request: Parameters) -> Feature:
     )
 
 
+def is_family(request: Parameters) -> bool:
+    """A user's own feature of the same name comes first."""
+    return str(request["name"]).lower() in FAMILIES.keys() - _DEFINITIONS.keys()
+
+
 def check_requests(requests: Iterable[Parameters]) -> None:
     """Refuse a mistyped feature without waiting for the data."""
     for request in requests:
-        if str(request["name"]).lower() not in FAMILIES:
+        if not is_family(request):
             resolve(request)
 
 
