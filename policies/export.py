@@ -29,7 +29,7 @@ from .actor import Actor
 from .episodes import Episodes
 from .manifest import Manifest, Training
 from .policy_file import Policy, load_policy, write_policy
-from .runtimes import RUNTIMES, disagreement
+from .runtimes import RUNTIMES, TOLERANCE, disagreement
 
 CHECKED_OBSERVATIONS = 1000
 _STORED_EVERY = 16
@@ -65,8 +65,12 @@ def export_policy(
 
     observations, actions = _samples(episodes, reference)
     actors = _serialise(actor, torch.from_numpy(observations[:2]))
-    for runtime, data in actors.items():
-        if problem := disagreement(RUNTIMES[runtime][1](data), observations, actions):
+    acts = {runtime: RUNTIMES[runtime][1](data) for runtime, data in actors.items()}
+    if any(disagreement(act, observations, actions) for act in acts.values()):
+        steady = _steady(reference, observations, actions)
+        observations, actions = observations[steady], actions[steady]
+    for runtime, act in acts.items():
+        if problem := disagreement(act, observations, actions):
             raise PolicyError(
                 f"The {runtime} export does not match the model: {problem}. Nothing was written. "
                 "Use layers that export exactly, or a lower learning rate if the weights are huge."
@@ -156,6 +160,21 @@ def _samples(episodes: Episodes, reference: Act) -> tuple[np.ndarray, np.ndarray
         )
         return observations[clear], actions[clear]
     return observations, actions
+
+
+def _steady(reference: Act, observations: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """The rows on which float32 can pin the action down; all of them, if those are few.
+
+    Where the model itself moves by the tolerance when its inputs change by a millionth, two
+    correct ways to add up its sums differ by as much.
+    """
+    random, moved = np.random.default_rng(0), np.zeros(len(observations))
+    for _ in range(4):
+        nudged = observations * random.normal(1, 1e-6, observations.shape).astype(np.float32)
+        moved = np.fmax(
+            moved, np.abs(reference(nudged) - actions).reshape(len(moved), -1).max(axis=1)
+        )
+    return (moved <= TOLERANCE) | (np.median(moved) > TOLERANCE)
 
 
 def _serialise(actor: nn.Module, example: torch.Tensor) -> dict[str, bytes]:

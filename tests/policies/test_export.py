@@ -88,3 +88,13 @@ def test_a_wrapper_that_the_policy_file_could_not_repeat_is_refused(experiment, 
     for given in (env, env.unwrapped, model.get_env()):
         with pytest.raises(PolicyError, match="NormalizeObservation changes"):
             export_policy(model, given, tmp_path / "p.zip")
+
+
+def test_round_off_on_a_few_steep_observations_does_not_stop_an_export(experiment, tmp_path):
+    torch.manual_seed(0)
+    env = make_vec_env(experiment, {"learner.window": 100})
+    steep = torch.nn.Linear(env.observation_space.shape[0], 1)
+    steep.weight.data *= 300
+    model = torch.nn.Sequential(steep, torch.nn.Tanh())
+    policy, seen = export_policy(model, env, tmp_path / "steep.zip"), env.reset()
+    np.testing.assert_allclose(policy.act(seen), model(torch.tensor(seen)).detach(), atol=1e-3)
