@@ -15,3 +15,5 @@ learner:
   cost_aversion: 1
   steps: 50000
   options: {batch_size: 128, buffer_size: 50000, learning_rate: 0.001}
+
+# To compare: barstep backtest min-variance, or backtest with --set report.benchmark=DJI.csv

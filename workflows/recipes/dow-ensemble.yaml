@@ -21,3 +21,5 @@ validation:
     ppo: {}
     a2c: {learner: {algorithm: a2c, steps: 30000}}
     ddpg: {learner: {algorithm: ddpg, steps: 10000}}
+
+# To compare: barstep backtest min-variance, or backtest with --set report.benchmark=DJI.csv
