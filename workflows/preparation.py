@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from .market_data import read_bars
 
 DEFAULT_TRAINING_SHARE = 0.75
 _INHERITED = ("algorithm", "layout", "network", "activation", "ensemble", "window", "encoder")
+
+Group = TypeVar("Group", bound=Settings)
 
 
 def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tuple[Bars, Bars]:
@@ -45,7 +48,7 @@ def training_data(
     rows = _training_rows(experiment, selected)
     bars = selected.cut(range(rows.stop))
     if parent:
-        data = reuse(_inherit(experiment, parent), bars, rows.start, holdout)
+        data = reuse(inherited_setup(experiment, parent), bars, rows.start, holdout)
     else:
         data = _fitted(experiment, bars, rows, offered.symbols, holdout)
     first = data.learn.start - data.tape.setup.history
@@ -72,7 +75,7 @@ def _fitted(
         account=experiment.account,
         action=experiment.learned_action,
         costs=experiment.costs,
-        risk=_with_absolute_path(experiment.risk),
+        risk=with_absolute_series(experiment.risk),
     )
     return fit(draft, experiment.features, bars, int(bars.times.searchsorted(start)), holdout)
 
@@ -92,13 +95,8 @@ def inherited_learner(learner: Learner, parent: Policy) -> Learner:
 
 def _training_rows(experiment: Experiment, bars: Bars) -> range:
     dates = experiment.train
-    if dates.end is None:
-        rows = bars.rows(dates.first)
-        bars = (
-            bars.cut(range(rows[: round(DEFAULT_TRAINING_SHARE * len(rows))].stop))
-            if rows
-            else bars
-        )
+    if dates.end is None and (rows := bars.rows(dates.first)):
+        bars = bars.cut(range(rows.start + round(DEFAULT_TRAINING_SHARE * len(rows))))
     rows = dates.rows(bars)
     if not rows:
         raise DataError(
@@ -108,7 +106,7 @@ def _training_rows(experiment: Experiment, bars: Bars) -> range:
     return rows
 
 
-def _inherit(experiment: Experiment, parent: Policy) -> Setup:
+def inherited_setup(experiment: Experiment, parent: Policy) -> Setup:
     """The parent's setup, with whichever costs, account and risk settings the experiment gives."""
     setup = parent.setup
     if "features" in experiment.model_fields_set:
@@ -121,14 +119,16 @@ def _inherit(experiment: Experiment, parent: Policy) -> Setup:
             )
     _check_same("action.type", experiment.action, setup.action, "type")
     _check_same("account.shorting", experiment.account, setup.account, "shorting")
-    given = {
-        group: getattr(setup, group).changed(
-            **getattr(experiment, group).model_dump(exclude_unset=True, exclude={"arms"})
-        )
-        for group in ("account", "action", "costs", "risk")
-    }
-    given["risk"] = _with_absolute_path(given["risk"])
-    return setup.changed(**given)
+    return setup.changed(
+        account=_overlaid(setup.account, experiment.account),
+        action=_overlaid(setup.action, experiment.action),
+        costs=_overlaid(setup.costs, experiment.costs),
+        risk=with_absolute_series(_overlaid(setup.risk, experiment.risk)),
+    )
+
+
+def _overlaid(theirs: Group, ours: Group) -> Group:
+    return theirs.changed(**{key: getattr(ours, key) for key in ours.model_fields_set})
 
 
 def _check_same(name: str, ours: Settings, theirs: Settings, key: str) -> None:
@@ -139,7 +139,7 @@ def _check_same(name: str, ours: Settings, theirs: Settings, key: str) -> None:
         )
 
 
-def _with_absolute_path(risk: Risk) -> Risk:
+def with_absolute_series(risk: Risk) -> Risk:
     """A backtest must find the turbulence series from any working directory."""
     if risk.turbulence_series and Path(risk.turbulence_series).is_file():
         return risk.changed(turbulence_series=str(Path(risk.turbulence_series).resolve()))

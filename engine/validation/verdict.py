@@ -1,6 +1,8 @@
 """From the seeds' accounts to a verdict, and the figures behind it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,47 +12,55 @@ from ..calendars import Calendar
 from ..metrics import daily_periods, daily_returns, performance, years
 from ..reports.warnings import LEAST_TURNOVER
 from .statistics import bootstrapped_means, luckiest_sharpe, moments, probabilistic_sharpe
-from .walk import Walk
 
 WORTHWHILE = 0.02  # a year
 LEAST_DAYS = 40
 _LEAST_INFLUENCE = 0.005  # of the 2 that an action spans
 _DETECTABLE = 1.96 + 0.84  # standard errors: four times in five, the 95% interval clears zero
 
-Timelines = Mapping[str, pd.DataFrame]
+
+@dataclass(frozen=True)
+class Contest:
+    """Each seed's timeline, and by name each baseline's timeline beside each seed."""
+
+    timelines: Sequence[pd.DataFrame]
+    baselines: Mapping[str, Sequence[pd.DataFrame]]
+    calendar: Calendar
+
+    @cached_property
+    def gains(self) -> dict[str, pd.DataFrame]:
+        """(days, seeds): returns less the baseline's, which are scaled to the same exposure."""
+
+        def gain(own: pd.DataFrame, baseline: pd.DataFrame) -> pd.Series:
+            mine, theirs = (daily_returns(t["equity"], self.calendar) for t in (own, baseline))
+            return mine - _matched(own, baseline) * theirs
+
+        return {
+            name: pd.concat(map(gain, self.timelines, beside), axis=1)
+            for name, beside in self.baselines.items()
+        }
 
 
-def gains(own: pd.DataFrame, rival: pd.DataFrame, calendar: Calendar) -> pd.Series:
-    """Daily returns less the rival's, which are scaled to the same mean exposure."""
-    mine, theirs = (daily_returns(timeline["equity"], calendar) for timeline in (own, rival))
-    return mine - _matched(own, rival) * theirs
-
-
-def _matched(own: pd.DataFrame, rival: pd.DataFrame) -> float:
-    return max(own["exposure"].mean(), 0.0) / max(rival["exposure"].mean(), 1e-9)
-
-
-def table_of_gains(walks: Sequence[Walk], rival: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
-    return pd.concat([gains(walk.timeline, rival, calendar) for walk in walks], axis=1)
+def _matched(own: pd.DataFrame, baseline: pd.DataFrame) -> float:
+    return max(own["exposure"].mean(), 0.0) / max(baseline["exposure"].mean(), 1e-9)
 
 
 def judge(
-    walks: Sequence[Walk], rivals: Timelines, calendar: Calendar, trials: int, cost: float
+    contest: Contest, influence: dict[str, float], trials: int, cost: float
 ) -> dict[str, Any]:
     """`cost` is the share of a trade's value that it was charged."""
-    against = {name: _against(walks, own, calendar, trials, cost) for name, own in rivals.items()}
-    names = dict.fromkeys(name for walk in walks for name in walk.influence)
-    influence = {n: float(np.mean([w.influence.get(n, 0.0) for w in walks])) for n in names}
-    turnover = float(np.mean([_a_year(walk.timeline, "chosen", calendar) for walk in walks]))
+    against = {name: _against(contest, name, trials, cost) for name in contest.baselines}
+    timelines, calendar = contest.timelines, contest.calendar
+    turnover = float(np.mean([_a_year(own, "chosen", calendar) for own in timelines]))
     only_holds = turnover < LEAST_TURNOVER or max(influence.values(), default=0) < _LEAST_INFLUENCE
-    days = len(daily_returns(walks[0].timeline["equity"], calendar))
+    days = len(daily_returns(timelines[0]["equity"], calendar))
     figures = {
         "smallest_detectable_edge": max(
             _DETECTABLE * a["standard_error"] for a in against.values()
         ),
         "against": against,
         "turnover": turnover,
-        "influence": dict(sorted(influence.items(), key=lambda pair: -pair[1])),
+        "influence": influence,
         "only_holds": only_holds,
         "trials": trials,
     }
@@ -71,17 +81,16 @@ def _a_year(timeline: pd.DataFrame, column: str, calendar: Calendar) -> float:
     return timeline[column].sum() / years(timeline["equity"], calendar)
 
 
-def _against(
-    walks: Sequence[Walk], rival: pd.DataFrame, calendar: Calendar, trials: int, cost: float
-) -> dict[str, Any]:
-    table, periods = table_of_gains(walks, rival, calendar).to_numpy(), daily_periods(calendar)
+def _against(contest: Contest, name: str, trials: int, cost: float) -> dict[str, Any]:
+    calendar = contest.calendar
+    table, periods = contest.gains[name].to_numpy(), daily_periods(calendar)
     resampled, gain = periods * bootstrapped_means(table), float(periods * table.mean())
     shape, count = moments(table.mean(axis=1)), len(table)
     extra = np.mean(
         [
             _a_year(own, "traded", calendar)
-            - _matched(own, rival) * _a_year(rival, "traded", calendar)
-            for own in (walk.timeline for walk in walks)
+            - _matched(own, baseline) * _a_year(baseline, "traded", calendar)
+            for own, baseline in zip(contest.timelines, contest.baselines[name], strict=True)
         ]
     )
     break_even = float(cost + gain / extra) if extra > LEAST_TURNOVER else None

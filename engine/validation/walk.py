@@ -1,7 +1,7 @@
 """One account through successive policies, and the baselines beside it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +10,13 @@ import pandas as pd
 from ..bars import Bars
 from ..baselines import baseline_weights
 from ..decision import Halt, mark
-from ..decision.history import History
+from ..decision.history import History, new_history, play
 from ..replay import Act, replay
 from ..setup import Setup
 from ..tape import Tape
 from ..trades import flows
 
-RIVALS = ("equal-weight", "buy-and-hold")
-_SAMPLED_ROWS = 64  # of each fold, to see which features matter
-_CALM, _UNEASY, _TURBULENT = 0.0, 1.0, 2.0
+_BASELINES = ("equal-weight", "buy-and-hold")
 
 
 class Leg(NamedTuple):
@@ -29,17 +27,6 @@ class Leg(NamedTuple):
     rows: range
 
 
-@dataclass(frozen=True)
-class Walk:
-    """timeline: equity, net exposure, and the value traded in and out of halts, by bar.
-
-    influence: how far each feature moves the action, in the fold where it does so most.
-    """
-
-    timeline: pd.DataFrame
-    influence: dict[str, float]
-
-
 def tape_for(setup: Setup, bars: Bars, rows: range) -> Tape:
     """Symbols that the policy cannot trade are left out, but no row is."""
     bars = bars.cut(range(rows.stop))
@@ -47,10 +34,12 @@ def tape_for(setup: Setup, bars: Bars, rows: range) -> Tape:
     return Tape.prepare(setup.changed(left_out=()), own, rows.start)
 
 
-def walk(legs: Sequence[Leg], *, delayed: bool = False) -> Walk:
-    """If `delayed`, each decision sees the features of the bar before."""
-    parts, influence = [], {}
-    cash, held = legs[0].tape.setup.account.cash, {}
+def walk(legs: Sequence[Leg], *, delayed: bool = False) -> pd.DataFrame:
+    """A timeline: equity, net exposure, and the value traded in and out of halts, by bar.
+
+    If `delayed`, each decision sees the features of the bar before.
+    """
+    parts, cash, held = [], legs[0].tape.setup.account.cash, {}
     peak, halt = cash, Halt.NONE
     for act, tape, rows in legs:
         tape = _a_bar_behind(tape) if delayed else tape
@@ -60,36 +49,45 @@ def walk(legs: Sequence[Leg], *, delayed: bool = False) -> Walk:
         account.holdings[0] = [held.get(symbol, (0.0,))[0] for symbol in symbols]
         account.peak[0], account.halt[0] = peak, halt
         mark(account, tape.quotes)
-        watched = _Watched(act, max(len(rows) // _SAMPLED_ROWS, 1))
-        history = replay(tape, rows, watched, account=account)
+        history = replay(tape, rows, act, account=account)
         parts.append(_timeline(history, tape, rows).iloc[1 if parts else 0 :])
-        for name, size in watched.influence(tape.setup).items():
-            influence[name] = max(size, influence.get(name, 0.0))
         units = history.holdings[-1]
         held = dict(
             zip(symbols, zip(units, units * tape.quotes.close[rows[-1]], strict=True), strict=True)
         )
         cash, peak, halt = history.cash[-1], account.peak.item(), history.halt[-2]
-    return Walk(pd.concat(parts), influence)
+    return pd.concat(parts)
 
 
-def rival_walks(legs: Sequence[Leg], bars: Bars) -> dict[str, pd.DataFrame]:
-    """The baselines' timelines, under the same costs, limits and turbulence halts."""
-    setup, rows = legs[0].tape.setup, range(legs[0].rows.start, legs[-1].rows.stop)
-    mood = np.full(rows.stop, np.nan)
-    for _, tape, own in legs:  # Each fold has levels of its own.
-        level, rules = tape.market.turbulence[own.start : own.stop], tape.rules
-        cases = [level > rules.halt_above, level <= rules.reenter_below]
-        mood[own.start : own.stop] = np.select(cases, [_TURBULENT, _CALM], _UNEASY)
-    plain = Setup(symbols=bars.symbols, calendar=setup.calendar, exact_weights=True)
-    risk = setup.risk.changed(turbulence=None)
-    plain = plain.changed(account=setup.account, costs=setup.costs, risk=risk)
-    tape = Tape.assemble(plain, bars.cut(range(rows.stop)), [], mood)
-    tape = replace(tape, rules=tape.rules._replace(halt_above=_UNEASY, reenter_below=_CALM))
-    return {
-        name: _timeline(replay(tape, rows, baseline_weights(name, tape, rows)), tape, rows)
-        for name in RIVALS
-    }
+def baseline_walks(legs: Sequence[Leg], bars: Bars) -> dict[str, pd.DataFrame]:
+    """The baselines' timelines. In each leg they have its costs, limits and turbulence halts."""
+    rows = range(legs[0].rows.start, legs[-1].rows.stop)
+    turbulence = np.full(rows.stop, np.nan)
+    for _, tape, own in legs:
+        turbulence[own.start : own.stop] = tape.market.turbulence[own.start : own.stop]
+    setups = [_without_policy(leg.tape.setup, bars) for leg in legs]
+    tape = Tape.assemble(setups[0], bars.cut(range(rows.stop)), [], turbulence)
+    starts = [leg.rows.start - rows.start for leg in legs]
+    stretches = list(zip(starts, [*starts[1:], len(rows)], map(Setup.rules, setups), strict=True))
+
+    def timeline(name: str) -> pd.DataFrame:
+        account = tape.new_accounts(bar=rows.start)
+        history = new_history(len(rows), len(bars.symbols), tape.outputs)
+        history.actions[:] = baseline_weights(name, tape, rows)
+        for start, stop, rules in stretches:
+            play(history, start, stop, account, tape.market, tape.quotes, rules)
+        return _timeline(history, tape, rows)
+
+    return {name: timeline(name) for name in _BASELINES}
+
+
+def _without_policy(setup: Setup, bars: Bars) -> Setup:
+    return Setup(symbols=bars.symbols, calendar=setup.calendar, exact_weights=True).changed(
+        account=setup.account,
+        costs=setup.costs,
+        risk=setup.risk,
+        turbulence_levels=setup.turbulence_levels,
+    )
 
 
 def _timeline(history: History, tape: Tape, rows: range) -> pd.DataFrame:
@@ -114,27 +112,3 @@ def _a_bar_behind(tape: Tape) -> Tape:
 
     own, shared = map(behind, (tape.market.features, tape.market.market_features))
     return replace(tape, market=tape.market._replace(features=own, market_features=shared))
-
-
-class _Watched:
-    """Acts as a policy does, and keeps some of what it was shown."""
-
-    def __init__(self, act: Act, every: int) -> None:
-        self._act, self._every, self._calls = act, every, 0
-        self._seen: list[np.ndarray] = []
-
-    def __call__(self, observations: np.ndarray) -> np.ndarray:
-        if self._calls % self._every == 0:
-            self._seen.append(observations.copy())
-        self._calls += 1
-        return self._act(observations)
-
-    def influence(self, setup: Setup) -> dict[str, float]:
-        """The mean change in the action when a feature is held at its training mean."""
-        seen = np.concatenate(self._seen)
-        actions, sizes = self._act(seen), {}
-        for feature in setup.features:
-            kept = ~setup.inputs_of(feature)
-            change = np.abs(self._act(seen * kept) - actions)
-            sizes[feature.label] = float(np.mean(change > 0 if setup.choices else change))
-        return sizes | ({"spread": 1.0} if setup.is_pair else {})

@@ -9,8 +9,7 @@ from scipy import stats
 
 from barstep.engine.calendars import Calendar
 from barstep.engine.validation import statistics as st
-from barstep.engine.validation.verdict import judge
-from barstep.engine.validation.walk import Walk
+from barstep.engine.validation.verdict import Contest, judge
 
 
 @pytest.mark.parametrize(
@@ -66,9 +65,9 @@ def timeline(returns, exposure=1.0):
 
 
 def verdict_of(own, market, exposure=1.0, trials=1):
-    walks = [Walk(timeline(own, exposure), {"signal": 0.5})]
-    rivals = {"equal-weight": timeline(market).assign(traded=0.0)}
-    return judge(walks, rivals, Calendar(86_400, "weekdays", 1), trials, 0.001)
+    baselines = {"equal-weight": [timeline(market).assign(traded=0.0)]}
+    contest = Contest([timeline(own, exposure)], baselines, Calendar(86_400, "weekdays", 1))
+    return judge(contest, {"signal": 0.5}, trials, 0.001)
 
 
 def test_staying_out_of_a_falling_market_is_no_edge():

@@ -5,7 +5,7 @@ import optuna
 import pytest
 
 from barstep.engine.errors import BarstepError, OutputError
-from barstep.workflows import backtest, load_experiment, tune
+from barstep.workflows import backtest, load_experiment, load_policy, tune
 from barstep.workflows.validation import workers
 from barstep.workflows.validation.ranges import search_ranges
 from support.commands import succeeds
@@ -118,3 +118,21 @@ def test_a_databases_password_is_not_shown(planted):
     with pytest.raises(BarstepError, match=r"nosuchdb://me:\*\*\*@") as caught:
         tune(planted, "out", storage="nosuchdb://me:hunter2@127.0.0.1/db")
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        pytest.param({"read.rename": {"S000": "S001", "S001": "S000"}}, id="renamed-once"),
+        pytest.param({"symbols": ["S000", "S001"], "account.lot_size": {"S002": 1}}, id="subset"),
+        pytest.param({"validation.window": 200}, id="rolling-window"),
+        pytest.param({"train": {"start": "-1y", "end": "latest"}}, id="final-fit"),
+    ],
+)
+def test_the_best_experiment_trains_the_policy_that_was_judged(searched, changes):
+    quick = {"tune.trials": 1, "validation.folds": 1, "learner.steps": 300}
+    tune(searched, "out", overrides=quick | changes, workers=1, report=False)
+    judged, kept = map(load_policy, ("out/policies/fold-1-seed-0.zip", "out/policy.zip"))
+    for fact in ("start", "end", "data_hash", "learner"):
+        assert getattr(kept.training, fact) == getattr(judged.training, fact)
+    assert kept.training.read.rename == changes.get("read.rename", {})

@@ -9,10 +9,12 @@ import pytest
 from barstep.engine.bars import read_bars
 from barstep.engine.errors import BarstepError, OutputError
 from barstep.engine.validation.folds import Validation, make_folds
-from barstep.engine.validation.verdict import judge
-from barstep.engine.validation.walk import Leg, rival_walks, walk
-from barstep.workflows import backtest, load_policy, register_feature, validate
+from barstep.engine.validation.influence import Watched, influence
+from barstep.engine.validation.verdict import Contest, judge
+from barstep.engine.validation.walk import Leg, baseline_walks, walk
+from barstep.workflows import backtest, load_policy, register_feature, train, validate
 from barstep.workflows.validation import workers
+from barstep.workflows.validation.scoring import Scorer
 from support import fitted_tape, rough_market, smooth_market
 from support.browser import row
 from support.commands import succeeds
@@ -201,8 +203,10 @@ def test_a_policy_that_only_holds_has_no_edge_even_where_rebalancing_pays(freq, 
     frame = frame.drop(columns=["high", "low"]).assign(close=np.exp(0.05 * frame["mine"]))
     frame["open"] = frame.groupby("symbol")["close"].shift()
     tape = fitted_tape(frame, action={"band": 0.02}, read={"jumps": "keep"})
-    legs = [Leg(lambda seen: np.full((len(seen), 1), action), tape, range(9, bars))]
-    figures = judge([walk(legs)], rival_walks(legs, tape.bars), tape.bars.calendar, 1, 0.0015)
+    held = Watched(Leg(lambda seen: np.full((len(seen), 1), action), tape, range(9, bars)))
+    baselines = {name: [own] for name, own in baseline_walks([held.leg], tape.bars).items()}
+    contest = Contest([walk([held.leg])], baselines, tape.bars.calendar)
+    figures = judge(contest, influence([[held]]), 1, 0.0015)
     assert min(own["interval"][0] for own in figures["against"].values()) > 0
     assert (figures["verdict"], figures["only_holds"]) == ("no edge", True)
 
@@ -212,3 +216,35 @@ def test_the_command(planted, validated, tmp_path):
     Path("e.yaml").write_text(json.dumps(planted | {"data": "bars.parquet"}))
     output = json.loads(succeeds(tmp_path, "validate", "e.yaml", "--out", "v", "--json"))
     assert (output["verdict"], output["seeds"]) == ("edge", validated[1].figures["seeds"])
+
+
+def test_candidates_pay_the_experiments_costs(planted):
+    free = {"costs": {"commission": 0, "slippage": 0}}
+    changes = {"validation": {"candidates": {"free": free}, "seeds": 1, "folds": 1}}
+    result = validate(planted, "out", overrides=changes, workers=1, report=False)
+    run = backtest(
+        policy_of(Path("out"), 1, name="-free"),
+        planted["data"],
+        start=result.figures["start"],
+        overrides={"costs": {"commission": 0.001, "slippage": 0.0005}},
+    )
+    assert result.figures["cost"] == 0.0015
+    np.testing.assert_allclose(result.equity["seed 0"], run.equity["equity"], rtol=1e-9)
+
+
+def test_a_seeds_baselines_obey_the_limits_of_its_own_choice_in_each_fold(planted, monkeypatch):
+    candidates = {"bold": {}, "shy": {"risk.max_gross": 0.5}}
+    settings = {"candidates": candidates, "seeds": 2, "folds": 2}
+    changes = {"validation": settings, "learner.steps": 300, "risk.turbulence": None}
+    chosen = {0: ["bold", "shy"], 1: ["shy", "shy"]}
+    monkeypatch.setattr(Scorer, "_choice", lambda _, fold, seed: chosen[seed][fold])
+    figures = validate(planted, overrides=changes, workers=1).figures
+    # Fully invested in one of the four folds, and by half in the other three.
+    assert figures["baselines"]["equal-weight"]["exposure"] == pytest.approx(2.5 / 4, abs=0.01)
+
+
+def test_the_cost_that_is_reported_is_the_one_inherited_from_a_parent(planted):
+    first = {"costs.commission": 0.004, "train.end": "2000", "learner.steps": 300}
+    train(planted, "parent.zip", overrides=first)
+    changes = {"learner.start_from": "parent.zip", "validation": {"seeds": 1, "folds": 1}}
+    assert validate(planted, overrides=changes, workers=1).figures["cost"] == pytest.approx(0.0045)

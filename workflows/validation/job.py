@@ -45,14 +45,14 @@ def run_job(job: Job) -> Files | str:
                     learner=experiment.learner.changed(start_from=str(parent))
                 )
             return read_files(
-                train_with(_prepared, experiment, Path(folder) / "policy.zip", False, silent).path
+                train_with(prepared, experiment, Path(folder) / "policy.zip", False, silent).path
             )
     except Exception as error:  # It is reported, and the other jobs go on.
         return str(error) if isinstance(error, BarstepError) else f"{type(error).__name__}: {error}"
 
 
-def _prepared(
-    experiment: Experiment, holdout: float, parent: Policy | None, _: Progress
+def prepared(
+    experiment: Experiment, holdout: float, parent: Policy | None, _: Progress = silent
 ) -> TrainingData:
     """A fold's seeds and candidates mostly share their features, which are slow."""
     asked = {str(request["name"]).lower() for request in experiment.features}

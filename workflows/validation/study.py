@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from ...engine.bars import Bars, ReadOptions
 from ...engine.bars.checks import checked
@@ -13,27 +12,21 @@ from ...engine.dates import span
 from ...engine.errors import SettingsError
 from ...engine.features.registry import own_features
 from ...engine.progress import Progress
-from ...engine.settings import Account
+from ...engine.settings import Account, Costs
 from ...engine.turbulence import measure_turbulence
 from ...engine.validation.folds import Fold, make_folds
 from ...policies.policy_file import load_policy
 from ..experiment import Experiment, TrainingDates, load_experiment
-from ..preparation import experiment_bars, training_data
-from .job import Job, read_files, write_files
+from ..preparation import experiment_bars, inherited_setup
+from .job import Job, prepared, read_files, write_files
 from .workers import Workers
 
 FIXED = ("data", "read", "symbols", "plugins", "train.end", "validation", "tune", "track")
 _SERIES = "turbulence series"
 
 
-class Market(NamedTuple):
-    """The chosen symbols' bars, up to the end of the validation."""
-
-    bars: Bars
-    warnings: list[str]
-
-
-def read_market(experiment: Experiment, progress: Progress) -> Market:
+def validation_bars(experiment: Experiment, progress: Progress) -> tuple[Bars, list[str]]:
+    """The chosen symbols' bars up to the end of the validation, and what looks wrong in them."""
     bars = experiment_bars(experiment, progress)[1]
     if len(rows := bars.rows(end=experiment.validation.end)) < 2:
         raise SettingsError(f"validation.end leaves no bars: they run from {bars.dates}.")
@@ -41,7 +34,7 @@ def read_market(experiment: Experiment, progress: Progress) -> Market:
     if experiment.risk.turbulence_series:  # Its file is not on the workers.
         series = measure_turbulence(bars, experiment.risk)[:, None] + 0 * bars.columns["close"]
         bars = replace(bars, columns=bars.columns | {_SERIES: series})
-    return Market(bars, checked(bars, experiment.read, bars.rows(experiment.train.first).start))
+    return bars, checked(bars, experiment.read, bars.rows(experiment.train.first).start)
 
 
 def varied(experiment: Experiment, changes: dict, where: str) -> Experiment:
@@ -75,6 +68,13 @@ class Study:
         first, learner = self.experiment.learner.seed, self.experiment.learner
         return [first + turn * learner.ensemble for turn in range(self.experiment.validation.seeds)]
 
+    @cached_property
+    def costs(self) -> Costs:
+        """What the account pays. A candidate that chose its own would win by paying less."""
+        if parent := self.experiment.learner.start_from:
+            return inherited_setup(self.experiment, load_policy(parent)).costs
+        return self.experiment.costs
+
     def path(self, fold: int, seed: int, variant: str) -> Path:
         return self.folder / f"fold-{fold + 1}-seed-{seed}{variant and '-'}{variant}.zip"
 
@@ -90,10 +90,14 @@ class Study:
         given = self.variants[variant].learner.start_from
         return Path(given) if given else None
 
+    def training_rows(self, fold: int, variant: str) -> range:
+        rows = self.folds[fold].train
+        first = self.variants[variant].train.rows(self.bars.cut(range(rows.stop))).start
+        return range(max(rows.start, first), rows.stop)
+
     def job(self, fold: int, seed: int, variant: str) -> Job:
-        own, rows = self.variants[variant], self.folds[fold].train
+        own, rows = self.variants[variant], self.training_rows(fold, variant)
         bars, parent = self.bars.cut(range(rows.stop)), self.parent(fold, seed, variant)
-        first = max(rows.start, own.train.rows(bars).start)
         # The bars are read and checked; nothing else may point at this machine's files.
         plain = own.changed(
             data=None,
@@ -102,7 +106,7 @@ class Study:
             plugins=(),
             account=own.account.changed(**_rules_of(own.account, bars.symbols)),
             track=type(own.track)(),
-            train=TrainingDates(start=bars.stamp(first), end=bars.stamp(-1)),
+            train=TrainingDates(start=bars.stamp(rows.start), end=bars.stamp(-1)),
             risk=own.risk.changed(turbulence_series=_SERIES)
             if own.risk.turbulence_series
             else own.risk,
@@ -121,9 +125,7 @@ class Study:
                     f"The dates overlap: {parent} was trained until {policy.training.end}, and "
                     "would be tested on bars that it has seen. Start the validation later."
                 )
-            training_data(
-                job.experiment.changed(data=job.bars), job.experiment.learner.holdout, policy
-            )
+            prepared(job.experiment.changed(data=job.bars), job.experiment.learner.holdout, policy)
 
 
 def _rules_of(account: Account, symbols: Sequence[str]) -> dict[str, dict[str, float]]:

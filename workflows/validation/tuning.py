@@ -2,22 +2,18 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
-
-import yaml
 
 from ...engine.bars import Bars
-from ...engine.bars.store import write_bars
 from ...engine.errors import SettingsError
 from ...engine.progress import Progress, silent
 from ..experiment import Experiment, ExperimentSource, load_experiment
-from ..market_data import as_download
-from ..overrides import Overrides, merged
+from ..overrides import Overrides
 from ..tracking import Tracker
 from ..training import train
-from .folder import claimed, write_results, write_text
+from .best import write_best
+from .folder import claimed, write_results
 from .ranges import search_ranges
-from .study import Study, fingerprint, new_study, read_market, varied
+from .study import Study, fingerprint, new_study, validation_bars, varied
 from .validating import Verdict, judged
 from .workers import workers_for
 
@@ -48,7 +44,7 @@ def tune(
         )
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
-    bars, warnings = read_market(experiment, progress)
+    bars, warnings = validation_bars(experiment, progress)
     final = _final_row(experiment, bars)
     _final_study(experiment, bars, final, folder)
     new_study(experiment, seen := bars.cut(range(final)), folder).check()
@@ -73,9 +69,8 @@ def tune(
             for own in summary["trials"]
             if own["failure"]
         ]
-        _write_best(best, study, summary["tried"], folder)
         train(
-            folder / "best.yaml",
+            write_best(best, study, summary["tried"], folder),
             folder / "policy.zip",
             overrides={"track": None},
             force=True,
@@ -96,31 +91,3 @@ def _final_row(experiment: Experiment, bars: Bars) -> int:
 def _final_study(experiment: Experiment, bars: Bars, final: int, folder: Path) -> Study:
     once = experiment.changed(validation=experiment.validation.changed(folds=1))
     return new_study(once, bars, folder, final)
-
-
-def _write_best(best: Experiment, study: Study, tried: int, folder: Path) -> None:
-    """It trains up to the final dates, and reads its data from anywhere."""
-    values: dict[str, Any] = best.model_dump(
-        mode="json", exclude_unset=True, exclude={"data", "tune"}, fallback=repr
-    )
-    if best.read != type(best.read)():
-        values["read"] = best.read.anchored(Path()).model_dump(mode="json", exclude_defaults=True)
-    parts = best.data if isinstance(best.data, list | tuple) else [best.data]
-    if download := as_download(best.data):
-        data: Any = download.model_dump(mode="json", exclude_defaults=True)
-    elif all(isinstance(part, str | PathLike) for part in parts):
-        data = [str(Path(part).expanduser().absolute()) for part in parts]
-    else:
-        write_bars(folder / (data := "bars.parquet"), study.bars)
-    for group, key in (("learner", "start_from"), ("risk", "turbulence_series")):
-        if (path := values.get(group, {}).get(key)) and Path(path).is_file():
-            values[group][key] = str(Path(path).absolute())
-    if best.plugins:
-        values["plugins"] = [str(Path(path).absolute()) for path in best.plugins]
-    end = study.bars.stamp(study.folds[0].train[-1])
-    values = merged(values, {"train": {"end": end}, "validation": {"trials": tried}})
-    values["validation"].pop("start", None)
-    heading = "# The best trial of barstep tune. To trade it, train it with train.end: latest.\n"
-    write_text(
-        folder / "best.yaml", heading + yaml.safe_dump({"data": data} | values, sort_keys=False)
-    )

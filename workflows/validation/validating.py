@@ -16,7 +16,7 @@ from ..overrides import Overrides
 from ..tracking import Tracker
 from .folder import claimed, write_results
 from .scoring import Scorer
-from .study import Study, fingerprint, new_study, read_market, train_missing
+from .study import Study, fingerprint, new_study, train_missing, validation_bars
 from .workers import Workers, workers_for
 
 
@@ -52,7 +52,7 @@ def validate(
     experiment = load_experiment(experiment, overrides)
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
-    bars, warnings = read_market(experiment, progress)
+    bars, warnings = validation_bars(experiment, progress)
     with nullcontext(out) if out else tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (study := new_study(experiment, bars, folder / "policies")).check()

@@ -46,13 +46,15 @@ def workers_for(count: int | None, ray_address: str | None) -> Iterator[Workers]
     """By default, one for each core."""
     if count is not None and count < 1:
         raise SettingsError(f"--workers is {count}, but must be 1 or more.")
-    if ray_address:
-        yield from _on_ray(ray_address, count)
-    elif (count := count or loky.cpu_count()) == 1:
-        try:
-            yield Workers(_here, 1)
-        finally:
-            latest_data.clear()
+    try:
+        yield from _on_ray(ray_address, count) if ray_address else _on_cores(count)
+    finally:
+        latest_data.clear()
+
+
+def _on_cores(count: int | None) -> Iterator[Workers]:
+    if (count := count or loky.cpu_count()) == 1:
+        yield Workers(_here, 1)
     else:
         # loky renews a worker whose memory has grown, which needs no notice.
         warnings.filterwarnings("ignore", "A worker was restarted")
