@@ -60,7 +60,7 @@ def export_policy(
             _episodes_of(model.get_env())
         actor, reference = Actor(model), _predictor(model)
     else:
-        actor = copy.deepcopy(model).cpu().eval()
+        actor = copy.deepcopy(model).cpu().eval().requires_grad_(False)
         reference = torch.no_grad()(lambda batch: actor(torch.from_numpy(batch)).numpy())
 
     observations, actions = _samples(episodes, reference)
@@ -193,9 +193,9 @@ def _serialise(actor: nn.Module, example: torch.Tensor) -> dict[str, bytes]:
                 opset_version=17,
                 dynamo=False,
             )
-            torch.jit.save(
-                torch.jit.freeze(torch.jit.trace(actor, example), optimize_numerics=False), script
-            )
+            # As a function: torch never frees the classes that it makes to trace a module.
+            traced = torch.jit.trace(lambda seen: actor(seen), example, check_trace=False)
+            torch.jit.save(traced, script)
     except RuntimeError as error:
         raise PolicyError(
             f"The model cannot be exported: {str(error).splitlines()[0]}. "
