@@ -1,6 +1,7 @@
 """One account through successive policies, and the baselines beside it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ import pandas as pd
 
 from ..bars import Bars
 from ..baselines import baseline_weights
-from ..decision import Halt, mark
-from ..decision.history import History, new_history, play
+from ..decision import Halt, mark, next_bar
+from ..decision.history import History
 from ..replay import Act, replay
 from ..setup import Setup
 from ..tape import Tape
@@ -67,16 +68,19 @@ def baseline_walks(legs: Sequence[Leg], bars: Bars) -> dict[str, pd.DataFrame]:
         turbulence[own.start : own.stop] = tape.market.turbulence[own.start : own.stop]
     setups = [_without_policy(leg.tape.setup, bars) for leg in legs]
     tape = Tape.assemble(setups[0], bars.cut(range(rows.stop)), [], turbulence)
-    starts = [leg.rows.start - rows.start for leg in legs]
-    stretches = list(zip(starts, [*starts[1:], len(rows)], map(Setup.rules, setups), strict=True))
+    tapes = [replace(tape, rules=setup.rules()) for setup in setups]
 
     def timeline(name: str) -> pd.DataFrame:
+        weights, parts = baseline_weights(name, tape, rows), []
         account = tape.new_accounts(bar=rows.start)
-        history = new_history(len(rows), len(bars.symbols), tape.outputs)
-        history.actions[:] = baseline_weights(name, tape, rows)
-        for start, stop, rules in stretches:
-            play(history, start, stop, account, tape.market, tape.quotes, rules)
-        return _timeline(history, tape, rows)
+        for own, (*_, span) in zip(tapes, legs, strict=True):
+            table = weights[span.start - rows.start :][: len(span)]
+            history = replay(own, span, table, account=deepcopy(account))
+            parts.append(_timeline(history, own, span).iloc[1 if parts else 0 :])
+            # The next leg decides on the last bar, so the account gets there undecided.
+            replay(own, span[:-1], table[:-1], account=account)
+            next_bar(account, own.quotes, own.rules)
+        return pd.concat(parts)
 
     return {name: timeline(name) for name in _BASELINES}
 

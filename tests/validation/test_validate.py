@@ -15,7 +15,7 @@ from barstep.engine.validation.walk import Leg, baseline_walks, walk
 from barstep.workflows import backtest, load_policy, register_feature, train, validate
 from barstep.workflows.validation import workers
 from barstep.workflows.validation.scoring import Scorer
-from support import fitted_tape, rough_market, smooth_market
+from support import fitted_tape, rough_market, smooth_market, tape_of
 from support.browser import row
 from support.commands import succeeds
 
@@ -61,6 +61,15 @@ def test_the_baselines_halt_when_the_policy_does(planted):
     )
     assert alone.metrics["halted_bars"] > 0
     np.testing.assert_allclose(result.equity["buy-and-hold"], alone.equity["equity"], rtol=1e-9)
+
+
+def test_folds_do_not_disturb_a_baseline_with_orders_held_up():
+    bars = read_bars(rough_market(400))
+    tape = tape_of(bars, costs={"commission": 0.001, "volume_limit": 0.0001})
+    whole = baseline_walks([Leg(None, tape, range(100, 400))], bars)
+    legs = [Leg(None, tape, range(first, min(first + 4, 400))) for first in range(100, 399, 3)]
+    for name, timeline in baseline_walks(legs, bars).items():
+        pd.testing.assert_frame_equal(timeline.iloc[:, :3], whole[name].iloc[:, :3])
 
 
 def test_the_report(show, validated):
