@@ -1,14 +1,21 @@
 """Files that earlier releases wrote. They are never regenerated."""
 
+import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from barstep.workflows import backtest, read_run, report
+from barstep.engine.bars.store import stored_record
+from barstep.engine.errors import OutputError
+from barstep.engine.reports.pages import validation_page
+from barstep.workflows import backtest, fetch_data, load_policy, read_bars, read_run, report
 from barstep.workflows.sessions import paper, read_session, status, swap
+from barstep.workflows.validation.folder import claimed
 from support import ROOT
-from support.sessions import assert_same_orders
+from support.sessions import assert_same_orders, coin_market
+from support.venues import BinanceServer, Market, SharedClock
 
 STORED = ROOT / "tests" / "formats"
 PRICES = STORED / "1" / "prices.csv"
@@ -34,3 +41,54 @@ def test_a_journal_of_format_1_resumes_with_its_policies_of_formats_1_and_2(tmp_
     }
     assert_same_orders(session, backtest(STORED / "1" / "policy.zip", PRICES, swaps=swaps))
     assert "policy" in swap(session, rollback=True)
+
+
+def assert_same_bars(found, expected):
+    assert (found.symbols, found.times.tolist()) == (expected.symbols, expected.times.tolist())
+    assert found.columns.keys() == expected.columns.keys()
+    np.testing.assert_allclose(found.shares_per_unit, expected.shares_per_unit, rtol=1e-12)
+    for name, values in expected.columns.items():
+        np.testing.assert_allclose(found.columns[name], values, rtol=1e-12)
+
+
+def test_an_imported_store_of_format_1_holds_the_bars_of_its_source():
+    assert_same_bars(read_bars(STORED / "store-1" / "imported.parquet"), read_bars(PRICES))
+
+
+def test_a_fetched_store_of_format_1_knows_what_it_covers(tmp_path):
+    path = shutil.copy(STORED / "store-1" / "fetched.parquet", tmp_path)
+    coins = read_bars(frame := coin_market(48, ["BTC/USDT", "ETH/USDT"]))
+    assert_same_bars(read_bars(path), coins.cut(range(24)))
+    assert stored_record(tmp_path / "fetched.parquet")["fetched"]["interval"] == "1h"
+    clock = SharedClock(tmp_path / "clock", "2020-01-03 00:30", 0.0)
+    with BinanceServer(Market(frame, stocks=False), clock) as venue:
+        access = {"access.endpoint": venue.url}
+        changes = fetch_data("binance", [], path, overrides=access, clock=clock)["fetched"]
+    assert changes == {symbol: {"new_bars": 24, "refetched": False} for symbol in coins.symbols}
+    assert_same_bars(read_bars(path), coins)
+
+
+def test_a_run_of_format_1_with_all_its_settings_opens_whole():
+    then, now = read_run(STORED / "run-1"), backtest(STORED / "1" / "policy.zip", PRICES)
+    for name in ("equity", "fills", "orders", "holdings", "closes", "timeline"):
+        stored = getattr(then, name)
+        pd.testing.assert_frame_equal(
+            stored,
+            getattr(now, name)[stored.columns],
+            check_dtype=False,
+            check_freq=False,
+            rtol=1e-4,
+        )
+    assert then.metrics["total_return"] == pytest.approx(now.metrics["total_return"], rel=1e-4)
+    assert then.settings["policy"]["features"] == now.settings["policy"]["features"]
+
+
+def test_a_validation_of_format_1_opens_whole_and_is_known_to_be_finished(tmp_path):
+    folder = shutil.copytree(STORED / "validation-1", tmp_path / "validation")
+    figures = json.loads((folder / "validation.json").read_bytes())
+    equity = pd.read_csv(folder / "equity.csv", index_col=0, parse_dates=True)
+    assert figures["reason"] in validation_page("stored", figures, equity)
+    assert load_policy(folder / "policies" / "fold-1-seed-0.zip").training.seed == 0
+    job = json.loads((folder / "job.json").read_bytes())["job"]
+    with pytest.raises(OutputError, match="already exists"), claimed(folder, job, force=False):
+        pytest.fail("a finished validation was taken up again")
