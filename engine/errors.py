@@ -1,11 +1,17 @@
 """The mistakes a user can correct. Each message gives the cause and the remedy."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class BarstepError(ValueError):
     """A user's mistake: the command line prints it and exits with 2."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())  # It quotes files, which may be a stranger's.
 
 
 class DataError(BarstepError):
@@ -34,6 +40,25 @@ class VenueError(BarstepError):
 
 class SessionError(BarstepError):
     """A paper session that is missing, in use, or at odds with its venue."""
+
+
+def explained(error: BarstepError | MemoryError | OSError) -> str:
+    """Memory and the disk can run out anywhere, inside libraries too."""
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer symbols, dates or features, or a smaller learner."
+    if isinstance(error, OSError):
+        where = f": {error.filename}" if error.filename else ""
+        return printable(f"{error.strerror or error}{where}. Check the path and its free space.")
+    return str(error)
+
+
+def printable(text: str) -> str:
+    """With what would steer a terminal spelled out.
+
+    >>> print(printable("A\\x1b[2J"))
+    A\\x1b[2J
+    """
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,12 +1,13 @@
 """Results appear whole or not at all, and never replace another by accident."""
 
-import shutil
+import os
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import OutputError, listed
+from .scratch import PREFIX, commit, recover, scratch_folder
 
 
 def check_output(path: Path, force: bool, folder_of: Collection[str] = ()) -> None:
@@ -14,10 +15,12 @@ def check_output(path: Path, force: bool, folder_of: Collection[str] = ()) -> No
 
     A folder output names the files it may hold in `folder_of`, so that `force` deletes no others.
     """
+    recover(path.resolve().parent)
     if path.is_dir():
         if not folder_of:
             raise OutputError(f"{path} is a folder. Give a file name.")
-        names = {entry.name for entry in path.iterdir()} - {".DS_Store"}
+        recover(path)
+        names = {e.name for e in path.iterdir() if not e.name.startswith((PREFIX, ".DS_Store"))}
         if others := sorted(names - set(folder_of)):
             raise OutputError(
                 f"{path} holds other files ({listed(others, 3)}). Give a new or empty folder."
@@ -34,28 +37,43 @@ def check_output(path: Path, force: bool, folder_of: Collection[str] = ()) -> No
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write a file or folder at; on success, move it to `path`."""
+    """Yield a scratch path to write a file or folder at; on success, move it to `path`.
+
+    What is written beside the scratch path goes beside `path`, all of it or none.
+    """
     with _reporting_failure(path):
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
-        new, old = scratch / f"new{path.suffix}", scratch / "old"
-        try:
-            yield new
-            if path.is_dir():
-                path.rename(old)
-            new.replace(path)
-        finally:
-            if old.exists() and not path.exists():
-                old.rename(path)
-            shutil.rmtree(scratch, ignore_errors=True)
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(target.parent) as work:
+            yield work / target.name
+            commit(work)
+
+
+def write_text(path: Path, text: str) -> None:
+    with staged(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def discard(path: Path) -> None:
+    """Delete a file or folder, if it is there, without ever leaving a part of it."""
+    if path.exists():
+        with _reporting_failure(path), scratch_folder(path.parent) as work:
+            path.rename(work / path.name)
 
 
 @contextmanager
 def _reporting_failure(path: Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except Exception as error:
+        # torch hides a failed write behind its own error, and an inner write names a scratch path.
+        cause = error
+        while cause and not isinstance(cause, OSError):
+            is_wrapper = isinstance(cause, OutputError | RuntimeError)
+            cause = cause.__context__ if is_wrapper else None
+        if not cause:
+            raise
+        reason = os.strerror(cause.errno) if cause.errno else cause
         raise OutputError(
-            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
-        ) from error
+            f"Cannot write {path}: {reason}. Check the folder and its free space."
+        ) from cause

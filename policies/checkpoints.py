@@ -1,7 +1,6 @@
 """Stable-Baselines3 checkpoints beside a policy file: for resuming, and for fine-tuning."""
 
 import json
-import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from ..engine.errors import OutputError, PolicyError
-from ..engine.files import staged
+from ..engine.files import discard, staged
 from .manifest import Checkpoint
 
 Weights = dict[str, torch.Tensor]
@@ -98,4 +97,4 @@ class Resume:
 
     def discard(self) -> None:
         if (self.folder / "progress.json").is_file():
-            shutil.rmtree(self.folder)
+            discard(self.folder)

@@ -13,6 +13,7 @@ import numpy as np
 from ..engine.errors import BarstepError, PolicyError, SettingsError, suggest
 from ..engine.files import staged
 from ..engine.replay import Act
+from ..engine.scratch import recover
 from ..engine.settings import validated
 from ..engine.setup import Setup
 from .manifest import FORMAT_VERSION, Manifest, Training
@@ -60,6 +61,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
     path = Path(path)
     if runtime not in RUNTIMES:
         raise SettingsError(f"Unknown runtime '{runtime}'. {suggest(runtime, RUNTIMES)}")
+    recover(path.resolve().parent)  # A kill may have come between it and its checkpoints.
     if not path.is_file():
         raise PolicyError(f"No such policy file: {path}. Check the path, or run barstep train.")
     member, start = RUNTIMES[runtime]

@@ -11,8 +11,9 @@ from ..brokers.paper.folder import SESSION_FILES
 from ..engine.errors import OutputError
 from ..engine.files import check_output, staged
 from ..engine.progress import Progress, silent
-from ..engine.reports.run import RUN_FILES, Run
-from ..policies.policy_file import Policy
+from ..engine.reports.run import RUN_FILES, Run, read_run
+from ..engine.scratch import scratch_folder
+from ..policies.policy_file import Policy, load_policy
 from .backtesting import backtest
 from .templates import experiment_text
 from .training import train
@@ -47,19 +48,29 @@ def demo(
     if out.is_file():
         raise OutputError(f"{out} is a file. Give a folder.")
     progress("Preparing", 0.0)
-    # The inputs of an interrupted demo are its own, and need no --force to be written again.
-    inputs = {experiment: _experiment(), prices: _prices()}
-    for path, text in inputs.items():
-        check_output(path, force or (path.is_file() and path.read_bytes() == text.encode()))
-    check_output(folder, force, RUN_FILES)
-    check_output(policy, force)
-    check_output(session := out / "session", force, (*SESSION_FILES, *RUN_FILES))
+    inputs, session = {experiment: _experiment(), prices: _prices()}, out / "session"
+    is_ours = {
+        path: path.is_file() and path.read_bytes() == inputs[path].encode() for path in inputs
+    }
+    # The session comes last. Without it, the demo was interrupted and goes on from what it has.
+    resumes = all(is_ours.values()) and not session.exists() and not force
+    for path in inputs:
+        check_output(path, force or is_ours[path])
+    check_output(folder, force or resumes, RUN_FILES)
+    check_output(policy, force or resumes)
+    check_output(session, force, (*SESSION_FILES, *RUN_FILES))
     for path, text in inputs.items():
         with staged(path) as scratch:
             scratch.write_bytes(text.encode())
 
-    trained = train(experiment, policy, force=force, progress=progress)
-    run = backtest(trained, prices, folder, force=force, progress=progress)
+    if resumes and policy.exists():
+        trained = load_policy(policy)
+    else:
+        trained = train(experiment, policy, force=force, progress=progress)
+    if resumes and any(folder.glob("*")):
+        run = read_run(folder)
+    else:
+        run = backtest(trained, prices, folder, force=force, progress=progress)
     status = _paper_trade(trained, experiment, prices, session, progress)
     return Demo(experiment, prices, trained, folder, run, session, status)
 
@@ -69,9 +80,9 @@ def _paper_trade(
 ) -> dict[str, Any]:
     from .sessions import paper, status, swap
 
-    with staged(session) as scratch:
+    with staged(session) as scratch, scratch_folder() as spare:
         paper(policy, scratch, replay=prices, start=_PAPER_START, end=_SWAP_AFTER)
-        newer, dates = scratch.with_name("retrained.zip"), {"train.end": _SWAP_AFTER}
+        newer, dates = spare / "retrained.zip", {"train.end": _SWAP_AFTER}
         swap(scratch, train(experiment, newer, overrides=dates, progress=progress))
         paper(None, scratch, progress=progress)
     return status(session)

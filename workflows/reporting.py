@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from ..brokers.paper.folder import JOURNAL
 from ..engine.errors import OutputError
-from ..engine.files import check_output, staged
+from ..engine.files import check_output, staged, write_text
 from ..engine.progress import Progress, silent
-from ..engine.reports.run import TEARSHEET, Run, read_run, write_run
+from ..engine.reports.run import METRICS, TEARSHEET, Run, read_run, write_run
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,12 @@ def report(
         from ..engine.reports.pages import comparison_page, run_page
 
         html = comparison_page(titled) if len(runs) > 1 else run_page(*titled.values())
-        with staged(page) as scratch:
-            scratch.write_text(html, encoding="utf-8")
+        write_text(page, html)
     return Report(titled, page)
 
 
 def _is_session(folder: str | PathLike) -> bool:
-    return (Path(folder) / "journal.sqlite").is_file()
+    return (Path(folder) / JOURNAL).is_file()
 
 
 def _read(folder: str | PathLike, progress: Progress) -> Run:
@@ -60,11 +60,8 @@ def _read(folder: str | PathLike, progress: Progress) -> Run:
     from .sessions import read_session
 
     run = read_session(folder, progress)
-    with staged(Path(folder) / "metrics.json") as scratch:
-        write_run(run, files := scratch.with_name("run"))
-        (files / "metrics.json").replace(scratch)
-        for file in files.iterdir():
-            file.replace(Path(folder) / file.name)
+    with staged(Path(folder) / METRICS) as scratch:
+        write_run(run, scratch.parent)
     return run
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ...engine.errors import SessionError
-from ...engine.files import check_output, staged
+from ...engine.files import check_output, staged, write_text
 from .journal import Journal, opened
 
 JOURNAL = "journal.sqlite"
@@ -85,10 +85,8 @@ class SessionFolder:
         """Copy a policy file in, and give the name that it has here."""
         data = path.read_bytes()
         if not (copy := self.policy_path(digest := policy_digest(data))).is_file():
-            with staged(copy) as scratch, scratch.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())  # The journal is about to depend on it.
+            with staged(copy) as scratch:
+                scratch.write_bytes(data)
         return digest
 
     def policy_path(self, digest: str) -> Path:
@@ -97,8 +95,7 @@ class SessionFolder:
     def ask(self, **request: Any) -> str:
         """Leave a request for whoever holds the lock, and give its name."""
         name = f"{time.time_ns()}-{os.getpid()}"
-        with staged(self._requests / f"{name}.json") as scratch:
-            scratch.write_text(json.dumps(request), encoding="utf-8")
+        write_text(self._requests / f"{name}.json", json.dumps(request))
         return name
 
     def has_requests(self) -> bool:

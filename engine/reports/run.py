@@ -10,15 +10,16 @@ import pandas as pd
 
 from ..calendars import Calendar
 from ..errors import OutputError
+from ..scratch import recover
 
 FORMAT_VERSION = 1
-TEARSHEET = "tearsheet.html"
+TEARSHEET, METRICS = "tearsheet.html", "metrics.json"
 
 _LEDGERS = ("fills", "orders", "settlements")
 _PANELS = ("timeline", "holdings", "closes")
-_SETTINGS, _METRICS = "settings.json", "metrics.json"
+_SETTINGS = "settings.json"
 RUN_FILES = (
-    *(_SETTINGS, _METRICS, TEARSHEET),
+    *(_SETTINGS, METRICS, TEARSHEET),
     *(f"{name}.csv" for name in ("equity", *_LEDGERS)),
     *(f"{name}.parquet" for name in _PANELS),
 )
@@ -65,10 +66,10 @@ class Run:
 
 
 def write_run(run: Run, folder: Path) -> None:
-    """Write a run's files into a new folder."""
-    folder.mkdir()
+    """Write a run's files into an empty folder, which is made if need be."""
+    folder.mkdir(exist_ok=True)
     settings = {"format_version": FORMAT_VERSION, **run.settings}
-    for name, values in ((_SETTINGS, settings), (_METRICS, run.metrics)):
+    for name, values in ((_SETTINGS, settings), (METRICS, run.metrics)):
         text = json.dumps(values, indent=2, allow_nan=False)
         (folder / name).write_text(text + "\n", encoding="utf-8")
     tables = {"equity": run.equity.reset_index()} | {name: getattr(run, name) for name in _LEDGERS}
@@ -86,6 +87,7 @@ def write_run(run: Run, folder: Path) -> None:
 def read_run(folder: str | PathLike) -> Run:
     """Open a run folder."""
     folder = Path(folder)
+    recover(folder.resolve().parent)
     if not (folder / _SETTINGS).is_file():
         raise OutputError(f"{folder} is not a run folder. Give the --out of a barstep backtest.")
     try:
@@ -98,7 +100,7 @@ def read_run(folder: str | PathLike) -> Run:
         equity = _read_table(folder / "equity.csv").set_index("time")[["equity", "cash"]]
         return Run(
             settings=settings,
-            metrics=json.loads((folder / _METRICS).read_text(encoding="utf-8")),
+            metrics=json.loads((folder / METRICS).read_text(encoding="utf-8")),
             equity=pd.DataFrame(equity),
             **{name: _read_table(folder / f"{name}.csv") for name in _LEDGERS},
             **{n: pd.read_parquet(folder / f"{n}.parquet").set_axis(equity.index) for n in _PANELS},

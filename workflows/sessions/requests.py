@@ -24,10 +24,14 @@ def deliver(
     """Wait for the running session to answer; if there is none, answer here."""
     name = folder.ask(**request)
     while True:
-        with suppress(InUse), folder.writing(patience=_GLANCE) as journal:
-            session = Session(folder, journal, resumed_settings(journal, {}), clock, replay)
-            while name in folder.requests():
-                answer_requests(session)
+        try:
+            with suppress(InUse), folder.writing(patience=_GLANCE) as journal:
+                session = Session(folder, journal, resumed_settings(journal, {}), clock, replay)
+                while name in folder.requests():
+                    answer_requests(session)
+        except (BarstepError, OSError):
+            folder.drop(name)  # It is reported as failed, so it must not happen later.
+            raise
         with folder.reading() as journal:
             answers = journal.run("SELECT granted, text FROM answers WHERE request = ?", name)
         for granted, text in answers:

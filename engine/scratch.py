@@ -1,0 +1,87 @@
+"""Folders for work in progress, which do not outlast their process for long.
+
+A write is committed by one rename: of the folder of its drafts, to `ready`. Whoever comes across
+the scratch folder of a dead process moves what is ready into place, and deletes the rest.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+PREFIX = ".barstep-"
+_LOCK, _READY, _REPLACED, _WORK = "lock", "ready", "replaced", "work"
+_TIME_TO_LOCK = 60  # seconds, for a new folder
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """An empty folder inside `parent`, by default the system's temporary one."""
+    recover(parent := parent or Path(tempfile.gettempdir()))
+    scratch = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
+    try:
+        with FileLock(scratch / _LOCK):
+            (scratch / _WORK).mkdir()
+            try:
+                yield scratch / _WORK
+            finally:
+                _move_into_place(scratch)  # The rest of a commit that was interrupted.
+    finally:
+        if not any(scratch.glob(f"{_READY}/*")):
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def commit(work: Path) -> None:
+    """Move all that is in a scratch folder into the `parent` that it was made in."""
+    for path in (*work.rglob("*"), work):
+        _flush(path)
+    work.rename(work.with_name(_READY))
+    _flush(work.parent)
+    _move_into_place(work.parent)
+
+
+def recover(parent: Path) -> None:
+    """Finish or drop the writes that dead processes left in `parent`."""
+    for scratch in parent.resolve().glob(f"{PREFIX}*"):
+        with suppress(OSError):  # It may be in use, or another user's.
+            entries = [entry for entry in scratch.iterdir() if entry.name != _LOCK]
+            is_new = not entries and time.time() - scratch.stat().st_mtime < _TIME_TO_LOCK
+            if not is_new and not any(map(Path.is_symlink, [scratch, *scratch.iterdir()])):
+                with FileLock(scratch / _LOCK, timeout=0):
+                    _move_into_place(scratch)
+                shutil.rmtree(scratch)
+
+
+def _move_into_place(scratch: Path) -> None:
+    ready, replaced = scratch / _READY, scratch / _REPLACED
+    if not (drafts := sorted(ready.glob("*"))):
+        return
+    for new in drafts:
+        target, old = scratch.parent / new.name, replaced / new.name
+        try:
+            if target.is_dir() and new.is_dir():  # No rename replaces a folder.
+                replaced.mkdir(exist_ok=True)
+                target.rename(old)
+            new.replace(target)
+        except OSError:  # It is reported as failed, so it must not happen later.
+            shutil.rmtree(ready)
+            if old.exists() and not target.exists():
+                old.rename(target)
+            raise
+    _flush(scratch.parent)
+
+
+def _flush(path: Path) -> None:
+    """Otherwise a power cut can leave the new name on an empty file."""
+    is_folder = path.is_dir()
+    with suppress(*[OSError] * is_folder):  # Not every file system can flush a folder.
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
