@@ -1,5 +1,6 @@
 """`barstep train`, for a bandit."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +43,12 @@ def train_bandit(
         )
         table = table.iloc[pulls.arms.numpy()].rename_axis("arm").reset_index()
         table.insert(0, "time", setup.calendar.stamp(data.tape.bars.times[pulls.rows.numpy()]))
-        with staged(table_path) as scratch:
-            table.assign(reward=pulls.rewards.numpy()).to_csv(scratch, index=False)
+        with staged(out) as draft:
+            table.assign(reward=pulls.rewards.numpy()).to_csv(
+                draft.with_name(table_path.name), index=False
+            )
             env = TradingVecEnv(Episodes(data.tape, data.learn, learner, 1))
             facts = {"algorithm": "bandit", "steps": pulls.done, "curve": pulls.curve()}
-            policy = export_policy(scorer, env, out, force=force, **facts, **record)
+            policy = export_policy(scorer, env, draft, **facts, **record)
     resume.discard()
-    return policy
+    return replace(policy, path=out)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import ExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,7 @@ def _train_networks(
     force: bool,
     progress: Progress,
 ) -> Policy:
-    for path in (paths := checkpoint_paths(out, learner.ensemble)):
+    for path in checkpoint_paths(out, learner.ensemble):
         check_output(path, force)
 
     # torch takes seconds to import, so it waits until the input is known to be good.
@@ -87,26 +87,26 @@ def _train_networks(
     algorithms.check_learner(learner)
     learner = algorithms.with_defaults(learner, data.tape.setup)
     members = Members(data, learner, out, _job(data, learner), force)
-    with training.torch_threads(learner.threads), ExitStack() as checkpoints:
+    with training.torch_threads(learner.threads):
         states = members.trained(parent and parent.path, progress)
         progress("Exporting", 0.0)
-        for state, path in zip(states, paths, strict=True):
-            state.model.save(checkpoints.enter_context(staged(path)))
         first, actors = states[0], [Actor(state.model) for state in states]
-        policy = export_policy(
-            first.model if len(states) == 1 else Average(actors, data.tape.setup.choices),
-            members.env(data),
-            out,
-            force=force,
-            algorithm=learner.algorithm,
-            steps=training.best_checkpoint(first.checkpoints).steps,
-            checkpoints=first.checkpoints,
-            curve=first.curve,
-            **data.reading,
-            **_record(data, learner, parent),
-        )
+        with staged(out) as draft:
+            for state, path in zip(states, checkpoint_paths(draft, len(states)), strict=True):
+                state.model.save(path)
+            policy = export_policy(
+                first.model if len(states) == 1 else Average(actors, data.tape.setup.choices),
+                members.env(data),
+                draft,
+                algorithm=learner.algorithm,
+                steps=training.best_checkpoint(first.checkpoints).steps,
+                checkpoints=first.checkpoints,
+                curve=first.curve,
+                **data.reading,
+                **_record(data, learner, parent),
+            )
     members.discard()
-    return policy
+    return replace(policy, path=out)
 
 
 def _job(data: TrainingData, learner: Learner) -> str:
