@@ -8,12 +8,12 @@ import yaml
 
 from ...engine.bars import Bars, ReadOptions, read_bars
 from ...engine.bars.store import write_bars
+from ...engine.files import write_text
 from ...engine.validation.folds import row_before
 from ..experiment import Experiment
 from ..market_data import as_download
 from ..overrides import overridden
 from ..preparation import with_absolute_series
-from .folder import write_text
 from .study import Study
 
 _HEADING = "# The best trial of barstep tune. To trade it, train it with train.end: latest.\n"

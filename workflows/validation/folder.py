@@ -2,64 +2,101 @@
 
 import json
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from ...engine.errors import OutputError
-from ...engine.files import check_output, staged
+from ...engine.files import check_output, discard, staged, write_text
+from ...engine.scratch import recover
 
 RESULT, PAGE = "validation.json", "report.html"
-_OWN = (RESULT, PAGE, "equity.csv", "job.json", "lock", "policies")
+_JOB, _LOCK, _UNFINISHED = "job.json", "lock", "unfinished"
+_OWN = (RESULT, PAGE, _JOB, _LOCK, _UNFINISHED, "equity.csv", "policies")
 _OWN += ("study.sqlite", "study.sqlite-journal", "best.yaml", "bars.parquet", "policy.zip")
 
 
+class Claim(NamedTuple):
+    """The folder to work in, and a name that is the same whenever the job resumes."""
+
+    folder: Path
+    owner: str
+
+
 @contextmanager
-def claimed(folder: Path, job: str, force: bool) -> Iterator[str]:
-    """Hold the folder for this job, and give a name that is the same whenever it resumes."""
-    is_ours = (folder / "job.json").is_file()
-    check_output(folder, force or is_ours, (*_OWN, *(_by_products(folder) if is_ours else ())))
+def claimed(folder: Path, job: str, force: bool) -> Iterator[Claim]:
+    """Hold the folder for this job. A result that is there stays until the new one is whole."""
+    is_ours = (folder / _JOB).is_file()
+    is_blank = all(path.name == _LOCK for path in folder.glob("[!.]*"))
+    own = (*_OWN, *(_by_products(folder) if is_ours else ()))
+    check_output(folder, force or is_ours or is_blank, own)
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        held = FileLock(folder / "lock").acquire(0)
+        held = FileLock(folder / _LOCK).acquire(0)
     except Timeout:
         raise OutputError(f"{folder} is in use by another process. Give another folder.") from None
     with held:
-        record, result = (_read(folder / name) for name in ("job.json", RESULT))
-        if record and not force and record["job"] != job:
-            raise OutputError(
-                f"{folder} holds work with other settings or data. "
-                "Choose another folder, or pass --force to start over."
-            )
-        if result and not force and not result["failed_jobs"]:
-            raise OutputError(f"{folder} already exists. Choose another name, or pass --force.")
-        if force or not record:
-            for path in (path for path in folder.iterdir() if path.name != "lock"):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
-            write_text(
-                folder / "job.json", json.dumps(record := {"job": job, "id": secrets.token_hex(6)})
-            )
-        yield record["id"]
+        if force and (folder / RESULT).is_file():
+            # Under the same name, which is the title of its report.
+            recover(aside := folder / _UNFINISHED / folder.resolve().name)
+            yield _taken(aside, job, afresh=_read(aside / _JOB).get("job") != job)
+            _replace_result(folder, aside)
+            return
+        if not force:
+            _check_resumable(folder, job)
+        yield _taken(folder, job, afresh=force or not is_ours)
 
 
 def write_results(folder: Path, figures: dict[str, Any], equity: pd.DataFrame, page: bool) -> None:
-    """The figures come last, and show that the work is finished."""
-    write_text(folder / "equity.csv", equity.to_csv(lineterminator="\n"))
+    """The figures show that the work is finished."""
+    texts = {"equity.csv": equity.to_csv(lineterminator="\n")}
+    texts[RESULT] = json.dumps({"format_version": 1} | figures, indent=1)
     if page:
         from ...engine.reports.pages import validation_page
 
-        write_text(folder / PAGE, validation_page(folder.resolve().name, figures, equity))
-    write_text(folder / RESULT, json.dumps({"format_version": 1} | figures, indent=1))
+        texts[PAGE] = validation_page(folder.resolve().name, figures, equity)
+    with staged(folder / RESULT) as draft:
+        for name, text in texts.items():
+            draft.with_name(name).write_text(text, encoding="utf-8")
 
 
-def write_text(path: Path, text: str) -> None:
-    with staged(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+def _check_resumable(folder: Path, job: str) -> None:
+    if _read(folder / _JOB).get("job", job) != job:
+        raise OutputError(
+            f"{folder} holds work with other settings or data. "
+            "Choose another folder, or pass --force to start over."
+        )
+    if (result := _read(folder / RESULT)) and not result["failed_jobs"]:
+        raise OutputError(f"{folder} already exists. Choose another name, or pass --force.")
+
+
+def _taken(folder: Path, job: str, afresh: bool) -> Claim:
+    if afresh:
+        # The record stays until it is replaced, so that the folder is always known for ours.
+        _discard_all_but(folder, {_JOB})
+        write_text(folder / _JOB, json.dumps({"job": job, "id": secrets.token_hex(6)}))
+    return Claim(folder, _read(folder / _JOB)["id"])
+
+
+def _replace_result(folder: Path, finished: Path) -> None:
+    with staged(folder / RESULT) as draft:
+        names = {path.rename(draft.with_name(path.name)).name for path in _record_first(finished)}
+    _discard_all_but(folder, names)
+
+
+def _record_first(folder: Path) -> list[Path]:
+    """A folder that has lost its record is not resumed."""
+    return sorted(folder.iterdir(), key=lambda path: path.name != _JOB)
+
+
+def _discard_all_but(folder: Path, names: set[str]) -> None:
+    for path in list(folder.glob("*")):
+        if path.name not in {*names, _LOCK}:
+            discard(path)
 
 
 def _by_products(folder: Path) -> list[str]:
@@ -68,4 +105,7 @@ def _by_products(folder: Path) -> list[str]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path.is_file() else {}
+    try:
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+    except ValueError:
+        raise OutputError(f"{path} is damaged. Pass --force to start over.") from None

@@ -1,6 +1,5 @@
 """One training. It carries all that it needs, and its result, so that no disk is shared."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from ...engine.features.registry import own_features, restore_features
 from ...engine.files import staged
 from ...engine.fitting import TrainingData
 from ...engine.progress import Progress, silent
+from ...engine.scratch import scratch_folder
 from ...policies.policy_file import Policy, checkpoint_paths, load_policy
 from ..experiment import Experiment
 from ..preparation import training_data
@@ -38,14 +38,14 @@ def run_job(job: Job) -> Files | str:
     experiment = job.experiment.changed(data=job.bars)
     try:
         # Sums depend on the number of threads, which must not depend on the number of workers.
-        with tempfile.TemporaryDirectory() as folder, threadpool_limits(experiment.learner.threads):
+        with scratch_folder() as folder, threadpool_limits(experiment.learner.threads):
             if job.parent:
-                write_files(parent := Path(folder) / "parent.zip", job.parent)
+                write_files(parent := folder / "parent.zip", job.parent)
                 experiment = experiment.changed(
                     learner=experiment.learner.changed(start_from=str(parent))
                 )
             return read_files(
-                train_with(prepared, experiment, Path(folder) / "policy.zip", False, silent).path
+                train_with(prepared, experiment, folder / "policy.zip", False, silent).path
             )
     except Exception as error:  # It is reported, and the other jobs go on.
         return str(error) if isinstance(error, BarstepError) else f"{type(error).__name__}: {error}"
@@ -82,8 +82,8 @@ def read_files(policy: Path) -> Files:
 
 
 def write_files(policy: Path, files: Files) -> None:
-    """The policy file comes last, and shows that all are there."""
-    paths = [policy, *checkpoint_paths(policy, len(files) - 1)]
-    for path, data in reversed(list(zip(paths, files, strict=True))):
-        with staged(path) as scratch:
-            scratch.write_bytes(data)
+    with staged(policy) as draft:
+        for path, data in zip(
+            [draft, *checkpoint_paths(draft, len(files) - 1)], files, strict=True
+        ):
+            path.write_bytes(data)

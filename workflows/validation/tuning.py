@@ -52,8 +52,11 @@ def tune(
 
     from .search import Search, opened_study
 
-    url = storage or f"sqlite:///{folder.resolve() / 'study.sqlite'}"
-    with workers_for(workers, ray) as pool, claimed(folder, f"tune {job}", force) as owner:
+    with (
+        workers_for(workers, ray) as pool,
+        claimed(folder, f"tune {job}", force) as (folder, owner),
+    ):
+        url = storage or f"sqlite:///{folder.resolve() / 'study.sqlite'}"
         with opened_study(url, f"barstep-{job[:16]}") as record:
             (search := Search(record, experiment, seen, ranges, folder / "policies", owner)).run(
                 pool, progress

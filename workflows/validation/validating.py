@@ -1,8 +1,7 @@
 """`barstep validate`."""
 
-import tempfile
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 
 from ...engine.errors import SettingsError
 from ...engine.progress import Progress, silent
+from ...engine.scratch import scratch_folder
 from ..experiment import ExperimentSource, load_experiment
 from ..overrides import Overrides
 from ..tracking import Tracker
@@ -53,13 +53,14 @@ def validate(
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
     bars, warnings = validation_bars(experiment, progress)
-    with nullcontext(out) if out else tempfile.TemporaryDirectory() as name:
+    with nullcontext(out) if out else scratch_folder() as name:
         folder = Path(name)
         (study := new_study(experiment, bars, folder / "policies")).check()
         with (
             workers_for(workers, ray) as pool,
-            claimed(folder, fingerprint(experiment, bars), force),
+            claimed(folder, fingerprint(experiment, bars), force) as (folder, _),
         ):
+            study = replace(study, folder=folder / "policies")
             result = judged(study, pool, experiment.validation.trials, warnings, progress)
             tracker.log_validation(
                 folder.resolve().name, result.figures, study.paths(range(len(study.folds)))
