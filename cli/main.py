@@ -1,12 +1,13 @@
 """The `barstep` command. Heavy libraries are imported only by the command that needs them."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..engine.errors import BarstepError, SettingsError
+from ..engine.errors import BarstepError, SettingsError, explained
 from . import data as data_commands
 from . import sessions, validation
 from .options import Force, Json, Plugin, Runtime, Set
@@ -163,8 +164,11 @@ app.add_typer(sessions.app)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It tidies up as Ctrl-C does.
     try:
         app(prog_name="barstep")
-    except BarstepError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (BarstepError, MemoryError, OSError) as error:
+        print(f"Error: {explained(error)}", file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
