@@ -150,7 +150,7 @@ def fit_buys(
     ledger.filled[0] = [ticket.remaining for ticket in buys]
     quotes = _new_quotes([ticket.symbol for ticket in buys], [False] * len(buys), account)
     quotes.fill_price[_NOW] = prices
-    decision.fit_buys_to_cash(ledger, quotes, account_rules(account, costs.changed(impact=0.0)))
+    decision.fit_buys_to_cash(ledger, 0, quotes, account_rules(account, costs.changed(impact=0.0)))
     for column in np.flatnonzero(ledger.outcome[0] == Outcome.SHORT_OF_CASH).tolist():
         ticket = buys[column]
         ticket.remaining, ticket.outcome = ledger.filled.item(column), Outcome.SHORT_OF_CASH

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .decision import Accounts
-from .decision.history import History, new_history, play
+from .decision.history import History, new_history, play, play_by_bar
 from .progress import Progress, silent
 from .tape import Tape
 
@@ -29,10 +29,10 @@ def replay(
     if isinstance(actions, np.ndarray):
         history.actions[:] = actions
         play(history, 0, len(rows), *arrays)
-    else:
-        for row in range(len(rows)):
-            history.actions[row] = actions(tape.observe(account)).reshape(-1)
-            play(history, row, row + 1, *arrays)
-            if row % 1024 == 0:
-                progress("Backtesting", row / len(rows))
+        return history
+    which, latest = np.arange(1), tape.new_observations(1)
+    for row in play_by_bar(history, *arrays, which, latest):
+        history.actions[row] = actions(tape.shown(latest.copy(), account, which)).ravel()
+        if row % 1024 == 0:
+            progress("Backtesting", row / len(rows))
     return history

@@ -77,11 +77,30 @@ class Tape:
             count, len(self.bars.symbols), self.setup.account.cash, bar, self.setup.window
         )
 
-    def observe(self, accounts: Accounts) -> np.ndarray:
-        latest = decision.observe(accounts, self.market, self.quotes, self.rules)
+    def new_observations(self, count: int) -> np.ndarray:
+        """Room for one bar of what `count` accounts see, as the kernel fills it."""
+        _, symbols, own = self.market.features.shape
+        shared = self.market.market_features.shape[1]
+        width = (
+            1 + symbols * (1 + own) + shared if self.rules.flat else symbols * (1 + own + shared)
+        )
+        return np.empty((count, width), dtype=np.float32)
+
+    def observe(self, accounts: Accounts, which: np.ndarray | None = None) -> np.ndarray:
+        """What the policy is shown: a row for each account, or for each symbol of each."""
+        which = np.arange(len(accounts.bar)) if which is None else which
+        latest = self.new_observations(len(which))
+        decision.observe(accounts, which, self.market, self.quotes, self.rules, latest)
+        return self.shown(latest, accounts, which)
+
+    def shown(self, latest: np.ndarray, accounts: Accounts, which: np.ndarray) -> np.ndarray:
+        """The kernel's rows as the policy takes them."""
+        if not self.rules.flat:
+            latest = latest.reshape(len(which) * len(self.bars.symbols), -1)
         if self.setup.window == 1:
             return latest
-        return with_earlier_bars(latest, accounts, self.market, self.rules.flat)
+        trail, bar = accounts.trail[which], accounts.bar[which]
+        return with_earlier_bars(latest, trail, bar, self.market, self.rules.flat)
 
     def plan(self, accounts: Accounts, actions: np.ndarray) -> None:
         """Turn a policy's output, in either layout, into each account's orders."""

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from .decision import Accounts, Market
+from .decision import Market
 
 
 def with_earlier_bars(
-    latest: np.ndarray, accounts: Accounts, market: Market, flat: bool
+    latest: np.ndarray, trail: np.ndarray, bar: np.ndarray, market: Market, flat: bool
 ) -> np.ndarray:
     """Each row of `latest`, after the same numbers for each of the bars before it, oldest first."""
-    count, earlier, _ = accounts.trail.shape
-    rows = np.maximum(accounts.bar[:, None] + np.arange(-earlier, 0), 0)
-    own = np.concatenate([accounts.trail[:, :, 1:, None], market.features[rows]], axis=3)
+    count, earlier, _ = trail.shape
+    rows = np.maximum(bar[:, None] + np.arange(-earlier, 0), 0)
+    own = np.concatenate([trail[:, :, 1:, None], market.features[rows]], axis=3)
     shared = market.market_features[rows]
     if flat:
-        parts = [1 - accounts.trail[:, :, :1], own.reshape(count, earlier, -1), shared]
+        parts = [1 - trail[:, :, :1], own.reshape(count, earlier, -1), shared]
         past = np.concatenate(parts, axis=2)
     else:
         shared = np.broadcast_to(shared[:, :, None], (*own.shape[:3], shared.shape[2]))

@@ -54,17 +54,17 @@ class Episodes:
         starts = random.integers(first - length + 1, last, size=len(which))
         self.start(which, np.maximum(starts, first), np.minimum(starts + length, last))
 
-    def observe(self) -> np.ndarray:
-        return self.tape.observe(self.accounts)
+    def observe(self, which: np.ndarray | None = None) -> np.ndarray:
+        return self.tape.observe(self.accounts, which)
 
     def step(self, actions: np.ndarray) -> np.ndarray:
         """Trade one bar and return each stream's reward. No account may have finished."""
         tape, equity = self.tape, self.accounts.equity.copy()
         tape.step(self.accounts, actions)
-        moments = self._moments.reshape(-1, 2)
-        return rewards(
-            self.accounts, equity, moments, tape.market, tape.quotes, tape.rules, self._reward
-        )
+        paid = np.empty(self._moments.shape[:2], dtype=np.float32)
+        arrays = (tape.market, tape.quotes, tape.rules)
+        rewards(self.accounts, equity, self._moments, *arrays, self._reward, paid)
+        return paid.ravel()
 
     @property
     def finished(self) -> np.ndarray:

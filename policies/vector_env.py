@@ -35,15 +35,13 @@ class TradingVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         episodes, infos = self.episodes, self._infos
         rewards = episodes.step(self._actions)
-        observations, finished = episodes.observe(), episodes.finished
-        dones = np.repeat(finished, episodes.streams_per_account)
-        if finished.any():
-            infos = infos.copy()
-            for stream, last in zip(np.flatnonzero(dones), observations[dones], strict=True):
+        dones = np.repeat(episodes.finished, episodes.streams_per_account)
+        if len(finished := np.flatnonzero(episodes.finished)):
+            infos, streams = infos.copy(), np.flatnonzero(dones).tolist()
+            for stream, last in zip(streams, episodes.observe(finished), strict=True):
                 infos[stream] = {"terminal_observation": last, "TimeLimit.truncated": True}
-            episodes.start_at_random(np.flatnonzero(finished), self._random)
-            observations = episodes.observe()
-        return observations, rewards, dones, infos
+            episodes.start_at_random(finished, self._random)
+        return episodes.observe(), rewards, dones, infos
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from .compile import kernel
+from .compile import allocating_kernel
 
 
-@kernel
+@allocating_kernel
 def engle_granger(first: np.ndarray, second: np.ndarray) -> tuple[float, float, float, float]:
     """Of `first` on `second`: the statistic, the intercept, the slope and the spread's deviation.
 
@@ -24,7 +24,7 @@ def engle_granger(first: np.ndarray, second: np.ndarray) -> tuple[float, float, 
     return _dickey_fuller(spread / deviation), intercept, slope, deviation
 
 
-@kernel
+@allocating_kernel
 def _dickey_fuller(level: np.ndarray) -> float:
     most = min(int(np.ceil(12.0 * (len(level) / 100.0) ** 0.25)), len(level) // 2 - 1)
     steps = level[1:] - level[:-1]
@@ -41,7 +41,7 @@ def _dickey_fuller(level: np.ndarray) -> float:
     return factor[-1, -2] / factor[-1, -1] * math.sqrt(len(steps) - 2 * best - 1)
 
 
-@kernel
+@allocating_kernel
 def _factorised(level: np.ndarray, steps: np.ndarray, lags: int, level_last: bool) -> np.ndarray:
     """The Cholesky factor of the products of the level, the earlier steps and, last, the step."""
     size, count = lags + 2, len(steps) - lags

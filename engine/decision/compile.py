@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
@@ -13,11 +13,34 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` with numba, cached across runs.
-
-    numba checks only a function's own file, so it would keep the old code of a callee in
-    another. It names cache files after the function: the digest in that name retires them.
-    """
+def _compiled(function: Function, allocates: bool, **options: Any) -> Function:
+    # numba checks only a function's own file, so it would keep the old code of a callee in
+    # another. It names cache files after the function: the digest in that name retires them.
     function.__qualname__ += f"_{_DIGEST}"
-    return cast(Function, njit(cache=True, error_model="numpy")(function))
+    options = {"_nrt": allocates, "no_cfunc_wrapper": True, "forceinline": False} | options
+    return cast(Function, njit(cache=True, error_model="numpy", **options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that makes no array.
+
+    It then counts no references, which for the 35 arrays of a call costs more than a bar's work.
+    """
+    return _compiled(function, allocates=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    return _compiled(function, allocates=True)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a part of a kernel into it. Python cannot call it, which spares much compiling."""
+    return _compiled(function, allocates=False, forceinline=True, no_cpython_wrapper=True)
+
+
+def _plus(total: float, value: float) -> float:
+    return total + value
+
+
+# A sum that may be taken in any order, so that its loop can do several symbols at once.
+plus = _compiled(_plus, allocates=False, forceinline=True, fastmath={"reassoc"})

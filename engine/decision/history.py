@@ -1,10 +1,12 @@
 """One account's record, bar by bar."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from .compile import kernel
+from .compile import inlined, kernel
+from .observe import observe
 from .pair import SCORE
 from .plan import plan
 from .state import Accounts, Market, Quotes, Rules
@@ -49,10 +51,9 @@ def record_decision(history: History, row: int, account: Accounts) -> None:
     """Note the account at a close, and the orders just planned."""
     history.equity[row], history.cash[row] = account.equity[0], account.cash[0]
     history.halt[row], history.spread[row] = account.halt[0], account.pair[0, SCORE]
-    for symbol in range(history.holdings.shape[1]):
-        history.holdings[row, symbol] = account.holdings[0, symbol]
-        history.orders[row, symbol] = account.orders[0, symbol]
-        history.outcome[row, symbol] = account.outcome[0, symbol]
+    _copy(account.holdings[0], history.holdings[row])
+    _copy(account.orders[0], history.orders[row])
+    _copy(account.outcome[0], history.outcome[row])
 
 
 @kernel
@@ -69,12 +70,41 @@ def play(
     for row in range(first, stop):
         plan(account, history.actions[row : row + 1], market, quotes, rules)
         record_decision(history, row, account)
-        if row + 1 == len(history.equity):
-            return
-        next_bar(account, quotes, rules)
-        for symbol in range(history.holdings.shape[1]):
-            history.outcome[row, symbol] = account.outcome[0, symbol]
-            if account.filled[0, symbol] != 0.0:
-                history.filled[row, symbol] = account.filled[0, symbol]
-                history.price[row, symbol] = account.price[0, symbol]
-                history.fee[row, symbol] = account.fee[0, symbol]
+        if row + 1 < len(history.equity):
+            next_bar(account, quotes, rules)
+            _record_fills(history, row, account)
+
+
+@kernel
+def play_by_bar(
+    history: History,
+    account: Accounts,
+    market: Market,
+    quotes: Quotes,
+    rules: Rules,
+    which: np.ndarray,
+    observation: np.ndarray,
+) -> Iterator[int]:
+    """Yield each row once it is observed, then `play` the action that the caller has set for it.
+
+    A generator takes in its arrays once, where a call a bar would cost more than the policy. It
+    holds no reference to them: the caller must.
+    """
+    for row in range(len(history.equity)):
+        observe(account, which, market, quotes, rules, observation)
+        yield row
+        play(history, row, row + 1, account, market, quotes, rules)
+
+
+@inlined
+def _record_fills(history: History, row: int, account: Accounts) -> None:
+    _copy(account.outcome[0], history.outcome[row])
+    _copy(account.filled[0], history.filled[row])
+    _copy(account.price[0], history.price[row])
+    _copy(account.fee[0], history.fee[row])
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for symbol in range(len(source)):
+        target[symbol] = source[symbol]

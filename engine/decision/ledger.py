@@ -1,6 +1,6 @@
 """What happens to an account between fills: borrow fees, settlement and valuation."""
 
-from .compile import kernel
+from .compile import kernel, plus
 from .state import Accounts, Quotes, Rules
 
 
@@ -26,24 +26,23 @@ def settle(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
 
     Waiting is the only way to tell an end from a gap without reading the future.
     """
-    holdings, idle_days = accounts.holdings, quotes.idle_days
-    count, symbols = holdings.shape
-    for account in range(count):
-        bar = accounts.bar[account]
-        for symbol in range(symbols):
-            if idle_days[bar, symbol] > rules.settle_after_days:
-                accounts.cash[account] += holdings[account, symbol] * quotes.close[bar, symbol]
-                holdings[account, symbol] = 0.0
+    for account in range(len(accounts.bar)):
+        bar, holdings, proceeds = accounts.bar[account], accounts.holdings[account], 0.0
+        close, idle_days = quotes.close[bar], quotes.idle_days[bar]
+        for symbol in range(len(holdings)):
+            ended = holdings[symbol] * (idle_days[symbol] > rules.settle_after_days)
+            proceeds = plus(proceeds, ended * close[symbol])
+            holdings[symbol] -= ended
+        accounts.cash[account] += proceeds
 
 
 @kernel
 def mark(accounts: Accounts, quotes: Quotes) -> None:
     """Value each account at the close of its bar."""
-    holdings, close = accounts.holdings, quotes.close
-    count, symbols = holdings.shape
-    for account in range(count):
-        bar, equity = accounts.bar[account], accounts.cash[account]
-        for symbol in range(symbols):
-            equity += holdings[account, symbol] * close[bar, symbol]
-        accounts.equity[account] = equity
+    for account in range(len(accounts.bar)):
+        holdings, close = accounts.holdings[account], quotes.close[accounts.bar[account]]
+        value = 0.0
+        for symbol in range(len(holdings)):
+            value = plus(value, holdings[symbol] * close[symbol])
+        accounts.equity[account] = equity = accounts.cash[account] + value
         accounts.peak[account] = max(accounts.peak[account], equity)

@@ -2,63 +2,68 @@
 
 import numpy as np
 
-from .compile import kernel
+from .compile import inlined, kernel
 from .sizing import full_weight
 from .state import Accounts, Market, Quotes, Rules
 
 
 @kernel
-def observe(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) -> np.ndarray:
-    """What the policy sees at the close of each account's bar, as a new float32 array.
+def observe(
+    accounts: Accounts,
+    which: np.ndarray,
+    market: Market,
+    quotes: Quotes,
+    rules: Rules,
+    observations: np.ndarray,
+) -> None:
+    """Fill a float32 row of `observations` with what each of `which` accounts sees at its close.
 
-    Per symbol, (accounts * symbols, inputs): holding, its features, the market features.
-    Flat, (accounts, inputs): cash, each symbol's holding and features, the market features.
+    Per symbol, for one symbol after another: holding, its features, the market features.
+    Flat: cash, each symbol's holding and features, the market features.
     Cash is a fraction of equity; a holding is a fraction of the full weight.
     """
-    holdings, close = accounts.holdings, quotes.close
-    features, market_features = market.features, market.market_features
-    count, symbols = holdings.shape
-    own, shared = features.shape[2], market_features.shape[1]
-    if rules.flat:
-        shape = (count, 1 + symbols * (1 + own) + shared)
-    else:
-        shape = (count * symbols, 1 + own + shared)
-    observations = np.empty(shape, dtype=np.float32)
-    out = observations.reshape(-1)
-    for account in range(count):
-        bar, equity = accounts.bar[account], accounts.equity[account]
-        per_equity = 1.0 / equity if equity > 0.0 else 0.0
-        per_full = per_equity / full_weight(rules, int(market.live_count[bar]))
-        # A symbol's inputs start `stride` after the last one's. Unsigned, they need no sign check.
-        stride = np.uint64(1 + own if rules.flat else 1 + own + shared)
-        first = np.uint64(account * (len(out) // count))
-        if rules.flat:
-            out[first] = accounts.cash[account] * per_equity
-            first += np.uint64(1)
+    _, symbols, own = market.features.shape
+    shared = market.market_features.shape[1]
+    # A symbol's inputs start `stride` after the last one's. Unsigned, they need no sign check.
+    first, stride = np.uint64(rules.flat), np.uint64(1 + own + (0 if rules.flat else shared))
+    for at, account in enumerate(which):
+        bar, out = accounts.bar[account], observations[at]
+        holdings, close, features = (
+            accounts.holdings[account],
+            quotes.close[bar],
+            market.features[bar],
+        )
+        out[0], per_full = _scales(accounts, account, market, rules)
         for symbol in range(symbols):
-            weight = holdings[account, symbol] * close[bar, symbol] * per_full
-            out[first + np.uint64(symbol) * stride] = weight
+            out[first + np.uint64(symbol) * stride] = holdings[symbol] * close[symbol] * per_full
         for feature in range(own):
-            at = first + np.uint64(1 + feature)
+            place = first + np.uint64(1 + feature)
             for symbol in range(symbols):
-                out[at + np.uint64(symbol) * stride] = features[bar, symbol, feature]
+                out[place + np.uint64(symbol) * stride] = features[symbol, feature]
         for feature in range(shared):
-            at = first + np.uint64(1 + own + feature)
+            place = first + np.uint64(1 + own + feature)
             for symbol in range(symbols - 1 if rules.flat else 0, symbols):
-                out[at + np.uint64(symbol) * stride] = market_features[bar, feature]
-    return observations
+                out[place + np.uint64(symbol) * stride] = market.market_features[bar, feature]
 
 
-@kernel
+@inlined
 def remember(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) -> None:
     """Add this bar to each account's trail, and let the oldest go."""
-    trail = accounts.trail
-    for account in range(len(trail)):
-        bar, equity = accounts.bar[account], accounts.equity[account]
-        per_equity = 1.0 / equity if equity > 0.0 else 0.0
-        per_full = per_equity / full_weight(rules, int(market.live_count[bar]))
-        for age in range(trail.shape[1] - 1):
-            for column in range(trail.shape[2]):
-                trail[account, age, column] = trail[account, age + 1, column]
-        trail[account, -1, 0] = 1.0 - accounts.cash[account] * per_equity
-        trail[account, -1, 1:] = accounts.holdings[account] * quotes.close[bar] * per_full
+    for account in range(len(accounts.bar)):
+        trail, holdings = accounts.trail[account], accounts.holdings[account]
+        for age in range(len(trail) - 1):
+            for column in range(trail.shape[1]):
+                trail[age, column] = trail[age + 1, column]
+        cash, per_full = _scales(accounts, account, market, rules)
+        trail[-1, 0], close = 1.0 - cash, quotes.close[accounts.bar[account]]
+        for symbol in range(len(holdings)):
+            trail[-1, 1 + symbol] = holdings[symbol] * close[symbol] * per_full
+
+
+@inlined
+def _scales(accounts: Accounts, account: int, market: Market, rules: Rules) -> tuple[float, float]:
+    """The cash as it is observed, and what the value of a holding is multiplied by."""
+    equity = accounts.equity[account]
+    per_equity = 1.0 / equity if equity > 0.0 else 0.0
+    full = full_weight(rules, int(market.live_count[accounts.bar[account]]))
+    return accounts.cash[account] * per_equity, per_equity / full

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .cointegration import engle_granger
-from .compile import kernel
+from .compile import allocating_kernel
 from .state import Accounts, Market, Quotes, Rules
 
 # An arm's row, and an account's `pair` row.
@@ -15,9 +15,8 @@ _INVESTED = 0.95  # The rest covers costs, and a move before the fill.
 _LOPSIDED = 0.25
 
 
-@kernel
+@allocating_kernel
 def want_pair(
-    wanted: np.ndarray,
     accounts: Accounts,
     arms: np.ndarray,
     actions: np.ndarray,
@@ -29,6 +28,7 @@ def want_pair(
 
     The fit is in as-traded prices. A stop, or a leg that did not fill, ends the window's trading.
     """
+    wanted = accounts.wanted
     for account in range(len(accounts.bar)):
         bar, state = accounts.bar[account], accounts.pair[account]
         held = accounts.holdings[account, 0], accounts.holdings[account, 1]
@@ -64,7 +64,7 @@ def want_pair(
             wanted[account, 0], wanted[account, 1] = shares / basis[0], -shares * hedge / basis[1]
 
 
-@kernel
+@allocating_kernel
 def _calibrate(state: np.ndarray, arm: np.ndarray, quotes: Quotes, bar: int) -> None:
     """A pair that is not cointegrated sits the window out."""
     rows, basis = slice(max(bar + 1 - int(arm[HISTORY]), 0), bar + 1), quotes.shares_per_unit[bar]

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from .compile import kernel
+from .compile import allocating_kernel
 from .pair import BARS_LEFT, DEVIATION, SIDE
 from .plan import plan
 from .state import Accounts, Market, Quotes, Rules
 from .step import next_bar
 
 
-@kernel
+@allocating_kernel
 def pull(
     accounts: Accounts, arms: np.ndarray, market: Market, quotes: Quotes, rules: Rules
 ) -> np.ndarray:

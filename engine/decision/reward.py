@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compile import kernel
+from .compile import inlined, kernel, plus
 from .sizing import full_weight
 from .state import Accounts, Market, Quotes, Rules
 
@@ -38,57 +38,62 @@ def rewards(
     quotes: Quotes,
     rules: Rules,
     reward: Reward,
-) -> np.ndarray:
-    """One float32 reward a stream: an account if flat, else each symbol of each account.
+    paid: np.ndarray,
+) -> None:
+    """Set in `paid` a reward for each stream: an account if flat, else each of its symbols.
 
     A symbol is paid its own profit after costs, as a return on the full weight. In a crowded
     account its money came from the other symbols, so it is paid only what it made above them.
-    moments: (streams, 2), the running mean and second moment, updated in place.
+    paid: float32, (accounts, streams of one).
+    moments: (accounts, streams of one, 2), the running mean and second moment, updated in place.
     """
-    holdings, filled, price, fee = accounts.holdings, accounts.filled, accounts.price, accounts.fee
-    close, fill_price, borrow_fee = quotes.close, quotes.fill_price, accounts.borrow_fee
-    count, symbols = holdings.shape
-    paid = np.empty(len(moments), dtype=np.float32)
-    profit, exposure = np.empty(symbols), np.empty(symbols)
-    for account in range(count):
-        bar = accounts.bar[account]
-        all_gain = all_profit = all_exposure = 0.0
-        for symbol in range(symbols):
-            held, quantity = holdings[account, symbol], filled[account, symbol]
-            before, quoted = close[bar - 1, symbol], fill_price[bar, symbol]
-            quoted = before if math.isnan(quoted) else quoted
-            gain = held * (close[bar, symbol] - before) - quantity * (quoted - before)
-            gain -= borrow_fee[account, symbol]
-            cost = quantity * (price[account, symbol] - quoted) + fee[account, symbol]
-            profit[symbol] = gain - reward.cost_aversion * cost
-            exposure[symbol] = abs(held) * before
-            all_gain += gain
-            all_profit += profit[symbol]
-            all_exposure += exposure[symbol]
-
+    for account in range(len(accounts.bar)):
         base = reward.initial_cash if reward.kind == RewardKind.VALUE else equity_before[account]
         base = max(base, 1e-6 * reward.initial_cash)
-        if rules.flat:
-            profit[0], streams, hurdle = all_profit, 1, 0.0
-        else:
-            base *= full_weight(rules, int(market.live_count[bar - 1]))
-            crowded = accounts.crowded[account] and all_exposure > 0.0
-            streams, hurdle = symbols, all_gain / all_exposure if crowded else 0.0
-        for own in range(streams):
-            stream = account * streams + own
-            gain = (profit[own] - hurdle * exposure[own]) / base
+        if not rules.flat:
+            base *= full_weight(rules, int(market.live_count[accounts.bar[account] - 1]))
+        _note_profits(accounts, account, quotes, rules, reward.cost_aversion)
+        for stream in range(paid.shape[1]):
+            gain, running = accounts.scratch[account, stream] / base, moments[account, stream]
             if reward.kind == RewardKind.LOG_RETURN:
                 gain = math.log1p(max(gain, -0.999))
             gain *= reward.scale
             if reward.kind >= RewardKind.SHARPE:
-                gain, moments[stream, 0], moments[stream, 1] = _ratio_change(
-                    gain, moments[stream, 0], moments[stream, 1], reward.kind == RewardKind.SORTINO
+                gain, running[0], running[1] = _ratio_change(
+                    gain, running[0], running[1], reward.kind == RewardKind.SORTINO
                 )
-            paid[stream] = gain
-    return paid
+            paid[account, stream] = gain
 
 
-@kernel
+@inlined
+def _note_profits(
+    accounts: Accounts, account: int, quotes: Quotes, rules: Rules, cost_aversion: float
+) -> None:
+    """Put at the front of an account's `scratch` what each of its streams made, in cash."""
+    bar, holdings, filled = (
+        accounts.bar[account],
+        accounts.holdings[account],
+        accounts.filled[account],
+    )
+    price, fee = accounts.price[account], accounts.fee[account]
+    borrow_fee, profit = accounts.borrow_fee[account], accounts.scratch[account]
+    before, close, fill_price = quotes.close[bar - 1], quotes.close[bar], quotes.fill_price[bar]
+    all_gain = all_profit = exposure = 0.0
+    for symbol in range(len(holdings)):
+        held, quantity, last = holdings[symbol], filled[symbol], before[symbol]
+        quoted = last if math.isnan(fill_price[symbol]) else fill_price[symbol]
+        gain = held * (close[symbol] - last) - quantity * (quoted - last) - borrow_fee[symbol]
+        profit[symbol] = gain - cost_aversion * (quantity * (price[symbol] - quoted) + fee[symbol])
+        all_gain, all_profit = plus(all_gain, gain), plus(all_profit, profit[symbol])
+        exposure = plus(exposure, abs(held) * last)
+    if rules.flat:
+        profit[0] = all_profit
+    elif accounts.crowded[account] and exposure > 0.0:
+        for symbol in range(len(holdings)):
+            profit[symbol] -= all_gain / exposure * (abs(holdings[symbol]) * before[symbol])
+
+
+@inlined
 def _ratio_change(
     gain: float, mean: float, second: float, downside: bool
 ) -> tuple[float, float, float]:

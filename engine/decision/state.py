@@ -122,6 +122,8 @@ class Accounts(NamedTuple):
     price: np.ndarray  # of the fill, after slippage
     fee: np.ndarray
     borrow_fee: np.ndarray
+    wanted: np.ndarray  # the holdings that the last plan aimed at
+    scratch: np.ndarray  # a kernel's working space
 
     # (accounts, earlier bars, 1 + symbols): the share not in cash and the holdings, as observed
     trail: np.ndarray
@@ -147,6 +149,8 @@ def new_accounts(count: int, symbols: int, cash: float, bar: int = 0, window: in
         price=np.zeros(shape),
         fee=np.zeros(shape),
         borrow_fee=np.zeros(shape),
+        wanted=np.zeros(shape),
+        scratch=np.zeros(shape),
         trail=np.zeros((count, window - 1, 1 + symbols), dtype=np.float32),
         pair=np.zeros((count, 8)),
     )
