@@ -1,6 +1,7 @@
 """Features by name: barstep's, `ta`'s and the user's."""
 
 import runpy
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -52,6 +53,8 @@ def load_plugin(path: str | PathLike) -> None:
     """Run a Python file that registers features."""
     if not Path(path).is_file():
         raise FeatureError(f"No such plugin file: {path}. Check the path.")
+    if (folder := str(Path(path).resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # It may import its neighbours, as a script can.
     try:
         runpy.run_path(str(path))
     except Exception as error:
