@@ -42,7 +42,8 @@ def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
     if not history.filled.any():
         yield "The policy barely trades: it made no trade at all."
     elif (yearly := own * tape.bars.calendar.periods_per_year / len(rows)) < LEAST_TURNOVER:
-        yield f"The policy barely trades: {yearly:.0%} of equity a year after its first purchases."
+        besides = "its first purchases" + " and the risk halts" * bool(halted.any())
+        yield f"The policy barely trades: {yearly:.0%} of equity a year, apart from {besides}."
 
     tradable = tape.market.tradable[rows.start : rows.stop] & (history.actions.shape[1] > 1)
     ranges = [
