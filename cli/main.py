@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,17 @@ import typer
 from ..engine.errors import BarstepError, SettingsError, explained
 from . import data as data_commands
 from . import sessions, validation
-from .options import Force, Json, Plugin, Runtime, Set
+from .options import (
+    RESUME,
+    TAKES_MORE_FILES,
+    End,
+    ExperimentFile,
+    Force,
+    Json,
+    Plugin,
+    Runtime,
+    Set,
+)
 
 app = typer.Typer(
     help="Train trading policies, backtest them in Backtrader, and paper-trade them.",
@@ -18,7 +29,26 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Begin with: barstep demo",
 )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"barstep {version('barstep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -39,8 +69,12 @@ def demo(
 
 @app.command()
 def init(
-    recipe: Annotated[str, typer.Argument(help="The experiment to start from.")] = "default",
-    data: Annotated[str | None, typer.Option(help="File, folder or glob of bars.")] = None,
+    recipe: Annotated[
+        str, typer.Argument(help="default, or a published method such as dow-ddpg.")
+    ] = "default",
+    data: Annotated[
+        str | None, typer.Option(metavar="PATH", help="File, folder or quoted glob of bars.")
+    ] = None,
     out: Annotated[Path, typer.Option(help="File to write.")] = Path("experiment.yaml"),
     force: Force = False,
     json: Json = False,
@@ -54,7 +88,7 @@ def init(
 
 @app.command()
 def train(
-    experiment: Annotated[Path, typer.Argument(help="The experiment file.")],
+    experiment: ExperimentFile,
     out: Annotated[Path, typer.Option(help="Policy file to write.")],
     overrides: Set = None,
     force: Force = False,
@@ -65,7 +99,7 @@ def train(
     from . import show
     from .progress import progress_bar
 
-    with progress_bar(interrupted="Run the same command again to resume.") as progress:
+    with progress_bar(interrupted=RESUME) as progress:
         policy = workflows.train(
             experiment, out, overrides=overrides, force=force, progress=progress
         )
@@ -83,15 +117,20 @@ def inspect(
     show.policy(workflows.inspect(policy), json)
 
 
-@app.command()
+@app.command(context_settings=TAKES_MORE_FILES)
 def backtest(
+    context: typer.Context,
     policy: Annotated[
         str, typer.Argument(help="A policy file, or equal-weight, buy-and-hold or min-variance.")
     ],
-    data: Annotated[list[str], typer.Option(help="File, folder or glob of bars; repeatable.")],
+    data: Annotated[
+        list[str], typer.Option(metavar="PATH", help="File, folder or glob of bars; repeatable.")
+    ],
     out: Annotated[Path, typer.Option(help="Run folder to write.")],
-    start: Annotated[str | None, typer.Option(help="First date. Default: after training.")] = None,
-    end: Annotated[str | None, typer.Option(help="Last date, included.")] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="DATE", help="First date. Default: after training.")
+    ] = None,
+    end: End = None,
     engine: Annotated[str, typer.Option(help="backtrader, or the faster replay.")] = "backtrader",
     runtime: Runtime = "onnx",
     swap: Annotated[
@@ -115,7 +154,7 @@ def backtest(
     with progress_bar() as progress:
         run = workflows.backtest(
             policy,
-            data,
+            [*data, *context.args],
             out,
             start=start,
             end=end,
@@ -148,7 +187,7 @@ def report(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Show a run's figures and write its tearsheet, or compare several runs."""
+    """Report on a run or a session, or compare several."""
     from .. import workflows
     from . import show
     from .progress import progress_bar
@@ -165,6 +204,8 @@ app.add_typer(sessions.app)
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # It tidies up as Ctrl-C does.
+    # Python 3.12 warns of Backtrader's docstrings wherever the installer left no bytecode.
+    warnings.filterwarnings("ignore", category=SyntaxWarning, module=".*backtrader")
     try:
         app(prog_name="barstep")
     except (BarstepError, MemoryError, OSError) as error:

@@ -7,20 +7,23 @@ from typing import Annotated
 import typer
 
 from ..engine.errors import SettingsError
-from .options import Json, Plugin, Runtime, Set
+from .options import RESUME, TAKES_MORE_FILES, Json, Plugin, Runtime, Set
 
 app = typer.Typer()
 
 SessionFolder = Annotated[Path, typer.Argument(help="The session folder.")]
-Symbols = Annotated[str, typer.Option(help="Symbols, with commas between. Default: the policy's.")]
+Symbols = Annotated[
+    str, typer.Option(metavar="A,B", help="Symbols, with commas between. Default: the policy's.")
+]
 
 
 def _names(symbols: str) -> list[str]:
     return [name.strip() for name in symbols.split(",") if name.strip()]
 
 
-@app.command()
+@app.command(context_settings=TAKES_MORE_FILES)
 def paper(
+    context: typer.Context,
     policy: Annotated[
         Path | None, typer.Argument(help="A policy file. Not needed to resume.")
     ] = None,
@@ -29,12 +32,15 @@ def paper(
         str | None, typer.Option(help="simulated (default), binance or alpaca.")
     ] = None,
     replay: Annotated[
-        list[str] | None, typer.Option(help="Stored bars, in place of live ones.")
+        list[str] | None, typer.Option(metavar="PATH", help="Stored bars, in place of live ones.")
     ] = None,
     start: Annotated[
-        str | None, typer.Option(help="First date to replay. Default: after training.")
+        str | None,
+        typer.Option(metavar="DATE", help="First date to replay. Default: after training."),
     ] = None,
-    end: Annotated[str | None, typer.Option(help="Last date to replay, included.")] = None,
+    end: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Last date to replay, included.")
+    ] = None,
     symbols: Symbols = "",
     budget: Annotated[
         float | None, typer.Option(help="Cash to trade. Default: the policy's.")
@@ -45,7 +51,9 @@ def paper(
     accept: Annotated[
         bool, typer.Option("--accept", help="After a halt, go on from what the venue holds.")
     ] = False,
-    alert: Annotated[list[str] | None, typer.Option(help="An apprise address; repeatable.")] = None,
+    alert: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="An apprise address; repeatable.")
+    ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Only check keys, symbols, clock and history.")
     ] = False,
@@ -59,9 +67,13 @@ def paper(
     from . import show_sessions as show
     from .progress import progress_bar
 
+    if context.args and not replay:
+        raise SettingsError(
+            f"{context.args[0]} follows no option. Put --session or --replay first."
+        )
     shared = {
         "venue": venue,
-        "replay": replay,
+        "replay": replay and [*replay, *context.args],
         "start": start,
         "symbols": _names(symbols),
         "budget": budget,
@@ -77,7 +89,7 @@ def paper(
         raise typer.Exit(0 if all(finding.ok for finding in findings) else 2)
     if session is None:
         raise SettingsError("--session is missing. Give a folder for the session to live in.")
-    with progress_bar(interrupted="Run the same command again to resume.") as progress:
+    with progress_bar(interrupted=RESUME) as progress:
         result = sessions.paper(
             policy,
             session,

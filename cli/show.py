@@ -128,7 +128,8 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
     halt = facts["halt_levels"]
     return {
         "File": f"{facts['file']}, format {facts['format_version']}; its actor matches its samples",
-        "Bars": f"{facts['interval']}, with {listed(facts['columns'])}",
+        "Bars": f"{facts['interval']}, with {listed(facts['columns'])}"
+        + ", and what its plugin reads" * bool(facts["plugin_features"]),
         "Warm-up": f"{facts['warm_up']} bars",
         "Symbols": f"{listed(symbols, 50)} ({len(symbols)}; {scope})",
         "Left out": ", ".join(facts["left_out"]),

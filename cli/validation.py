@@ -1,20 +1,18 @@
 """The commands that judge an experiment."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from .options import Force, Json, Set
+from .options import RESUME, ExperimentFile, Force, Json, Set
 
 app = typer.Typer()
 
-ExperimentFile = Annotated[Path, typer.Argument(help="The experiment file.")]
 Out = Annotated[Path, typer.Option(help="Folder to write, or to resume.")]
 Workers = Annotated[int | None, typer.Option(help="Jobs at once. Default: one for each core.")]
 Ray = Annotated[str | None, typer.Option(help="The address of a Ray cluster to run them on.")]
 Report = Annotated[bool, typer.Option(help="Write the report.")]
-_RESUME = "Run the same command again to resume."
 
 
 @app.command()
@@ -28,14 +26,15 @@ def validate(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Walk an experiment forward over several seeds, and say whether it has an edge."""
+    """Say whether an experiment has an edge. It walks forward over several seeds."""
     from .. import workflows
+    from . import show_validation as show
     from .progress import progress_bar
 
     options = {"overrides": overrides, "workers": workers, "ray": ray, "report": report}
-    with progress_bar(interrupted=_RESUME) as progress:
+    with progress_bar(interrupted=RESUME) as progress:
         result = workflows.validate(experiment, out, force=force, progress=progress, **options)
-    _print(result.figures, {"report": out / "report.html"} if report else {}, json)
+    show.verdict(result.figures, {"report": out / "report.html"} if report else {}, json)
 
 
 @app.command()
@@ -53,29 +52,15 @@ def tune(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Search for better settings, and judge the best on dates that the search never saw."""
+    """Search for better settings. The best is judged on dates that the search never saw."""
     from .. import workflows
+    from . import show_validation as show
     from .progress import progress_bar
 
     options = {"overrides": overrides, "workers": workers, "ray": ray, "report": report}
-    with progress_bar(interrupted=_RESUME) as progress:
+    with progress_bar(interrupted=RESUME) as progress:
         result = workflows.tune(
             experiment, out, storage=storage, force=force, progress=progress, **options
         )
     files = {"experiment": out / "best.yaml", "policy_file": out / "policy.zip"}
-    _print(result.figures, files | ({"report": out / "report.html"} if report else {}), json)
-
-
-def _print(figures: dict[str, Any], files: dict[str, Path], as_json: bool) -> None:
-    from ..engine.reports import validation_summary as summary
-    from .terminal import console, print_json, print_table
-
-    if as_json:
-        print_json(figures | files)
-        return
-    for line in [*summary.opening(figures), *summary.search_lines(figures), *figures["warnings"]]:
-        console().print(line)
-    print_table(summary.account_table(figures))
-    print_table(summary.gain_table(figures))
-    for name, path in files.items():
-        print(f"{name.removesuffix('_file').title()}: {path}")
+    show.verdict(result.figures, files | ({"report": out / "report.html"} if report else {}), json)

@@ -23,7 +23,9 @@ class Tracker:
         )
         for name, place in self._track:
             if place and not find_spec(name):
-                raise SettingsError(f"track.{name} needs that library. Install barstep[tracking].")
+                raise SettingsError(
+                    f"track.{name} needs that library. Install barstep with its tracking extra."
+                )
         if address := self._track.mlflow:
             os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
             os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")

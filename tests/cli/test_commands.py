@@ -6,9 +6,13 @@ import shlex
 import signal
 import subprocess
 import time
+from importlib.metadata import version
 
 import pytest
 
+from barstep.cli.main import app
+from barstep.workflows import read_run
+from support import smooth_market
 from support.commands import BARSTEP, barstep, succeeds
 
 
@@ -63,6 +67,29 @@ def test_help_imports_no_heavy_library(tmp_path):
     result = barstep(tmp_path, "--help", python=["-X", "importtime"])
     assert "backtest" in result.stdout
     assert not re.search(r"\| +(numpy|pandas|torch|pydantic)$", result.stderr, re.M)
+    assert "..." not in result.stdout.partition("Commands:")[2]
+
+
+def test_the_version(tmp_path):
+    assert succeeds(tmp_path, "--version") == f"barstep {version('barstep')}\n"
+
+
+def test_a_plugin_imports_its_neighbours(prices, tmp_path):
+    (tmp_path / "ideas" / "strategies").mkdir(parents=True)
+    (tmp_path / "ideas" / "strategies" / "__init__.py").write_text("raise ValueError('found')")
+    (tmp_path / "ideas" / "mine.py").write_text("import strategies")
+    (tmp_path / "ideas" / "e.yaml").write_text(f"data: {prices}\nplugins: [mine.py]")
+    result = barstep(tmp_path, "train", "ideas/e.yaml", "--out", "p.zip")
+    assert "failed with ValueError: found" in result.stderr
+
+
+def test_a_glob_that_the_shell_has_expanded_is_read_whole(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for symbol, own in smooth_market(60).groupby("symbol"):
+        own.to_csv(f"{symbol}.csv", index=False)
+    command = "backtest equal-weight --data A.csv B.csv C.csv --out run --no-report"
+    app(command.split(), standalone_mode=False)
+    assert set(read_run("run").fills["symbol"]) == {"A", "B", "C"}
 
 
 @pytest.mark.parametrize(

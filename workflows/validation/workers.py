@@ -78,7 +78,9 @@ def _on_ray(address: str, count: int | None) -> Iterator[Workers]:
     try:
         import ray  # pyright: ignore[reportMissingImports]
     except ImportError:
-        raise SettingsError("--ray needs Ray. Install barstep[cluster] on every machine.") from None
+        raise SettingsError(
+            "--ray needs Ray. On every machine, install barstep with its cluster extra."
+        ) from None
     if is_ours := not ray.is_initialized():
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)

@@ -1,0 +1,66 @@
+"""What the data commands print."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..engine.errors import listed
+from .terminal import console, print_json, print_table
+
+_MOST_ROWS = 40
+
+
+def bars(facts: Mapping[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(facts)
+        return
+    if "files" in facts:
+        print(f"Wrote {listed(facts['files'])}.")
+        return
+    say, symbols = console().print, facts["symbols"]
+    say(
+        f"{facts['bars']:,} bars of {facts['interval']}, {facts['start']} to {facts['end']}. "
+        f"Calendar: {facts['calendar']}, {facts['periods_per_year']:,.0f} bars a year."
+    )
+    say(f"Columns: {listed(facts['columns'], 30)}.")
+    rows = [
+        [
+            name,
+            f"{own['bars']:,}",
+            own["start"],
+            own["end"],
+            f"{own['last_close']:,.7g}",
+            own["price_basis"],
+        ]
+        for name, own in symbols.items()
+    ]
+    print_table([["Symbol", "Bars", "From", "To", "Last close", "Prices"], *rows[:_MOST_ROWS]])
+    if len(rows) > _MOST_ROWS:
+        say(f"And {len(rows) - _MOST_ROWS:,} more symbols, which --json lists.")
+    for finding in facts["findings"]:
+        say(f"{finding['level'].replace('info', 'note').title()}: {finding['text']}")
+    if all(finding["level"] == "info" for finding in facts["findings"]):
+        say("Nothing looks wrong.")
+    if changes := facts.get("fetched"):
+        again = [symbol for symbol, change in changes.items() if change["refetched"]]
+        say(f"New bars: {sum(change['new_bars'] for change in changes.values()):,}.")
+        if again:
+            say(f"Fetched again, as a split or a dividend changed their past: {listed(again)}.")
+    if "file" in facts:
+        print(f"File: {facts['file']}")
+
+
+def pairs(table: pd.DataFrame, as_json: bool) -> None:
+    if as_json:
+        plain = table.astype(object).where(table.ne(-math.inf) & table.notna(), None)
+        print_json({"pairs": plain.to_dict("records")})
+        return
+    rows = [
+        [f"{first}, {second}", f"{bars:,}", *(f"{number:.3g}" for number in figures)]
+        for first, second, bars, *figures in table.head(_MOST_ROWS).to_numpy()
+    ]
+    print_table([["Pair", "Bars", "Hedge", "Statistic", "p", "p, adjusted"], *rows])
+    passed = (table["adjusted"] < 0.05).sum()
+    print(f"Cointegrated at 95%, allowing for the {len(table):,} pairs tested: {passed}.")
