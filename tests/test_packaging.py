@@ -37,7 +37,10 @@ def test_imports_point_one_way(package):
                         assert parts[1] in {package, *MAY_IMPORT[package]}, path
 
 
-def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path, prices):
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Where a built wheel, which holds every file, is unpacked. Nothing can be cached in it."""
+    tmp_path = tmp_path_factory.mktemp("wheel")
     source, site = tmp_path / "source", tmp_path / "site"
     for package in MAY_IMPORT:
         shutil.copytree(
@@ -62,7 +65,12 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path, pric
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if "dist-info" not in name} == expected
         wheel.extractall(site)
+    for package in site.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()  # Permissions would not stop root.
+    return site
 
+
+def test_the_wheel_runs_outside_the_checkout(site, tmp_path, prices):
     script = f"import barstep.workflows as w; w.init(data={str(prices)!r}); print(w.__file__)"
     environment = os.environ | {"PYTHONPATH": str(site)}
     found = subprocess.check_output(
@@ -70,6 +78,25 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path, pric
     )
     assert found.startswith(str(site))
     assert (tmp_path / "experiment.yaml").is_file()
+
+
+def compiling(site, home):
+    """What numba says of its cache while a small kernel runs."""
+    script = (
+        "from barstep.engine import bars, decision, setup, synthetic, tape;"
+        "bars = bars.read_bars(synthetic.planted_market(2, 9));"
+        "tape = tape.Tape.prepare(setup.Setup(symbols=bars.symbols, calendar=bars.calendar), bars);"
+        "decision.mark(tape.new_accounts(), tape.quotes)"
+    )
+    environment = {"PYTHONPATH": str(site), "HOME": str(home), "NUMBA_DEBUG_CACHE": "1"}
+    return subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+
+
+def test_a_read_only_install_keeps_its_compiled_code_for_the_next_run(site, tmp_path):
+    first, second = compiling(site, tmp_path), compiling(site, tmp_path)
+    assert f"data saved to '{tmp_path}" in first
+    assert f"data loaded from '{tmp_path}" in second
+    assert "saved" not in second
 
 
 @pytest.mark.parametrize("module", [read, registry, symbols])
