@@ -1,17 +1,127 @@
 import re
+import shutil
 import subprocess
 import sys
+from contextlib import chdir, contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
+import exchange_calendars
+import numpy as np
+import pandas as pd
 import pytest
+import typer
 import yaml
 
 from barstep.brokers.venues.access import Access
+from barstep.brokers.venues.clock import Clock
+from barstep.cli.main import app
+from barstep.engine.features import registry
 from barstep.engine.features.builtin import BUILT_IN
-from barstep.workflows import Experiment, load_experiment
-from support import ROOT
+from barstep.workflows import Experiment, load_experiment, sessions
+from support import ROOT, smooth_market
+from support.fixtures import keys, yahoo_cache  # noqa: F401
+from support.manual import PAGES, barstep, blocks, commands, follow
+from support.sessions import coin_market
+from support.venues import AlpacaServer, BinanceServer, Market, SharedClock, TimeIsUp, YahooServer
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
+MEASUREMENTS = "performance.md"  # of real prices, at full size
+# What a page takes for granted, beside prices/.
+NEEDS = {
+    "backtesting.md": ["policy.zip"],
+    "data.md": ["export.csv"],
+    "paper.md": ["policy.zip", "newer.zip"],
+    "recipes.md": ["dow30"],
+    "validation.md": ["experiment.yaml", "bars.parquet", "january.zip", "january.sb3.zip", "live"],
+}
+
+
+class Venues:
+    def __init__(self, clock, **servers):
+        self.clock, self.servers = clock, servers
+
+    def url_for(self, words):
+        return next(
+            (self.servers[w] for w in words if w in self.servers), self.servers["yahoo"]
+        ).url
+
+    @contextmanager
+    def for_a_while(self):
+        """A live session runs for a day and a half, and is then interrupted."""
+        self.clock.end = self.clock.true + 36 * 3600
+        with suppress(TimeIsUp):
+            yield
+
+
+@pytest.fixture(scope="module")
+def stocks():
+    days = exchange_calendars.get_calendar("XNYS", start="2008-01-02", end="2024-01-31").sessions
+    frame = smooth_market(len(days), ["JNJ", "KO", "PG"]).rename(columns={"mine": "my_signal"})
+    return frame.assign(time=np.tile(days, 3), volume=1000 * frame["volume"])
+
+
+@pytest.fixture(scope="module")
+def venues(stocks, tmp_path_factory):
+    clock = SharedClock(tmp_path_factory.mktemp("venues") / "clock", "2024-01-08 12:00")
+    coins = coin_market(1000, ["BTC/USDT", "ETH/USDT"])
+    coins["time"] += pd.Timestamp("2023-12-20") - coins["time"].min()
+    with (
+        YahooServer(Market(stocks, stocks=True), clock) as yahoo,
+        AlpacaServer(Market(stocks, stocks=True), clock) as alpaca,
+        BinanceServer(Market(coins), clock) as binance,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(Clock, "local", lambda _: clock.local())
+        patch.setattr(Clock, "sleep", lambda _, *span, **wake: clock.sleep(*span, **wake))
+        own = partial(sessions.paper_session, overrides={"access.endpoint": binance.url})
+        patch.setattr(sessions, "paper_session", own)
+        yield Venues(clock, yahoo=yahoo, alpaca=alpaca, binance=binance)
+
+
+@pytest.fixture(scope="module")
+def home(stocks, venues, tmp_path_factory):
+    """A reader's folder."""
+    with chdir(folder := tmp_path_factory.mktemp("home")):
+        Path("prices").mkdir()
+        for symbol, own in stocks[stocks["time"] < "2024"].groupby("symbol"):
+            own.drop(columns="symbol").to_csv(f"prices/{symbol}.csv", index=False)
+        shutil.copytree("prices", "dow30")
+        shutil.copy("prices/KO.csv", "export.csv")
+        barstep("init", "--data=prices/")
+        for name in ("policy", "newer", "january"):
+            changes = "--set=learner.steps=300", f"--set=learner.seed={len(name)}"
+            barstep("train", "experiment.yaml", f"--out={name}.zip", *changes)
+        yahoo = f"--set=access.endpoint={venues.url_for([])}"
+        barstep("data", "fetch", "yahoo", "JNJ", "KO", "PG", "--out=bars.parquet", yahoo)
+        with venues.for_a_while():
+            barstep("paper", "january.zip", "--session=live", yahoo)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p) and p.name != MEASUREMENTS], ids=lambda page: page.name
+)
+def test_a_page_can_be_followed(page, home, venues, monkeypatch):
+    monkeypatch.setattr(registry, "_DEFINITIONS", dict(registry._DEFINITIONS))
+    for name in ["prices", *NEEDS.get(page.name, [])]:
+        (shutil.copytree if (home / name).is_dir() else shutil.copy)(home / name, name)
+    follow(page, venues)
+    assert [server.offences for server in venues.servers.values()] == [[], [], []]
+    if page.name == "paper.md":
+        assert all(venues.servers[name].exchange.orders for name in ("alpaca", "binance"))
+
+
+def test_every_command_and_option_that_is_named_exists():
+    root = typer.main.get_command(app)
+    quoted = "\n".join(re.findall(r"`(barstep [^`]+)`", MANUAL))
+    fenced = "".join(text for page in PAGES for kind, text in blocks(page) if kind == "sh")
+    for words in commands(f"{fenced}{quoted}"):
+        command = root
+        while hasattr(command, "commands") and words and not words[0].startswith("-"):
+            command = command.commands[words.pop(0)]
+        known = {name for own in command.params for name in (*own.opts, *own.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= {*known, "--help"}
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
@@ -31,14 +141,23 @@ def test_every_setting_and_feature_is_documented():
         assert f"`{name}`" in MANUAL
 
 
-def test_experiments_in_the_docs_are_valid():
-    blocks = re.findall(r"```yaml\n(.*?)```", MANUAL, re.S)
-    assert blocks
-    for block in blocks:
-        assert isinstance(load_experiment({"data": "x"} | yaml.safe_load(block)), Experiment)
+def test_the_measured_experiments_are_valid():
+    for kind, text in blocks(ROOT / "docs" / MEASUREMENTS):
+        if kind == "yaml":
+            assert isinstance(load_experiment({"data": "x"} | yaml.safe_load(text)), Experiment)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists()
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings}
+
+
+def test_the_readme_lists_every_page():
+    assert {page.name for page in PAGES[1:]} <= set(
+        re.findall(r"docs/([\w-]+\.md)", PAGES[0].read_text())
+    )
