@@ -1,12 +1,13 @@
 """Accounts that trade random stretches of a tape and are paid for each bar."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
 
 from ..engine.decision import reopen
 from ..engine.decision.reward import Reward, RewardKind, rewards
+from ..engine.fitting import TrainingData
 from ..engine.tape import Tape
 from .learner import Learner
 
@@ -40,6 +41,12 @@ class Episodes:
         else:
             outputs = tape.outputs if tape.rules.flat else 1
             self.action_space = spaces.Box(-1.0, 1.0, (outputs,), np.float32)
+
+    @classmethod
+    def of(cls, data: TrainingData, learner: Learner, accounts: int | None) -> Self:
+        episodes = cls(data.tape, data.learn, learner, accounts or 1)
+        episodes.reading = data.reading
+        return episodes
 
     def start(self, which: np.ndarray, first_bar: np.ndarray, last_bar: np.ndarray) -> None:
         """Put the accounts at indices `which` in cash, at the start of the given stretches."""

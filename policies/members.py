@@ -25,9 +25,7 @@ class Members:
         self._resumes = [Resume(out, job, part) for part in range(passes)]
 
     def env(self, data: TrainingData) -> TradingVecEnv:
-        return TradingVecEnv(
-            Episodes(data.tape, data.learn, self._learner, self._learner.accounts or 1)
-        )
+        return TradingVecEnv(Episodes.of(data, self._learner, self._learner.accounts))
 
     def trained(self, parent: Path | None, progress: Progress) -> list[State]:
         data, count, states = self._data, self._learner.ensemble, []

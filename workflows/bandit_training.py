@@ -47,7 +47,7 @@ def train_bandit(
             table.assign(reward=pulls.rewards.numpy()).to_csv(
                 draft.with_name(table_path.name), index=False
             )
-            env = TradingVecEnv(Episodes(data.tape, data.learn, learner, 1))
+            env = TradingVecEnv(Episodes.of(data, learner, accounts=1))
             facts = {"algorithm": "bandit", "steps": pulls.done, "curve": pulls.curve()}
             policy = export_policy(scorer, env, draft, **facts, **record)
     resume.discard()

@@ -49,6 +49,4 @@ def _episodes(experiment: Experiment, accounts: int | None) -> "Episodes":
         from ..policies.algorithms import with_defaults
 
         accounts = with_defaults(learner, data.tape.setup).accounts
-    episodes = Episodes(data.tape, data.learn, learner, accounts or 1)
-    episodes.reading = data.reading
-    return episodes
+    return Episodes.of(data, learner, accounts)

@@ -58,7 +58,7 @@ def train_with(
         data = prepare(experiment, 0.0, None, progress)
         from .bandit_training import train_bandit
 
-        record = data.reading | _record(data, learner, None)
+        record = _record(data, learner, None)
         policy = train_bandit(data, learner, out, _job(data, learner), force, progress, record)
     else:
         data = prepare(experiment, learner.holdout, parent, progress)
@@ -102,7 +102,6 @@ def _train_networks(
                 steps=training.best_checkpoint(first.checkpoints).steps,
                 checkpoints=first.checkpoints,
                 curve=first.curve,
-                **data.reading,
                 **_record(data, learner, parent),
             )
     members.discard()
