@@ -99,6 +99,10 @@ def test_a_read_only_install_keeps_its_compiled_code_for_the_next_run(site, tmp_
     assert "saved" not in second
 
 
+def test_a_read_only_install_runs_for_a_user_with_no_home(site):
+    assert compiling(site, os.devnull) == ""
+
+
 @pytest.mark.parametrize("module", [read, registry, symbols])
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(module)

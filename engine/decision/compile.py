@@ -18,7 +18,10 @@ def _compiled(function: Function, allocates: bool, **options: Any) -> Function:
     # another. It names cache files after the function: the digest in that name retires them.
     function.__qualname__ += f"_{_DIGEST}"
     options = {"_nrt": allocates, "no_cfunc_wrapper": True, "forceinline": False} | options
-    return cast(Function, njit(cache=True, error_model="numpy", **options)(function))
+    try:
+        return cast(Function, njit(cache=True, error_model="numpy", **options)(function))
+    except RuntimeError:  # No folder is writable, as for a container's user with no home.
+        return cast(Function, njit(error_model="numpy", **options)(function))
 
 
 def kernel(function: Function) -> Function:
