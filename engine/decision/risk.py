@@ -61,7 +61,7 @@ def limit_exposure(
     cost_rate = (1.0 + rules.slippage) * (1.0 + rules.commission) - 1.0
     allowed = max(rules.max_gross * equity - stuck, 0.0)
     room = allowed - kept - released * cost_rate - rules.cash_buffer * equity
-    if added * (1.0 + cost_rate) <= room:
+    if added * (1.0 + cost_rate) <= room + 1e-12 * equity:  # Round-off must not decide a tie.
         return
     keep_share = allowed / kept if kept > allowed * (1.0 + 1e-9) else 1.0
     # Scraps of cash would otherwise become a stream of tiny orders.

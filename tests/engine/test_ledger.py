@@ -1,7 +1,8 @@
 """Whatever the actions and settings, money is conserved and the limits hold."""
 
 import numpy as np
-from hypothesis import given
+import pandas as pd
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from barstep.engine.bars import read_bars
@@ -38,6 +39,7 @@ SETTINGS = st.fixed_dictionaries(
                 "commission": either(0, 0.001),
                 "per_share": either(0, 0.02),
                 "min_commission": either(0, 2),
+                "spread": either(0, 0.004),
                 "slippage": either(0, 0.002),
                 "impact": either(0, 0.01),
                 "volume_limit": either(None, 0.05),
@@ -92,12 +94,46 @@ def test_the_books_balance_and_the_limits_hold(settings, seed):
     assert (np.abs(history.orders * close)[sent] >= account.min_notional - 1e-6).all()
 
     if not (account.lot_size or account.min_notional):
-        planned = np.abs(history.holdings + history.orders) * close / history.equity[:, None]
+        equity = np.maximum(history.equity, slack)  # Minimum fees can eat a small account.
+        planned = np.abs(history.holdings + history.orders) * close / equity[:, None]
         assert planned[BARS.present].max() <= risk.max_weight + 1e-6
         all_tradable = ~BARS.stale.any(axis=1)
         assert planned[all_tradable].sum(axis=1).max() <= risk.max_gross + 1e-6
 
 
+@given(SETTINGS, st.integers(0, 1000), st.booleans())
+def test_every_change_of_a_holding_is_a_fill_or_a_settlement(settings, seed, fee_in_asset):
+    fee_in_asset &= not settings["account"]["shorting"]
+    settings = settings | {"costs": settings["costs"] | {"fee_in_asset": fee_in_asset}}
+    tape = tape_of(BARS, **settings)
+    history = replay(tape, ROWS, random_actions(settings, seed))
+    tables = trade_tables(history, tape, ROWS)
+    moves = pd.concat([tables["fills"], tables["settlements"]]).groupby("symbol").quantity.sum()
+    np.testing.assert_allclose(
+        history.holdings[-1], moves.reindex(BARS.symbols, fill_value=0), atol=1e-6
+    )
+    assert (tables["fills"].fee >= 0).all()
+    assert settings["account"]["shorting"] or history.cash.min() >= 0
+
+
+@given(SETTINGS, st.integers(0, 1000), either(0.02, 0.1))
+def test_past_the_drawdown_limit_no_order_adds_to_a_holding(settings, seed, limit):
+    settings = settings | {"risk": settings["risk"] | {"max_drawdown": limit}}
+    history = replay(tape_of(BARS, **settings), ROWS, random_actions(settings, seed))
+    drawdown = 1 - history.equity / np.maximum.accumulate(history.equity)
+    halted = np.logical_or.accumulate(drawdown > limit)
+    grown = np.abs(history.holdings + history.orders) - np.abs(history.holdings)
+    assert (grown[halted] <= 0).all()
+
+
+@example(
+    {  # Two full weights fill the gross limit exactly.
+        "action": {"type": "shares", "band": 0.2},
+        "account": {"cash": 2000},
+        "risk": {"max_weight": 0.3, "max_gross": 0.6},
+    },
+    0,
+)
 @given(SETTINGS, st.integers(0, 1000))
 def test_the_names_of_the_symbols_do_not_matter(settings, seed):
     # Renaming reverses the columns, which sorting by name would otherwise hide.
