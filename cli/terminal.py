@@ -7,15 +7,24 @@ from typing import Any
 from rich import box
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
+from ..engine.errors import printable
 from ..engine.reports import summary
 
 UNWRAPPED = 200  # columns, when the output is not a terminal
+_LITERAL: dict[str, Any] = dict.fromkeys(("markup", "highlight", "emoji"), False)
+
+
+class _Console(Console):
+    """Brackets and escape codes in a symbol or a path stay text."""
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(printable(text), **options | _LITERAL)
 
 
 def console() -> Console:
-    # Without markup, brackets in a symbol or a path stay text.
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = _Console()
     if not console.is_terminal:
         console.width = UNWRAPPED
     return console

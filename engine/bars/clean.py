@@ -61,7 +61,8 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
             notes.append(_ADJUSTED_NOTE)
         _check_prices(table, columns)
         if owner is None and "symbol" not in table.frame:
-            owner = _BINANCE_ARCHIVE.sub("", table.name)
+            name = table.name.encode(errors="backslashreplace").decode()  # It may not be Unicode.
+            owner = _BINANCE_ARCHIVE.sub("", name)
             notes += [_name_note(owner)] * (options.renamed(owner) == owner)
         owners, symbols = (0, [owner]) if owner else _owners(table)
         has_bar = ~np.isnan(columns["close"])

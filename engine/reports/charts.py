@@ -1,6 +1,7 @@
 """The charts that QuantStats does not draw, as inline SVG."""
 
 import io
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -17,7 +18,7 @@ from .run import Run
 
 POINTS = 1000  # more than a page is wide
 BLUE, GOLD, GREY, RED = "#348dc1", "#e0a800", "#8a94a0", "#d64545"
-_NAMED_SYMBOLS = 12
+_NAMED_SYMBOLS, _LONGEST_LABEL = 12, 40
 _STYLE: Any = {
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -35,7 +36,8 @@ _STYLE: Any = {
 
 @contextmanager
 def _chart(height: float, svg: io.StringIO) -> Iterator[Any]:
-    with matplotlib.rc_context():
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, in its own fonts.
         matplotlib.rcdefaults()  # QuantStats restyles matplotlib when it is imported.
         matplotlib.rcParams.update(_STYLE)
         figure = Figure(figsize=(10, height), layout="constrained")
@@ -67,6 +69,9 @@ def _shade(axes: Any, active: pd.Series, colour: str, label: str) -> None:
 
 
 def _legend(axes: Any, handles: list[Any], labels: list[str]) -> None:
+    labels = [
+        text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL]}…" for text in labels
+    ]
     # Given like this, a label that starts with an underscore is not dropped.
     axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(0, -0.1), ncols=7)
 

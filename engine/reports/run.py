@@ -1,5 +1,7 @@
 """A finished backtest, and its folder."""
 
+import csv
+import io
 import json
 from dataclasses import dataclass
 from os import PathLike
@@ -9,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ..calendars import Calendar
-from ..errors import OutputError
+from ..errors import OutputError, printable
 from ..scratch import recover
 
 FORMAT_VERSION = 1
@@ -23,7 +25,7 @@ RUN_FILES = (
     *(f"{name}.csv" for name in ("equity", *_LEDGERS)),
     *(f"{name}.parquet" for name in _PANELS),
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "'", "\t", "\r")
+_FORMULA_START = r"[=+\-@'\s]"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +56,7 @@ class Run:
         return self.labelled(self.settings["name"])
 
     def labelled(self, name: str) -> str:
-        return f"{name} (in-sample)" if self.metrics["in_sample"] else name
+        return printable(name) + " (in-sample)" * bool(self.metrics["in_sample"])
 
     @property
     def calendar(self) -> Calendar:
@@ -74,14 +76,11 @@ def write_run(run: Run, folder: Path) -> None:
         (folder / name).write_text(text + "\n", encoding="utf-8")
     tables = {"equity": run.equity.reset_index()} | {name: getattr(run, name) for name in _LEDGERS}
     for name, table in tables.items():
-        table = table.assign(time=run.calendar.stamp(table["time"].to_numpy()))
-        if "symbol" in table:
-            # A leading quote keeps a spreadsheet from running a symbol as a formula.
-            symbols = table["symbol"].astype(str)
-            table["symbol"] = symbols.mask(symbols.str.startswith(_FORMULA_STARTS), "'" + symbols)
-        table.to_csv(folder / f"{name}.csv", index=False)
+        stamped = table.assign(time=run.calendar.stamp(table["time"].to_numpy()))
+        _write_table(folder / f"{name}.csv", stamped)
     for name in _PANELS:
-        getattr(run, name).reset_index(drop=True).to_parquet(folder / f"{name}.parquet")
+        panel = getattr(run, name).reset_index(drop=True)
+        (folder / f"{name}.parquet").write_bytes(panel.to_parquet())
 
 
 def read_run(folder: str | PathLike) -> Run:
@@ -103,7 +102,7 @@ def read_run(folder: str | PathLike) -> Run:
             metrics=json.loads((folder / METRICS).read_text(encoding="utf-8")),
             equity=pd.DataFrame(equity),
             **{name: _read_table(folder / f"{name}.csv") for name in _LEDGERS},
-            **{n: pd.read_parquet(folder / f"{n}.parquet").set_axis(equity.index) for n in _PANELS},
+            **{n: _read_panel(folder / f"{n}.parquet").set_axis(equity.index) for n in _PANELS},
         )
     except OutputError:
         raise
@@ -111,6 +110,22 @@ def read_run(folder: str | PathLike) -> Run:
         raise OutputError(
             f"The run {folder} is damaged ({str(error).splitlines()[0]}). Run the backtest again."
         ) from None
+
+
+def _read_panel(path: Path) -> pd.DataFrame:
+    # Given the path, pyarrow would need it to be Unicode.
+    return pd.read_parquet(io.BytesIO(path.read_bytes()))
+
+
+def _write_table(path: Path, table: pd.DataFrame) -> None:
+    quoting = csv.QUOTE_MINIMAL
+    if "symbol" in table:
+        # A leading quote keeps a spreadsheet from running a symbol as a formula.
+        symbols = table["symbol"].astype(str)
+        table = table.assign(symbol=symbols.mask(symbols.str.match(_FORMULA_START), "'" + symbols))
+        if symbols.str.contains("\r").any():  # It would start a row, yet is not quoted unasked.
+            quoting = csv.QUOTE_NONNUMERIC
+    table.to_csv(path, index=False, quoting=quoting)
 
 
 def _read_table(path: Path) -> pd.DataFrame:
