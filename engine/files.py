@@ -10,6 +10,11 @@ from .errors import OutputError, listed
 from .scratch import PREFIX, commit, recover, scratch_folder
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` written out. `Path.expanduser` fails on a name such as `~prices.csv`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def check_output(path: Path, force: bool, folder_of: Collection[str] = ()) -> None:
     """Refuse, before any long work, an output that could not or should not be written.
 

@@ -114,7 +114,7 @@ class Action(Settings):
     type: Literal["weights", "shares", "cash", "discrete", "pairs"] = "weights"
     concentration: Annotated[float, Field(ge=1)] = 4.0
     band: Annotated[float, Field(ge=0, lt=1)] | None = None
-    max_shares: Annotated[int, Field(gt=0)] = 100
+    max_shares: Annotated[int, Field(gt=0, le=10**18)] = 100
     max_cash: Positive | None = None
     arms: Arms = Arms()
 
@@ -155,21 +155,25 @@ def validated(model: type[Model], values: Any, source: str) -> Model:
 
 def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     group, path = _locate(model, fault["loc"])
-    key = ".".join(path)
+    key, given = ".".join(path), _cut(repr(fault["input"]))
     if fault["type"] == "extra_forbidden":
-        word = str(fault["loc"][-1])
+        word = _cut(str(fault["loc"][-1]))
         unknown = ".".join([*path, word])
         return f"unknown setting '{unknown}'. {_suggest_key(word, group)}"
     if fault["type"] == "missing":
         return f"'{key}' is required. Add it."
     if fault["type"] == "value_error":
-        return f"{key}: {fault['ctx']['error']}".removeprefix(": ")
+        return f"{key}: {_cut(str(fault['ctx']['error']), 400)}".removeprefix(": ")
     if fault["type"] == "model_type":
-        return f"{key or 'the file'} holds {fault['input']!r}, but must be 'key: value' settings."
+        return f"{key or 'the file'} holds {given}, but must be 'key: value' settings."
     problem = fault["msg"].replace("Input should", "it must").replace("valid tuple", "list in [ ]")
     is_rate = fault["type"].startswith("less_than") and path[0] in ("costs", "risk")
     hint = " Rates are fractions: 0.001 is 0.1%." if is_rate else ""
-    return f"{key} is {fault['input']!r}, but {problem}.{hint}"
+    return f"{key} is {given}, but {problem}.{hint}"
+
+
+def _cut(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[-most // 2 :]}"
 
 
 def _locate(model: type[BaseModel], location: tuple) -> tuple[type[BaseModel], list[str]]:

@@ -20,7 +20,7 @@ from ..engine.settings import validated
 from ..engine.setup import Setup
 from .bandit import BanditOptions
 from .encoders import Convolutions, WindowBuffer, plain_order
-from .learner import Learner
+from .learner import Learner, check_size
 from .sparsity import shrink_idle_features
 from .vector_env import TradingVecEnv
 
@@ -66,7 +66,9 @@ def with_defaults(learner: Learner, setup: Setup) -> Learner:
     }
     # One trade moves a holding too little for any feature to show the evidence asked of it.
     filled["sparsity"] = defaults.sparsity if setup.action.type == "weights" else 0.0
-    return learner.changed(**{k: v for k, v in filled.items() if getattr(learner, k) is None})
+    learner = learner.changed(**{k: v for k, v in filled.items() if getattr(learner, k) is None})
+    check_size(learner, setup, {})  # before its accounts are made
+    return learner
 
 
 def check_learner(learner: Learner) -> None:
@@ -101,6 +103,7 @@ def new_model(learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
     options |= learner.options | {
         "policy_kwargs": options["policy_kwargs"] | learner.options.get("policy_kwargs", {})
     }
+    check_size(learner, env.episodes.tape.setup, options)
     try:
         model = CLASSES[learner.algorithm](
             "MlpPolicy", env, seed=learner.seed, device=learner.device, **options

@@ -1,13 +1,20 @@
 """The settings of learning."""
 
+import math
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from ..engine.errors import SettingsError
+from ..engine.memory import check_fits
 from ..engine.settings import Layout, NonNegative, Settings
+from ..engine.setup import Setup
 
 Algorithm = Literal["ppo", "a2c", "ddpg", "td3", "sac", "dqn", "bandit"]
 Count = Annotated[int, Field(gt=0)]
+Width = Annotated[int, Field(gt=0, le=8192)]
+_STREAM_NUMBERS = 100  # what an account and Stable-Baselines3 keep for a stream, roughly
 
 
 class Learner(Settings):
@@ -27,7 +34,7 @@ class Learner(Settings):
     layout: Layout = "per-symbol"
     window: Annotated[int, Field(gt=0, le=1000)] = 1
     encoder: Literal["mlp", "cnn", "shuffled-cnn"] = "mlp"
-    network: tuple[Annotated[int, Field(gt=0, le=8192)], ...] | None = None
+    network: Annotated[tuple[Width, ...], Field(max_length=64)] | None = None
     activation: Literal["tanh", "relu"] | None = None
     reward: Literal["value", "return", "log_return", "sharpe", "sortino"] = "return"
     cost_aversion: NonNegative = 1.5
@@ -46,3 +53,31 @@ class Learner(Settings):
     threads: Annotated[int, Field(gt=0, le=256)] = 1
     start_from: str | None = None
     options: dict[str, Any] = Field(default_factory=dict)
+
+
+def check_size(learner: Learner, setup: Setup, options: dict[str, Any]) -> None:
+    """Refuse a learner too large for memory. `options` are the algorithm's, if known yet."""
+    is_flat = setup.layout == "flat"
+    streams = (learner.accounts or 1) * (1 if is_flat else len(setup.symbols))
+    outputs = setup.choices or (len(setup.symbols) if is_flat else 1)
+    # A convolution leaves about half as many numbers, each tied to 128 units.
+    layers = (setup.size, *[64] * (learner.encoder != "mlp"), *(learner.network or ()), outputs)
+    rollout = streams * options.get("n_steps", 0) * (setup.size // setup.window + outputs + 8)
+    float32s = {
+        # An actor and a critic, each with gradients, two moments and a best copy.
+        "network, window or ensemble": 10
+        * learner.ensemble
+        * sum(map(math.prod, pairwise(layers))),
+        "accounts or window": streams * (3 * setup.size + _STREAM_NUMBERS),
+        "accounts or options.n_steps": rollout,
+        "options.buffer_size": options.get("buffer_size", 0) * (2 * setup.size + outputs),
+        "accounts or options.batch_size": 2 * sum(layers) * _batch(options, streams),
+    }
+    remedy = f"Lower learner.{max(float32s, key=float32s.__getitem__)}."
+    check_fits("Learning", sum(float32s.values()) / 2, remedy, SettingsError)
+
+
+def _batch(options: dict[str, Any], streams: int) -> float:
+    """On-policy, a batch is never more than the rollout."""
+    most = math.inf if "buffer_size" in options else streams * options.get("n_steps", 0)
+    return min(options.get("batch_size") or math.inf, most)

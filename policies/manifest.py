@@ -1,8 +1,11 @@
 """What a policy file says about itself."""
 
-from typing import Any
+import glob
+from pathlib import PurePath
+from typing import Any, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from ..engine.bars import ReadOptions
 from ..engine.dates import DateText, span
@@ -10,6 +13,7 @@ from ..engine.settings import Settings
 from ..engine.setup import Setup
 
 FORMAT_VERSION = 2
+MAX_INPUTS = 2_000_000  # numbers in an observation, for one bar
 
 
 class Checkpoint(Settings):
@@ -49,3 +53,19 @@ class Manifest(Settings):
     inputs: tuple[str, ...]  # the actor's inputs in order, as they were when it was exported
     setup: Setup
     training: Training
+
+    @model_validator(mode="after")
+    def _is_safe_to_use(self) -> Self:
+        """It may be a stranger's, and the kernels check nothing."""
+        setup, read = self.setup, self.training.read
+        own = 1 + sum(feature.scope == "symbol" for feature in setup.features)
+        if own * (len(setup.symbols) if setup.layout == "flat" else 1) > MAX_INPUTS:
+            raise ValueError(f"an observation has over {MAX_INPUTS:,} numbers for a bar.")
+        if not setup.symbols or min(setup.calendar.seconds, setup.calendar.bars_per_day) <= 0:
+            raise ValueError("it lacks its symbols or its calendar.")
+        if setup.is_pair and len(setup.critical) != len(setup.action.arms.confidence):
+            raise ValueError("it lacks a critical statistic for each confidence.")
+        for place in {*read.columns, *read.fundamentals, setup.risk.turbulence_series or ""}:
+            if (path := PurePath(place)).anchor and glob.has_magic("".join(path.parts[1:2])):
+                raise ValueError(f"it would search the whole disk, for {place}.")
+        return self

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from ..engine.errors import BarstepError, PolicyError, SettingsError, suggest
 from ..engine.files import staged
+from ..engine.memory import check_fits
 from ..engine.replay import Act
 from ..engine.scratch import recover
 from ..engine.settings import validated
@@ -19,8 +19,9 @@ from ..engine.setup import Setup
 from .manifest import FORMAT_VERSION, Manifest, Training
 from .runtimes import RUNTIMES, disagreement
 
-MAX_MEMBER_BYTES = 2**30
+MAX_MEMBER_BYTES, MAX_MANIFEST_BYTES = 2**30, 2**26
 _MANIFEST = "manifest.json"
+_SMALLER = "Train a smaller network, on fewer features."
 _SAMPLES = ("observations.npy", "actions.npy")
 
 
@@ -68,27 +69,50 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _read_manifest(path, archive)
-            actor = _read(path, archive, member)
-            observations, actions = (_read_array(_read(path, archive, name)) for name in _SAMPLES)
+            actor = _read(path, archive, member, MAX_MEMBER_BYTES)
+            observations, actions = (
+                _read_array(_read(path, archive, name, MAX_MEMBER_BYTES)) for name in _SAMPLES
+            )
+        inputs = manifest.setup.size
     except PolicyError:
         raise
-    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # The readers of zip, JSON and arrays share no narrower base.
         raise _damaged(path, str(error)) from None
 
-    inputs = manifest.setup.size
     if observations.shape[1:] != (inputs,) or not len(observations):
         found = observations.shape
         raise _damaged(path, f"the manifest lists {inputs} inputs, but the samples are {found}")
     if list(manifest.inputs) != manifest.setup.inputs:
         raise _damaged(path, "its list of features or symbols was changed after export")
+    if actions.shape[:1] != observations.shape[:1] or actions.dtype.kind not in "fiu":
+        raise _damaged(path, "its samples lack their actions")
     try:
-        act = start(actor)
-        problem = disagreement(act, observations, actions)
-    except Exception as error:  # The runtimes' errors share no narrower base.
-        raise _damaged(path, f"{member} does not run: {str(error).splitlines()[0]}") from None
-    if problem:
+        act = _guarded(path, start(actor), manifest.setup)
+    except PolicyError as error:
+        raise PolicyError(f"{path}: {error}") from None
+    except Exception as error:  # Nor do the runtimes.
+        raise _damaged(path, f"{member} does not run: {error}") from None
+    if problem := disagreement(act, observations, actions):
         raise _damaged(path, f"{member} does not reproduce its samples: {problem}")
     return Policy(path, manifest.setup, manifest.training, runtime, act, manifest.format_version)
+
+
+def _guarded(path: Path, act: Act, setup: Setup) -> Act:
+    """The kernels trust an action's shape, and use a choice as an index."""
+    choices = setup.choices
+    outputs = len(setup.symbols) if setup.layout == "flat" and not choices else 1
+
+    def guarded(observations: np.ndarray) -> np.ndarray:
+        try:
+            actions = act(observations)
+            fits = actions.size == outputs * len(observations)
+        except Exception as error:
+            raise _damaged(path, f"its actor does not run: {error}") from None
+        if not fits or (choices and not 0 <= actions.min() <= actions.max() < choices):
+            raise _damaged(path, "its actor gives actions that its manifest does not describe")
+        return actions
+
+    return guarded
 
 
 def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:
@@ -97,7 +121,7 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:
             f"{path} is a Stable-Baselines3 checkpoint, not a policy file. "
             "Give the file that barstep train wrote, or make one with export_policy."
         )
-    values = json.loads(_read(path, archive, _MANIFEST))
+    values = json.loads(_read(path, archive, _MANIFEST, MAX_MANIFEST_BYTES))
     version = values.get("format_version") if isinstance(values, dict) else None
     if not isinstance(version, int):
         raise _damaged(path, "its manifest has no format version")
@@ -112,15 +136,19 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:
         raise _damaged(path, str(error)) from None
 
 
-def _read(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
+def _read(path: Path, archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     if name not in archive.namelist():
         raise _damaged(path, f"it has no {name}")
-    if (size := archive.getinfo(name).file_size) > MAX_MEMBER_BYTES:
+    if (size := (entry := archive.getinfo(name)).file_size) > most:
         raise PolicyError(
-            f"{path}: {name} unpacks to {size:,} bytes, over the limit of {MAX_MEMBER_BYTES:,}. "
-            "Train a smaller network."
+            f"{path}: {name} unpacks to {size:,} bytes, over the limit of {most:,}. {_SMALLER}"
         )
-    return archive.read(name)
+    check_fits(f"{path}: {name}", size / 8, _SMALLER, PolicyError)
+    # Only these two stop at the stated size, and only when it is asked for.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise _damaged(path, f"{name} is packed in another way than deflate")
+    with archive.open(entry) as member:
+        return member.read(size)
 
 
 def _read_array(data: bytes) -> np.ndarray:
@@ -128,6 +156,7 @@ def _read_array(data: bytes) -> np.ndarray:
 
 
 def _damaged(path: Path, cause: str) -> PolicyError:
+    cause = cause.partition("\n")[0][:500]
     return PolicyError(
         f"{path} is damaged or is not a policy file ({cause.rstrip('.')}). "
         "Copy it again, or train again."

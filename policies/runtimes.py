@@ -3,24 +3,52 @@
 import io
 import warnings
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from ..engine.errors import PolicyError
+from ..engine.memory import most_bytes
 from ..engine.replay import Act
 
 TOLERANCE = 1e-5
+_ONNX_LIMITS = {
+    "session.load_model_format": "ONNX",  # the one that was checked
+    "session.use_env_allocators": "1",
+    "optimization.constant_folding_max_output_size_in_bytes": str(2**20),
+}
 
 
 def _onnx(actor: bytes) -> Act:
     import onnxruntime
 
+    from .onnx_check import unsafe_part
+
+    if part := unsafe_part(actor):
+        raise PolicyError(f"The ONNX actor has {part}, which is not allowed. Export one without.")
+    _limit_onnx_memory()
     options = onnxruntime.SessionOptions()
+    for key, value in _ONNX_LIMITS.items():
+        options.add_session_config_entry(key, value)
     # A decision is too small to share, and one thread gives the same sums on every machine size.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    session: Any = onnxruntime.InferenceSession(actor, options, providers=["CPUExecutionProvider"])
+    session: Any = onnxruntime.InferenceSession(
+        actor, options, ["CPUExecutionProvider"], enable_fallback=False
+    )
     return lambda observations: session.run(["action"], {"observation": observations})[0]
+
+
+@cache
+def _limit_onnx_memory() -> None:
+    """A graph of a few bytes can ask for a tensor of any size."""
+    import onnxruntime as ort
+
+    arena = ort.OrtMemoryInfo(
+        "Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT
+    )
+    ort.create_and_register_allocator(arena, ort.OrtArenaCfg({"max_mem": int(most_bytes())}))
 
 
 def _torchscript(actor: bytes) -> Act:

@@ -12,6 +12,7 @@ from ..engine.bars.options import EDGAR
 from ..engine.dates import LATEST, DateText, length, span
 from ..engine.errors import SettingsError
 from ..engine.features import DEFAULT_FEATURES, FeatureRequest
+from ..engine.files import expanded
 from ..engine.fundamentals.ratios import RATIOS
 from ..engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
 from ..engine.tables.files import SUFFIXES, suffix
@@ -215,7 +216,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     def anchored(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(anchored, value))
-        return str(path.parent / Path(value).expanduser()) if isinstance(value, str) else value
+        return str(path.parent / expanded(value)) if isinstance(value, str) else value
 
     for key in values.keys() & {"data", "plugins"}:
         if key == "plugins" or not as_download(values[key]):

@@ -14,11 +14,18 @@ from .clean import BarRows, Columns
 from .panel import PRICES, Bars, Note
 
 MAX_CELLS = 50_000_000  # bars times symbols
+_FEW_NUMBERS = 100_000  # too few to be worth asking the system about
 
 
 def align(rows: Iterable[BarRows], seconds: int | None = None) -> Bars:
     """Join the parts into a panel on the union of their stamps, `seconds` apart if given."""
-    if not (parts := list(rows)):
+    parts, numbers = [], 0
+    for part in rows:  # Each file may fit, and all of them not.
+        parts.append(part)
+        numbers += len(part.times) * (1 + len(part.columns))
+        if numbers > _FEW_NUMBERS:
+            check_fits(f"The bars up to {part.source}", numbers)
+    if not parts:
         raise DataError("The data holds no bars. Give at least one close.")
     symbols = tuple(sorted({symbol for part in parts for symbol in part.symbols}))
     times, cells = _places(parts, symbols)

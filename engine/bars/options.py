@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 from pydantic import BeforeValidator, Field, field_validator
 
 from ..calendars import interval_seconds
+from ..files import expanded
 from ..settings import Names, Settings
 
 EDGAR = "edgar"
@@ -58,7 +59,7 @@ class ReadOptions(Settings):
         """With its relative paths starting at `folder`."""
 
         def anchor(path: str) -> str:
-            return path if path == EDGAR else str((folder / Path(path).expanduser()).absolute())
+            return path if path == EDGAR else str((folder / expanded(path)).absolute())
 
         keys = ("columns", "fundamentals")
         return self.changed(**{key: tuple(map(anchor, getattr(self, key))) for key in keys})

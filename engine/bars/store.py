@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from ..calendars import DAY
 from ..files import staged
 from ..tables.files import STORE_KEY, STORE_VERSION, opened, store_record
+from ..tables.sizes import check_parquet
 from .panel import PRICES, Bars
 
 FIELDS = (*PRICES, "volume")
@@ -46,6 +47,7 @@ def stored_record(path: Path) -> dict[str, Any]:
 
 def stored_frames(path: Path) -> dict[str, pd.DataFrame]:
     with opened(path) as file:
+        check_parquet(path, pq.ParquetFile(file))
         table = pd.read_parquet(file)
     table.index = pd.DatetimeIndex(table.pop("time")).as_unit("s").astype(np.int64).rename(None)
     groups = table.groupby(table.pop("symbol"))

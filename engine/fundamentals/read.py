@@ -12,7 +12,7 @@ import pandas as pd
 from ..bars.options import ReadOptions
 from ..errors import DataError
 from ..symbols import canonical
-from ..tables.files import opened, read_tables, suffix, unzipped
+from ..tables.files import opened, read_json, read_tables, suffix, unzipped
 from .alpha_vantage import alpha_vantage_facts
 from .edgar import edgar_facts
 from .facts import Fact
@@ -67,4 +67,4 @@ def _json(path: Path) -> Any:
     if suffix(path) != ".json":
         return None
     with opened(path) as file:
-        return json.load(file)
+        return read_json(path, file)

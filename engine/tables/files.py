@@ -5,6 +5,7 @@ import glob
 import gzip
 import io
 import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -15,18 +16,21 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import feather
 from python_calamine import CalamineError, CalamineWorkbook
 
 from ..errors import DataError, listed
-from ..memory import check_fits
+from ..files import expanded
 from .header import POSITIONAL, NoHeader
+from .sizes import check_feather, check_parquet, check_rows, check_workbook, read_whole
 from .table import Table, Vocabulary
 from .text import read_text
 
 _TEXT, _WORKBOOKS = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (*_TEXT, ".parquet", ".feather", ".json", ".zip", *_WORKBOOKS)
 STORE_KEY, STORE_VERSION = b"barstep", 1
-_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, csv.Error, zipfile.BadZipFile)
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, csv.Error, zipfile.BadZipFile)
+_DAMAGE += (zlib.error, lzma.LZMAError, CalamineError, pa.ArrowException)
 
 
 def suffix(path: PurePath) -> str:
@@ -40,11 +44,14 @@ def unzipped(path: PurePath) -> PurePath:
 
 def files_at(path: Path) -> list[Path]:
     """A file, or those of a folder or a glob."""
-    if (path := path.expanduser()).is_file():
-        return [path]
-    found = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    if files := sorted(file for file in found if file.is_file() and _is_data(file)):
-        return files
+    try:
+        if (path := expanded(path)).is_file():
+            return [path]
+        found = path.iterdir() if path.is_dir() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+        if files := sorted(file for file in map(Path, found) if _is_data(file) and file.is_file()):
+            return files
+    except OSError as error:
+        raise DataError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     if path.is_dir():
         raise DataError(
             f"{path} holds no {listed(SUFFIXES, 11)} files. Point to the folder that does."
@@ -65,7 +72,7 @@ def opened(path: Path) -> Iterator[Any]:
     except MemoryError:
         size = path.stat().st_size / 1e9
         raise DataError(f"{path} ({size:,.1f} GB) does not fit in memory. Split it.") from None
-    except (*_DAMAGE, CalamineError, pa.ArrowException) as error:
+    except _DAMAGE as error:
         cause = str(error).strip().rstrip(".")
         raise DataError(f"{path} cannot be read: {cause}. Repair it or save it again.") from None
 
@@ -78,16 +85,15 @@ def read_tables(path: Path, vocabulary: Vocabulary) -> Iterator[Table]:
         )
     with opened(path) as file:
         if suffix(path) != ".zip":
-            yield from _tables(str(path), unzipped(path), file, _unpacked_size(path), vocabulary)
+            yield from _tables(str(path), unzipped(path), file, path.stat().st_size, vocabulary)
             return
         with zipfile.ZipFile(file) as archive:
-            names = [
-                n for n in map(PurePath, archive.namelist()) if _is_data(n) and n == unzipped(n)
-            ]
+            entries = {PurePath(entry.filename): entry for entry in archive.infolist()}
+            names = [name for name in entries if _is_data(name) and name == unzipped(name)]
             if not (names := sorted(name for name in names if suffix(name) != ".zip")):
                 raise DataError(f"{path} holds no table. Give an archive of CSV files.")
             for name in names:
-                with archive.open(entry := archive.getinfo(name.as_posix())) as member:
+                with archive.open(entry := entries[name]) as member:
                     yield from _tables(f"{path}/{name}", name, member, entry.file_size, vocabulary)
 
 
@@ -105,7 +111,10 @@ def store_record(source: object, file: pq.ParquetFile) -> dict[str, Any] | None:
     """What barstep noted in a Parquet file that it wrote."""
     if not (text := (file.schema_arrow.metadata or {}).get(STORE_KEY)):
         return None
-    if (version := (record := json.loads(text))["format_version"]) > STORE_VERSION:
+    record = json.loads(text)
+    if not isinstance(record, dict) or not isinstance(version := record.get("format_version"), int):
+        raise DataError(f"{source} has a damaged format version. Import or fetch it again.")
+    if version > STORE_VERSION:
         raise DataError(
             f"{source} has format version {version}, but this barstep reads up to "
             f"{STORE_VERSION}. Upgrade barstep."
@@ -117,13 +126,8 @@ def _is_data(path: PurePath) -> bool:
     return suffix(path) in SUFFIXES and not path.name.startswith((".", "~"))
 
 
-def _unpacked_size(path: Path) -> int:
-    size = path.stat().st_size
-    if path == unzipped(path) or size < 4:
-        return size
-    with path.open("rb") as file:  # gzip ends with the size, less any multiple of 4 GiB.
-        file.seek(-4, io.SEEK_END)
-        return min(max(size, int.from_bytes(file.read(), "little")), 30 * size)
+def read_json(source: object, file: IO[bytes]) -> Any:
+    return json.load(read_whole(source, file, growth=4))
 
 
 def _tables(
@@ -133,22 +137,29 @@ def _tables(
     if kind in _TEXT:
         yield Table(source, read_text(source, file, size, vocabulary), name.stem)
     elif kind in _WORKBOOKS:
-        yield from _sheets(source, name.stem, file, vocabulary)
+        yield from _sheets(source, name.stem, read_whole(source, file), vocabulary)
     elif kind == ".json":
-        check_fits(source, size / 2)
-        yield from_frame(source, _json_rows(source, json.load(file)), name.stem, vocabulary)
+        yield from_frame(source, _json_rows(source, read_json(source, file)), name.stem, vocabulary)
     elif kind == ".feather":
-        check_fits(source, size / 8)
-        yield from_frame(source, pd.read_feather(file), name.stem, vocabulary)
+        check_feather(source, file := read_whole(source, file))
+        yield from_frame(source, _as_frame(feather.read_table(file)), name.stem, vocabulary)
     else:
         store_record(source, parquet := pq.ParquetFile(file))
-        rows = parquet.metadata.num_rows
-        check_fits(f"{source}, with {rows:,} rows,", rows * parquet.metadata.num_columns)
-        yield from_frame(source, parquet.read().to_pandas(), name.stem, vocabulary)
+        check_parquet(source, parquet)
+        yield from_frame(source, _as_frame(parquet.read()), name.stem, vocabulary)
+
+
+def _as_frame(table: pa.Table) -> pd.DataFrame:
+    table.validate(full=True)  # Damaged offsets would otherwise be followed, out of bounds.
+    try:
+        return table.to_pandas()
+    except (KeyError, TypeError, AttributeError, IndexError, SyntaxError) as error:
+        raise ValueError(f"its pandas metadata is damaged ({error!r})") from None
 
 
 def _json_rows(source: str, rows: Any) -> pd.DataFrame:
     if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+        check_rows(source, len(rows), len(set().union(*rows)))
         return pd.DataFrame(rows)
     if isinstance(rows, list) and all(isinstance(r, list) and len(r) in (6, 12) for r in rows):
         return pd.DataFrame([row[:6] for row in rows], columns=list(POSITIONAL))
@@ -160,16 +171,13 @@ def _json_rows(source: str, rows: Any) -> pd.DataFrame:
 
 def _sheets(source: str, name: str, file: IO[bytes], vocabulary: Vocabulary) -> list[Table]:
     """Each sheet as the text that it would be saved as. Those that hold no table are left out."""
-    workbook, tables, refusals = (
-        CalamineWorkbook.from_filelike(file),
-        [],
-        [],
-    )
+    check_workbook(source, file)
+    workbook, tables, refusals = CalamineWorkbook.from_filelike(file), [], []
     for sheet in workbook.sheet_names:
         text, place = io.StringIO(), f"{source}, sheet {sheet}"
-        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        cells = workbook.get_sheet_by_name(sheet, load_merged_cells=False)
+        check_rows(place, cells.total_height + 1, cells.total_width + 1)
+        rows = cells.to_python(skip_empty_area=False)
         csv.writer(text, "excel-tab").writerows(map(_written, row) for row in rows)
         data = io.BytesIO(text.getvalue().encode("utf-8-sig"))
         try:
@@ -177,7 +185,7 @@ def _sheets(source: str, name: str, file: IO[bytes], vocabulary: Vocabulary) -> 
         except NoHeader as refusal:
             refusals.append(refusal)
     if not tables:
-        raise refusals[0]
+        raise refusals[0] if refusals else NoHeader(f"{source} has no sheet. Save it again.")
     return tables if len(tables) > 1 else [Table(source, tables[0].frame, name)]
 
 

@@ -10,8 +10,8 @@ import charset_normalizer
 import pandas as pd
 
 from ..errors import DataError
-from ..memory import check_fits
 from .header import Header, cells, find_header
+from .sizes import check_rows, check_text
 from .table import BLANKS, Vocabulary
 
 _HEAD_BYTES, _HEAD_LINES = 2**20, 60
@@ -21,7 +21,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_text(source: str, file: IO[bytes], size: int, vocabulary: Vocabulary) -> pd.DataFrame:
-    """`size` is in bytes, unpacked."""
+    """`size` is in bytes, and may fall short for a packed file."""
     head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES)
     head = head[: len(head) // 2 * 2] if len(head) > _HEAD_BYTES else head
     found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
@@ -31,7 +31,8 @@ def read_text(source: str, file: IO[bytes], size: int, vocabulary: Vocabulary) -
     header = find_header(source, lines := list(islice(text, _HEAD_LINES)), vocabulary)
     if size > len(head):
         rows = (len(lines) + sum(1 for _ in text)) * size / len(head)
-        check_fits(f"{source}, with about {rows:,.0f} rows,", rows * len(header.names))
+        check_rows(source, rows, len(header.names))
+    check_text(source, file, len(header.names))
 
     meanings = vocabulary.meanings([n[0] if isinstance(n, tuple) else n for n in header.names])
     types = _column_types(header, meanings, lines[header.lines :])

@@ -1,5 +1,4 @@
 import io
-import json
 import zipfile
 
 import numpy as np
@@ -11,30 +10,9 @@ from barstep.engine.errors import PolicyError
 from barstep.policies import policy_file
 from barstep.workflows import load_policy
 from support import ROOT
+from support.tampering import in_manifest, rewritten, saved
 
 PROBE = np.eye(4, dtype=np.float32)
-
-
-def rewritten(policy, folder, name, change):
-    with zipfile.ZipFile(policy.path) as old, zipfile.ZipFile(folder / "p.zip", "w") as new:
-        for member in old.namelist():
-            data = change(old.read(member)) if member == name else old.read(member)
-            if data is not None:
-                new.writestr(member, data)
-    return folder / "p.zip"
-
-
-def in_manifest(change):
-    def edit(data):
-        change(manifest := json.loads(data))
-        return json.dumps(manifest)
-
-    return "manifest.json", edit
-
-
-def saved(array):
-    np.save(file := io.BytesIO(), array)
-    return file.getvalue()
 
 
 DAMAGE = {
