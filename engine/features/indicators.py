@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from ta import momentum, others, trend, volatility, volume
 
@@ -33,6 +34,30 @@ _RUNNING_TOTALS: dict[str, Callable[[pd.Series, int], pd.Series]] = {
     "negative_volume_index": pd.Series.pct_change,
     "cumulative_return": lambda percent, window: 100 * (percent + 100).pct_change(window),
 }
+# ta loops over these in Python. TA-Lib's function of this name gives the same values.
+COMPILED = {
+    "adx": "ADX",
+    "adx_neg": "MINUS_DI",
+    "adx_pos": "PLUS_DI",
+    "average_true_range": "ATR",
+    "cci": "CCI",
+    "negative_volume_index": "NVI",
+    "wma_indicator": "WMA",
+}
+_CCI_CONSTANT = 0.015  # fixed in TA-Lib
+
+
+def _compiled(name: str) -> Callable[..., pd.Series]:
+    def indicator(
+        window: int | None = None, constant: float = _CCI_CONSTANT, **inputs: pd.Series
+    ) -> pd.Series:
+        import talib
+
+        columns = [values.to_numpy() for values in inputs.values()]
+        values = getattr(talib, name)(*columns, *[window] if window else [])
+        return pd.Series(values * (_CCI_CONSTANT / constant))
+
+    return indicator
 
 
 def _wrap(name: str, indicator: Callable[..., pd.Series]) -> Definition:
@@ -40,15 +65,20 @@ def _wrap(name: str, indicator: Callable[..., pd.Series]) -> Definition:
     needs = tuple(column for column in _INPUTS if column in signature)
     defaults = {k: v for k, v in signature.items() if k not in (*_INPUTS, *_WITHHELD)}
     change = _RUNNING_TOTALS.get(name)
+    quick = _compiled(COMPILED[name]) if name in COMPILED else indicator
 
     def compute(bars: pd.DataFrame, **parameters: Any) -> pd.Series:
         # ta's loops index by position, and one NaN would spoil its running averages for good.
-        inputs = {column: pd.Series(bars[column].to_numpy()) for column in needs}
-        inputs = {k: v.fillna(0.0) if k == "volume" else v for k, v in inputs.items()}
+        close = bars["close"].to_numpy()
+        inputs = {}
+        for column in needs:
+            values, stand_in = bars[column].to_numpy(), 0.0 if column == "volume" else close
+            inputs[column] = pd.Series(np.where(np.isnan(values), stand_in, values), copy=False)
         if change is None:
-            return indicator(**inputs, **parameters)
+            # TA-Lib takes no window of one bar.
+            return (indicator if parameters.get("window") == 1 else quick)(**inputs, **parameters)
         window = parameters.pop("window")
-        return change(indicator(**inputs, **parameters), window)
+        return change(quick(**inputs, **parameters), window)
 
     return Definition(compute, "symbol", defaults | ({"window": 20} if change else {}), needs)
 

@@ -60,6 +60,42 @@ def test_visual_ichimoku_hides_the_rows_it_fills_from_the_whole_series():
     np.testing.assert_array_equal(raw_values([feature], BARS.cut(range(400)))[0], full[:400])
 
 
+@pytest.mark.parametrize("scale", [1, 1e-9])
+@pytest.mark.parametrize(
+    "name, module, columns, parameters",
+    [
+        ("adx", ta.trend, "high low close", {"window": 10}),
+        ("adx", ta.trend, "high low close", {"window": 1}),
+        ("adx_pos", ta.trend, "high low close", {}),
+        ("adx_neg", ta.trend, "high low close", {}),
+        ("cci", ta.trend, "high low close", {"window": 70, "constant": 0.02}),
+        ("wma_indicator", ta.trend, "close", {}),
+        ("average_true_range", ta.volatility, "high low close", {}),
+        ("negative_volume_index", ta.volume, "close volume", {}),
+    ],
+)
+def test_compiled_indicators_equal_ta(name, module, columns, parameters, scale):
+    own = FRAME[FRAME.symbol == "A"].reset_index(drop=True)
+    own[PRICES] *= scale
+    feature, values = computed({"name": name, **parameters}, read_bars(own))
+    expected = getattr(module, name)(*(own[column] for column in columns.split()), **parameters)
+    if name == "negative_volume_index":
+        expected = expected.pct_change(20)
+    rows = slice(feature.warm_up, None)
+    np.testing.assert_allclose(values[rows, 0], expected[rows], atol=1e-6 * expected.std())
+
+
+@pytest.mark.parametrize("name", ["adx", "atr", "cci", "mfi"])
+def test_a_bar_with_only_a_close_spoils_no_indicator(name):
+    own = smooth_market(900, "A").reset_index(drop=True)
+    holed, flat = own.copy(), own.copy()
+    holed.loc[500, ["open", "high", "low"]] = NAN
+    flat.loc[500, ["open", "high", "low"]] = own.close[500]
+    values = computed(name, read_bars(holed))[1]
+    assert np.isfinite(values[500:]).all()
+    np.testing.assert_array_equal(values, computed(name, read_bars(flat))[1])
+
+
 def test_indicators_equal_ta_on_a_symbols_own_bars():
     own = FRAME[FRAME.symbol == "B"].reset_index()
     for request, expected in [
