@@ -8,7 +8,7 @@ from .calendars import DAY
 from .errors import DataError
 from .settings import Risk
 
-_CHUNK_CELLS = 1_000_000
+_CHUNK_CELLS, _LEAST_CHUNK = 250_000, 128
 _LEAST_PRESENT = 0.8  # of the window; a symbol back from a long gap has no usable variance
 
 
@@ -39,14 +39,14 @@ def mahalanobis(bars: Bars, window: int, first: int = 0) -> np.ndarray:
     it. A symbol counts once it has a bar now and a full window behind it.
     """
     count, symbols = bars.present.shape
-    returns = np.full((count, symbols), np.nan)
-    returns[1:] = bars.last_close[1:] / bars.last_close[:-1] - 1
     distance = np.full(count, np.nan)
-    step = max(_CHUNK_CELLS // symbols**2, 16)
+    step = max(_CHUNK_CELLS // symbols**2, _LEAST_CHUNK)
     for start in range(window + 1, count, step):
         rows = slice(start - window, min(start + step, count))
         if rows.stop > first:
-            distance[start : rows.stop] = _distances(returns[rows], bars.present[rows], window)
+            close = bars.last_close[rows.start - 1 : rows.stop]
+            returns = close[1:] / close[:-1] - 1
+            distance[start : rows.stop] = _distances(returns, bars.present[rows], window)
     return distance
 
 
@@ -65,28 +65,63 @@ def _distances(returns: np.ndarray, present: np.ndarray, window: int) -> np.ndar
         & (trailing_sum(present) >= _LEAST_PRESENT * window)
         & (trailing_sum(returns != 0) > 1)
     )
-    mean = trailing_sum(returns) / window
-
-    entering, leaving = returns[window:-1], returns[: len(counted) - 1]
-    products = np.empty((len(counted), *returns.shape[1:] * 2))
-    products[0] = returns[:window].T @ returns[:window]
-    np.subtract(_outer(entering), _outer(leaving), out=products[1:])
-    covariance = np.cumsum(products, axis=0, out=products)
-    covariance -= _outer(mean * np.sqrt(window))
+    size, mean = counted.sum(axis=1), trailing_sum(returns) / window
+    variance = trailing_sum(returns**2) - window * mean**2  # a sum, not yet divided
+    counted &= variance > 1e-14
+    weight = counted / np.sqrt(np.where(counted, variance, 1.0))
+    surprise = (returns[window:] - mean) * weight
 
     # A window cannot pin down the correlations of nearly as many symbols as it has bars.
-    size = counted.sum(axis=1)
-    trust = np.where(size > window / 2, 0.5, 1 - 1e-9)
-    variance = np.einsum("tii->ti", covariance).copy()
-    counted &= variance > 1e-14
-    covariance *= _outer(counted * np.sqrt(trust[:, None]))
-    np.einsum("tii->ti", covariance)[:] = np.where(counted, variance, 1.0)
-
-    surprise = (returns[window:] - mean) * counted
-    squared = (surprise * np.linalg.solve(covariance, surprise[..., None])[..., 0]).sum(axis=1)
-    squared *= window - 1  # `covariance` holds sums, not yet divided
+    crowded, squared = size > window / 2, np.zeros(len(size))
+    for rows, solve in ((crowded, _with_half_correlations), (~crowded, _with_correlations)):
+        if (own := counted[rows].any(axis=0)).any():
+            parts = (values[:, own] for values in (returns, mean, weight, surprise * rows[:, None]))
+            squared[rows] = solve(*parts)[rows]
+    squared *= window - 1
     return np.where(size > 0, np.sqrt(np.abs(squared) / np.maximum(size, 1)), np.nan)
 
 
+def _with_correlations(
+    returns: np.ndarray, mean: np.ndarray, weight: np.ndarray, surprise: np.ndarray
+) -> np.ndarray:
+    """Each surprise's square under its window's correlations. `weight` is one over the spread."""
+    window = len(returns) - len(mean)
+    entering, leaving = returns[window:-1], returns[: len(mean) - 1]
+    products = np.empty((len(mean), *returns.shape[1:] * 2))
+    products[0] = returns[:window].T @ returns[:window]
+    products[1:] = np.stack([entering, leaving], axis=2) @ np.stack([entering, -leaving], axis=1)
+    correlation = np.cumsum(products, axis=0, out=products)
+    correlation -= _outer(mean * np.sqrt(window))
+    correlation *= _outer(weight * np.sqrt(1 - 1e-9))  # Two symbols may move as one.
+    np.einsum("tii->ti", correlation)[:] = 1.0
+    return (surprise * np.linalg.solve(correlation, surprise[..., None])[..., 0]).sum(axis=1)
+
+
+def _with_half_correlations(
+    returns: np.ndarray, mean: np.ndarray, weight: np.ndarray, surprise: np.ndarray
+) -> np.ndarray:
+    """The same with the correlations halved, by conjugate gradients.
+
+    Halving makes those converge in a few steps. They never form a matrix of all the symbols, so
+    the work grows with their number and not with its cube.
+    """
+    window = len(returns) - len(mean)
+    age = np.arange(len(returns)) - np.arange(len(mean))[:, None]
+    in_window = (age >= 0) & (age < window)
+    residual, direction, squared = surprise.copy(), surprise, np.zeros(len(mean))
+    left = np.vecdot(residual, residual)
+    enough = 1e-15 * left
+    while (going := left > enough).any():
+        scaled = direction * weight
+        moves = (scaled @ returns.T - np.vecdot(scaled, mean)[:, None]) * in_window
+        image = 0.5 * (direction + weight * (moves @ returns))
+        step = going * left / np.where(going, np.vecdot(direction, image), 1.0)
+        squared += step * left
+        residual -= step[:, None] * image
+        before, left = left, np.vecdot(residual, residual)
+        direction = residual + (going * left / np.where(going, before, 1.0))[:, None] * direction
+    return squared
+
+
 def _outer(rows: np.ndarray) -> np.ndarray:
-    return rows[:, :, None] * rows[:, None, :]
+    return np.einsum("ti,tj->tij", rows, rows)

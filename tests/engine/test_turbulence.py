@@ -13,6 +13,7 @@ from support import fitted_tape, smooth_market
 @pytest.mark.parametrize("chunk", [1, 1_000_000])
 def test_the_distance_matches_scipy_over_the_symbols_with_a_full_window(monkeypatch, chunk):
     monkeypatch.setattr(turbulence, "_CHUNK_CELLS", chunk)
+    monkeypatch.setattr(turbulence, "_LEAST_CHUNK", 16)
     frame = smooth_market(150)
     bars = read_bars(frame[(frame.symbol != "D") | (frame.time >= "2020-03-02")])
     returns = pd.DataFrame(bars.columns["close"]).pct_change()
@@ -23,6 +24,22 @@ def test_the_distance_matches_scipy_over_the_symbols_with_a_full_window(monkeypa
         now = returns.loc[row, window.columns]
         expected = distance.mahalanobis(now, window.mean(), np.linalg.inv(window.cov()))
         assert measured[row] == pytest.approx(expected / np.sqrt(len(now)), rel=1e-6)
+
+
+def test_correlations_are_halved_once_symbols_outnumber_half_the_window():
+    frame = smooth_market(200, [f"S{number:02}" for number in range(50)])
+    bars = read_bars(frame[(frame.symbol < "S12") | (frame.time >= "2020-03-02")])
+    returns = pd.DataFrame(bars.columns["close"]).pct_change()
+    measured, sizes = turbulence.mahalanobis(bars, 40), set()
+    for row in range(41, 200):
+        window = returns.iloc[row - 40 : row].dropna(axis=1)
+        now, covariance = returns.loc[row, window.columns], window.cov().to_numpy()
+        if len(now) > 20:
+            covariance = (covariance + np.diag(np.diag(covariance))) / 2
+        expected = distance.mahalanobis(now, window.mean(), np.linalg.inv(covariance))
+        assert measured[row] == pytest.approx(expected / np.sqrt(len(now)), rel=1e-7)
+        sizes.add(len(now))
+    assert sizes == {12, 50}
 
 
 def test_twins_flat_symbols_and_crowds_stay_finite():
