@@ -150,8 +150,8 @@ def _quotes(setup: Setup, bars: Bars) -> Quotes:
     lot_size, min_notional = order_rules(setup.account, bars.symbols)
     return Quotes(
         fill_price=np.where(np.isnan(open_), close, open_),
-        close=np.nan_to_num(bars.last_close),
-        volume=np.nan_to_num(bars.columns.get("volume", np.zeros_like(close))),
+        close=np.fmax(bars.last_close, 0.0),
+        volume=np.fmax(bars.columns.get("volume", np.zeros_like(close)), 0.0),
         shares_per_unit=bars.carried(bars.shares_per_unit, before_listing=1.0),
         idle_days=np.where(bars.latest_row >= 0, days[:, None] - days[bars.latest_row], 0.0),
         days=days,

@@ -8,7 +8,7 @@ from ..engine.errors import BarstepError
 from ..engine.features import feature_names, register_feature
 from ..engine.reports.run import Run, read_run
 from ..policies.policy_file import Policy, load_policy
-from .backtesting import backtest
+from .backtesting import backtest, replay
 from .data import fetch_data, import_data, read_ratios, scan_pairs, show_data
 from .demonstration import demo
 from .environments import export_policy, make_env, make_vec_env
@@ -44,6 +44,7 @@ __all__ = [
     "read_ratios",
     "read_run",
     "register_feature",
+    "replay",
     "report",
     "scan_pairs",
     "show_data",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..engine.bars import Bars, BarSource, ReadOptions
 from ..engine.bars.checks import checked
@@ -14,6 +15,7 @@ from ..engine.reports.benchmark import ReportSettings
 from ..engine.settings import Account, Costs, Names, Risk, Settings, validated
 from ..engine.setup import Setup
 from ..engine.tape import Tape, check_order_rules
+from ..engine.targets import from_row, target_table
 from ..engine.turbulence import measure_turbulence
 from ..policies.policy_file import Policy
 from .engines import Trader
@@ -65,8 +67,12 @@ def plan_policy(
     start: DateLike | None,
     end: DateLike | None,
     overrides: Overrides | None,
+    monitors: bool = True,
 ) -> BacktestPlan:
-    """By default the run starts on the first bar after the training dates."""
+    """By default the run starts on the first bar after the training dates.
+
+    Unless it `monitors`, turbulence is measured only for a control that needs it.
+    """
     settings = policy_settings(policy, overrides)
     setup = policy.setup.changed(**settings.trading)
     if settings.symbols:
@@ -80,34 +86,47 @@ def plan_policy(
             "so nothing unseen is left. Give later bars, or --start for an in-sample run."
         )
     _check_rows(bars, first, start)
-    tape = Tape.prepare(setup, bars, first)
+    tape = Tape.prepare(setup, bars, first if monitors or setup.risk.turbulence else len(bars))
     _check_warm(tape, None if start is None else first)
     rows = range(max(first, tape.first_row), len(bars))
     notes = _notes(policy, bars, rows) + checked(bars, settings.read, rows.start - setup.history)
     return BacktestPlan(policy, tape, rows, settings, notes, offered)
 
 
-def plan_baseline(
-    name: str,
+def plan_weights(
+    weights: str | pd.DataFrame,
     data: BarSource,
     start: DateLike | None,
     end: DateLike | None,
     overrides: Overrides | None,
+    monitors: bool = True,
 ) -> BacktestPlan:
-    """The bars before `start` stand in for a training period, to set the turbulence levels."""
+    """For a baseline by name, or a user's targets.
+
+    The bars before `start` stand in for a training period, to set the turbulence levels.
+    """
     settings = validated(BacktestSettings, overridden({}, overrides), "--set")
     offered = read_bars(data, settings.read)
     bars = _chosen(offered, settings, end, known=())
-    first = bars.rows(start).start
-    if start is None and name == "min-variance":
-        first = min(LEAST_RETURNS, len(bars) - 2)
+    if isinstance(weights, str):
+        first = min(LEAST_RETURNS, len(bars) - 2) if weights == "min-variance" else 0
+    else:
+        table = target_table(weights, offered, bars, settings.account, settings.risk)
+        first = int(np.isnan(table).all(axis=1).argmin())
+    first = first if start is None else bars.rows(start).start
     _check_rows(bars, first, start)
-    turbulence = measure_turbulence(bars, settings.risk, 0 if settings.risk.turbulence else first)
+    measured_from = 0 if settings.risk.turbulence else first if monitors else len(bars)
+    turbulence = measure_turbulence(bars, settings.risk, measured_from)
     setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
     setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
     tape, rows = Tape.assemble(setup, bars, [], turbulence), range(first, len(bars))
     notes = checked(bars, settings.read, first - setup.history)
-    return BacktestPlan(baseline_weights(name, tape, rows), tape, rows, settings, notes, offered)
+    trader = (
+        baseline_weights(weights, tape, rows)
+        if isinstance(weights, str)
+        else from_row(table, first)
+    )
+    return BacktestPlan(trader, tape, rows, settings, notes, offered)
 
 
 def _chosen(

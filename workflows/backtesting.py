@@ -1,6 +1,6 @@
 """`barstep backtest`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..brokers.venues.access import Access
 from ..engine.bars import Bars, BarSource
@@ -24,7 +25,7 @@ from ..engine.reports.assemble import assemble_run
 from ..engine.reports.benchmark import make_benchmark
 from ..engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ..policies.policy_file import Policy, load_policy
-from .backtest_plan import BacktestPlan, plan_baseline, plan_policy, with_risk
+from .backtest_plan import BacktestPlan, plan_policy, plan_weights, with_risk
 from .engines import ENGINES, run_replay
 from .market_data import extras_of, with_sources_of
 from .overrides import Overrides, merged, overridden
@@ -32,7 +33,7 @@ from .schedule import Schedule
 
 
 def backtest(
-    policy: Policy | str | PathLike,
+    policy: Policy | str | PathLike | pd.DataFrame,
     data: BarSource,
     out: str | PathLike | None = None,
     *,
@@ -48,7 +49,9 @@ def backtest(
     force: bool = False,
     progress: Progress = silent,
 ) -> Run:
-    """Backtest a policy, or a baseline by name; with `out`, write the run folder and its report.
+    """Backtest a policy, a baseline by name, or a frame of target weights as for `replay`.
+
+    With `out`, it writes the run folder and its report.
 
     The run starts in cash at the close of `start`, by default the first bar after the training
     dates, and ends holding its positions at the close of `end`. Each decision fills at the next
@@ -60,8 +63,7 @@ def backtest(
     """
     if engine not in ENGINES:
         raise SettingsError(f"Unknown engine '{engine}'. {suggest(engine, ENGINES)}")
-    if start is not None and end is not None and span(start)[0] > span(end)[1]:
-        raise SettingsError(f"The start ({start}) is after the end ({end}). Swap them.")
+    _check_dates(start, end)
     if out is not None:
         check_output(Path(out), force, RUN_FILES)
     for plugin in plugins:
@@ -69,11 +71,7 @@ def backtest(
     progress("Preparing", 0.0)
     changes = overridden({}, overrides)
     access = changes.pop("access", {}) if venue else {}
-    if isinstance(policy, str) and policy in BASELINES:
-        name, planner = policy, partial(plan_baseline, policy)
-    else:
-        loaded = _load(policy, runtime)
-        name, planner = loaded.path.stem, partial(plan_policy, loaded)
+    name, planner = _planner(policy, runtime)
     plan = planner(data, start, end, changes)
     schedule = _schedule(plan, swaps, engine, runtime, changes) if swaps else None
     if venue:
@@ -112,6 +110,50 @@ def backtest(
     if out is not None:
         _write(run, Path(out), report, progress)
     return run
+
+
+def replay(
+    policy: Policy | str | PathLike | pd.DataFrame,
+    data: BarSource,
+    *,
+    start: DateLike | None = None,
+    end: DateLike | None = None,
+    overrides: Overrides | None = None,
+) -> pd.DataFrame:
+    """Only the `equity` and `cash` of a `backtest`, in milliseconds: for sweeps over many runs.
+
+    A frame holds target weights, as fractions of equity: a column for each symbol, and a row for
+    each bar on whose close they are decided. NaN, or no row, leaves a holding as it is. For a
+    policy, a third column marks the bars that are `in_sample`.
+
+        bars = read_bars("prices/")
+        final = [replay(weights, bars)["equity"].iloc[-1] for weights in candidates]
+    """
+    _check_dates(start, end)
+    plan = _planner(policy, "onnx")[1](data, start, end, overrides, monitors=False)
+    history = run_replay(plan.trader, plan.tape, plan.rows, silent)
+    times = plan.tape.bars.times[plan.rows.start :]
+    columns = {"equity": history.equity, "cash": history.cash}
+    if isinstance(plan.trader, Policy):
+        columns["in_sample"] = plan.trader.training.covers(times)
+    return pd.DataFrame(columns, pd.DatetimeIndex(times, name="time"))
+
+
+def _check_dates(start: DateLike | None, end: DateLike | None) -> None:
+    if start is not None and end is not None and span(start)[0] > span(end)[1]:
+        raise SettingsError(f"The start ({start}) is after the end ({end}). Swap them.")
+
+
+def _planner(
+    policy: Policy | str | PathLike | pd.DataFrame, runtime: str
+) -> tuple[str, Callable[..., BacktestPlan]]:
+    """The run's name, and what plans it."""
+    if isinstance(policy, pd.DataFrame):
+        return "target weights", partial(plan_weights, policy)
+    if isinstance(policy, str) and policy in BASELINES:
+        return policy, partial(plan_weights, policy)
+    loaded = _load(policy, runtime)
+    return loaded.path.stem, partial(plan_policy, loaded)
 
 
 def _load(policy: Policy | str | PathLike, runtime: str) -> Policy:

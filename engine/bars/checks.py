@@ -59,6 +59,8 @@ def _jumps(bars: Bars, options: ReadOptions) -> Iterator[Note]:
 def _gaps(bars: Bars) -> Iterator[Note]:
     """Within each symbol's life: bars that others have, and those that all of them lack."""
     skipped = np.r_[0, np.cumsum(_lacked_by_all(bars) + 1)]
+    if bars.is_complete and skipped[-1] < len(bars):
+        return
     counts, longest = {}, (0, "", 0, 0)
     for column, symbol in enumerate(bars.symbols):
         rows = np.flatnonzero(bars.present[:, column])
@@ -93,8 +95,9 @@ def _lacked_by_all(bars: Bars) -> np.ndarray:
 
 def _stale_runs(bars: Bars) -> Iterator[Note]:
     least, runs = _STALE_INTRADAY_BARS if bars.calendar.intraday else _STALE_DAYS, []
-    for column, symbol in enumerate(bars.symbols):
-        rows = np.flatnonzero(bars.present[:, column])
+    repeats = (bars.last_close[1:] == bars.last_close[:-1]).sum(axis=0)
+    for column in np.flatnonzero(repeats >= least).tolist():
+        symbol, rows = bars.symbols[column], np.flatnonzero(bars.present[:, column])
         starts = np.flatnonzero(np.diff(bars.columns["close"][rows, column], prepend=0, append=0))
         if (lengths := np.diff(starts)).max(initial=0) > least:
             since = bars.stamp(rows.item(starts.item(lengths.argmax())))

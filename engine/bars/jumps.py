@@ -25,8 +25,9 @@ class Jump(NamedTuple):
 
 
 def find_jumps(bars: Bars) -> list[Jump]:
-    jumps = []
-    for column in range(len(bars.symbols)):
+    jumps, growth = [], bars.last_close[1:] / bars.last_close[:-1]
+    has_large_move = ((growth > _LEAST_MOVE) | (growth < 1 / _LEAST_MOVE)).any(axis=0)
+    for column in np.flatnonzero(has_large_move).tolist():
         rows = np.flatnonzero(bars.present[:, column])
         close = bars.columns["close"][rows, column]
         moves = np.abs(np.diff(np.log(close), prepend=np.log(close[:1])))

@@ -59,6 +59,11 @@ class Bars:
         return ~np.isnan(self.columns["close"])
 
     @cached_property
+    def is_complete(self) -> bool:
+        """Whether every symbol has every bar, which makes much of the work on a panel trivial."""
+        return bool(self.present.all())
+
+    @cached_property
     def latest_row(self) -> np.ndarray:
         """The row of each symbol's latest bar so far; -1 before its first."""
         rows = np.arange(len(self))[:, None]
@@ -110,10 +115,16 @@ class Bars:
 
     def warm(self, warm_up: int) -> np.ndarray:
         """Where a symbol's latest bar has at least `warm_up` of its own before it."""
-        return np.cumsum(self.present, axis=0) > warm_up
+        return self._bars_so_far > warm_up
+
+    @cached_property
+    def _bars_so_far(self) -> np.ndarray:
+        return np.cumsum(self.present, axis=0, dtype=np.int32)
 
     def carried(self, values: np.ndarray, before_listing: float = np.nan) -> np.ndarray:
         """`values` with each symbol's latest bar carried through its gaps, never backwards."""
+        if self.is_complete:
+            return values.copy()
         latest = np.take_along_axis(values, np.maximum(self.latest_row, 0), axis=0)
         return np.where(self.latest_row >= 0, latest, before_listing)
 
@@ -148,6 +159,8 @@ class Bars:
 
     def cut(self, rows: range) -> Self:
         """Only these consecutive rows."""
+        if rows == range(len(self)):
+            return self  # It keeps what has been worked out about it.
         return self._take(slice(rows.start, rows.stop), slice(None))
 
     def keep(self, rows: np.ndarray) -> Self:

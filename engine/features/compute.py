@@ -84,9 +84,14 @@ def raw_values(features: Sequence[Feature], bars: Bars) -> list[np.ndarray]:
 
 def _evaluate_together(pairs: list[tuple[Feature, np.ndarray]], bars: Bars) -> None:
     """All symbols in one call, with each one's own bars packed at the top of its column."""
-    packed = np.arange(len(bars)) < bars.present.sum(axis=0)[:, None]
-    frames = {}
-    for name in {"close"}.union(*(feature.columns for feature, _ in pairs)):
+    names = {"close"}.union(*(feature.columns for feature, _ in pairs))
+    if bars.is_complete:
+        frames = {name: pd.DataFrame(bars.columns[name], copy=False) for name in names}
+        for feature, out in pairs:
+            out[:] = definition_of(feature).evaluate(feature, frames)
+        return
+    packed, frames = np.arange(len(bars)) < bars.present.sum(axis=0)[:, None], {}
+    for name in names:
         columns = np.full(packed.shape, np.nan)
         columns[packed] = bars.columns[name].T[bars.present.T]
         frames[name] = pd.DataFrame(columns.T, copy=False)
@@ -119,4 +124,5 @@ def unfamiliar(feature: Feature, values: np.ndarray) -> np.ndarray:
 
 def scaled(feature: Feature, values: np.ndarray) -> np.ndarray:
     """Standardised and clipped. An undefined value reads as the training mean."""
-    return np.nan_to_num(np.clip((values - feature.mean) / feature.scale, -CLIP, CLIP))
+    standard = np.clip((values - feature.mean) / feature.scale, -CLIP, CLIP)
+    return np.where(np.isnan(standard), 0.0, standard)
