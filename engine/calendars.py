@@ -9,8 +9,9 @@ import numpy as np
 from .errors import SettingsError
 
 DAY = 86_400
-_MONTH = 30 * DAY
-_UNITS = (("mo", _MONTH), ("w", 7 * DAY), ("d", DAY), ("h", 3600), ("m", 60), ("s", 1))
+WEEK, MONTH = 7 * DAY, 30 * DAY
+LONG_WEEKEND = 4 * DAY  # the longest that a market is closed in the usual run of things
+_UNITS = (("mo", MONTH), ("w", WEEK), ("d", DAY), ("h", 3600), ("m", 60), ("s", 1))
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,10 @@ class Calendar:
 
     @property
     def periods_per_year(self) -> float:
-        if self.seconds % _MONTH == 0:
-            return 12 * _MONTH / self.seconds
-        if self.seconds % (7 * DAY) == 0:
-            return 52 * 7 * DAY / self.seconds
+        if self.seconds % MONTH == 0:
+            return 12 * MONTH / self.seconds
+        if self.seconds % WEEK == 0:
+            return 52 * WEEK / self.seconds
         if self.seconds > DAY:
             return 365 * DAY / self.seconds
         return self.days_per_year * self.bars_per_day
@@ -75,7 +76,7 @@ def steps_in_seconds(times: np.ndarray) -> np.ndarray:
     long = np.flatnonzero(steps > 26 * DAY)
     months = np.round(steps[long] / (30.44 * DAY)).astype(np.int64)
     is_monthly = np.abs(steps[long] - months * 30.44 * DAY) <= 4 * DAY
-    steps[long[is_monthly]] = months[is_monthly] * _MONTH
+    steps[long[is_monthly]] = months[is_monthly] * MONTH
     return steps
 
 

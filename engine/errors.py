@@ -42,6 +42,14 @@ class SessionError(BarstepError):
     """A paper session that is missing, in use, or at odds with its venue."""
 
 
+def check_version(source: object, version: int, latest: int, kind: type[BarstepError]) -> None:
+    if version > latest:
+        raise kind(
+            f"{source} has format version {version}, but this barstep reads up to {latest}. "
+            "Upgrade barstep."
+        )
+
+
 def explained(error: BarstepError | MemoryError | OSError) -> str:
     """Memory and the disk can run out anywhere, inside libraries too."""
     if isinstance(error, MemoryError):

@@ -13,7 +13,7 @@ from .bars.clean import rows_by_symbol, with_values
 from .bars.columns import NUMBERS, VOCABULARY, named_columns
 from .bars.options import EDGAR, ReadOptions
 from .bars.panel import Bars
-from .calendars import DAY, usual_step
+from .calendars import DAY, LONG_WEEKEND, usual_step
 from .errors import DataError, listed
 from .fundamentals.ratios import PER_SHARE, RATIOS
 from .fundamentals.read import ratio_histories
@@ -24,7 +24,6 @@ from .tables.stamps import parse_stamps
 from .tables.table import KEYS
 
 _STATEMENT_LIFE = 400 * DAY
-_WEEKEND = 4 * DAY
 
 
 class _Series(NamedTuple):
@@ -54,7 +53,9 @@ class Extras:
         if self._options.fundamentals:
             columns |= self._ratios(bars)
         for series, owners in self._own(bars):
-            rows = _latest(series.stamps + _wait(series, bars), bars, 3 * series.step + _WEEKEND)
+            rows = _latest(
+                series.stamps + _wait(series, bars), bars, 3 * series.step + LONG_WEEKEND
+            )
             for name, values in series.columns.items():
                 panel = columns.setdefault(name, np.full(bars.present.shape, np.nan))
                 panel[np.flatnonzero(rows >= 0)[:, None], owners] = values[rows[rows >= 0], None]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.errors import BarstepError, PolicyError, SettingsError, suggest
+from ..engine.errors import BarstepError, PolicyError, SettingsError, check_version, suggest
 from ..engine.files import staged
 from ..engine.memory import check_fits
 from ..engine.replay import Act
@@ -125,11 +125,7 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:
     version = values.get("format_version") if isinstance(values, dict) else None
     if not isinstance(version, int):
         raise _damaged(path, "its manifest has no format version")
-    if version > FORMAT_VERSION:
-        raise PolicyError(
-            f"{path} has format version {version}, but this barstep reads up to {FORMAT_VERSION}. "
-            "Upgrade barstep."
-        )
+    check_version(path, version, FORMAT_VERSION, PolicyError)
     try:
         return validated(Manifest, values, _MANIFEST)
     except BarstepError as error:

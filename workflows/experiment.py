@@ -19,7 +19,8 @@ from ..engine.tables.files import SUFFIXES, suffix
 from ..engine.validation.folds import Validation, row_before
 from ..policies.learner import Learner
 from .market_data import as_download
-from .overrides import Overrides, overridden, parse_yaml
+from .overrides import Overrides, overridden
+from .yaml_text import parse_yaml
 
 MAX_FILE_BYTES = 1_000_000
 

@@ -13,7 +13,7 @@ import pandas as pd
 from filelock import FileLock
 
 from ...engine.bars.store import stored_frames, stored_record, write_store
-from ...engine.calendars import DAY, interval_name, moment
+from ...engine.calendars import DAY, MONTH, interval_name, moment
 from ...engine.dates import DateLike, span
 from ...engine.errors import OutputError, VenueError
 from ...engine.files import check_output
@@ -106,7 +106,7 @@ def _wanted(
     last = int(min(last, vendor.hours.latest(sources.clock.now() - vendor.delay)))
     if first == math.inf:
         recent = last - _DEFAULT_BARS * sources.seconds
-        first = max(earliest, recent - recent % (30 * DAY))  # the same, if it is resumed
+        first = max(earliest, recent - recent % MONTH)  # the same, if it is resumed
     elif first < min(earliest, since) and window == math.inf and sources.seconds < DAY:
         raise VenueError(
             f"Such bars reach back only to {moment(earliest + DAY)[:10]} on {sources.name}. "

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...engine.decision import Outcome
-from ...engine.errors import SessionError
+from ...engine.errors import SessionError, check_version
 from ..tickets import Ticket
 
 FORMAT_VERSION = 1
@@ -38,11 +38,7 @@ class Journal:
         self._db.row_factory = sqlite3.Row
         self._db.execute(f"PRAGMA query_only = {not write}")
         self.version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if self.version > FORMAT_VERSION:
-            raise SessionError(
-                f"{path} has format version {self.version}, but this barstep reads up to "
-                f"{FORMAT_VERSION}. Upgrade barstep."
-            )
+        check_version(path, self.version, FORMAT_VERSION, SessionError)
         if not write:
             self._db.execute("BEGIN")  # One view of a journal that may be growing.
         elif not self.version:

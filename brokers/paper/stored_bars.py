@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...engine.bars import Bars
 from ...engine.bars.align import align
-from ...engine.bars.panel import PRICES
-from ..venues.parts import FIELDS, symbol_bars
+from ...engine.bars.panel import FIELDS, PRICES
+from ..venues.parts import symbol_bars
 from .journal import Journal
 
 _STORE = """

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from ...engine.bars.clean import BarRows
+from ...engine.bars.panel import FIELDS
 from ...engine.calendars import DAY, interval_name, moment
 from ...engine.errors import VenueError
 from ...engine.hours import Hours, NewYorkHours
 from .access import Access
 from .alpaca_client import AlpacaClients, alpaca_code
 from .clock import Clock
-from .parts import FIELDS, symbol_bars
+from .parts import symbol_bars
 
 _TIMEFRAMES = {"m": "Min", "h": "Hour", "d": "Day"}
 _LATE_TRADES = 5.0

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ...engine.bars.clean import BarRows
+from ...engine.bars.panel import FIELDS
 from ...engine.calendars import interval_name
 from ...engine.errors import VenueError, listed
 from ...engine.hours import Hours
@@ -13,7 +14,7 @@ from .access import Access
 from .binance_client import binance_client, binance_code, server_time
 from .clock import Clock
 from .contract import Refused
-from .parts import FIELDS, symbol_bars
+from .parts import symbol_bars
 
 _PAGE = 1000
 _AT_ONCE = 8

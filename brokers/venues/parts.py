@@ -4,8 +4,6 @@ import numpy as np
 
 from ...engine.bars.clean import BarRows
 
-FIELDS = ("open", "high", "low", "close", "volume")
-
 
 def symbol_bars(symbol: str, stamps: np.ndarray, columns: dict[str, np.ndarray]) -> BarRows:
     """A row without a positive close is a missing bar, and a repeated stamp keeps its last row."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...engine.bars.clean import BarRows
+from ...engine.bars.panel import FIELDS
 from ...engine.calendars import DAY, interval_name, moment
 from ...engine.errors import VenueError
 from ...engine.hours import Hours, NewYorkHours
@@ -13,7 +14,7 @@ from .access import Access, read_keys
 from .clock import Clock
 from .contract import Unavailable
 from .line import Line
-from .parts import FIELDS, symbol_bars
+from .parts import symbol_bars
 
 
 class TiingoBars:

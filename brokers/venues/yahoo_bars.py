@@ -10,13 +10,14 @@ import yfinance
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError
 
 from ...engine.bars.clean import BarRows
+from ...engine.bars.panel import FIELDS
 from ...engine.calendars import DAY, interval_name
 from ...engine.errors import VenueError, listed
 from ...engine.hours import Hours, NewYorkHours
 from ...engine.symbols import DOLLARS, canonical, is_foreign, pair
 from .access import Access
 from .contract import Unavailable
-from .parts import FIELDS, symbol_bars
+from .parts import symbol_bars
 
 _INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "1d")
 

@@ -11,7 +11,7 @@ from ..calendars import interval_name, steps_in_seconds, usual_step
 from ..errors import DataError, listed
 from ..memory import check_fits
 from .clean import BarRows, Columns
-from .panel import PRICES, Bars, Note
+from .panel import FIELDS, Bars, Note
 
 MAX_CELLS = 50_000_000  # bars times symbols
 _FEW_NUMBERS = 100_000  # too few to be worth asking the system about
@@ -44,7 +44,7 @@ def align(rows: Iterable[BarRows], seconds: int | None = None) -> Bars:
     panel = {name: values for name, values in panel.items() if given[name].any() or name == "close"}
     _widen_range(panel, given)
     basis, adjusted = _total_return_factor(panel, given, present, times, symbols)
-    for name in panel.keys() & {*PRICES, "volume"} if adjusted.any() else ():
+    for name in panel.keys() & set(FIELDS) if adjusted.any() else ():
         panel[name] *= 1 / basis if name == "volume" else basis
     return Bars(times, symbols, panel, basis, adjusted, seconds, tuple(dict.fromkeys(notes)))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..errors import DataError, listed
 from ..tables.table import KEYS, Table, Vocabulary, plain
-from .panel import PRICES
+from .panel import FIELDS, PRICES
 
 VOCABULARY = Vocabulary(
     {
@@ -35,7 +35,7 @@ VOCABULARY = Vocabulary(
     },
 )
 NUMBERS = (*PRICES, "adj_close", "volume", "dividend", "split")
-_LETTERS = dict(zip("ohlcv", (*PRICES, "volume"), strict=True))
+_LETTERS = dict(zip("ohlcv", FIELDS, strict=True))
 
 
 class Layout(NamedTuple):

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .panel import PRICES, Bars, Note
+from .panel import Bars, Note
+from .splice import rebased
 
 _SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100.0])
 _LEAST_MOVE = 1.25
@@ -74,13 +75,7 @@ def with_splits_adjusted(bars: Bars) -> Bars:
         factor[row:, column] *= ratio
         text = f"{bars.symbols[column]} is adjusted for {split_name(ratio)} on {bars.stamp(row)}."
         notes.append(Note("split", text, "warning"))
-    scales = dict.fromkeys(PRICES, factor) | {"volume": 1 / factor}
-    return replace(
-        bars,
-        columns={name: values * scales.get(name, 1.0) for name, values in bars.columns.items()},
-        shares_per_unit=bars.shares_per_unit * factor,
-        notes=(*bars.notes, *notes),
-    )
+    return replace(rebased(bars, factor), notes=(*bars.notes, *notes))
 
 
 def split_name(ratio: float) -> str:

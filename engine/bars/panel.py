@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..calendars import Calendar, infer_calendar
+from ..calendars import LONG_WEEKEND, Calendar, infer_calendar
 from ..dates import DateLike, span
 from ..errors import DataError, listed
 
 PRICES = ("open", "high", "low", "close")
-_LONG_WEEKEND = np.timedelta64(4, "D")
+FIELDS = (*PRICES, "volume")
 
 
 class Note(NamedTuple):
@@ -140,7 +140,7 @@ class Bars:
         if len(self.symbols) != 1:
             raise DataError(f"{title} holds {len(self.symbols)} symbols. Give a file with one.")
         known = self.close_times
-        if times[-1] - known[-1] > np.timedelta64(self.seconds, "s") + _LONG_WEEKEND:
+        if times[-1] - known[-1] > np.timedelta64(self.seconds + LONG_WEEKEND, "s"):
             raise DataError(
                 f"{title} ends at {self.stamp(-1)}, but is needed until "
                 f"{times[-1].astype('datetime64[D]')}. Update it, or end sooner."

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..calendars import DAY, interval_seconds
+from ..calendars import DAY, MONTH, WEEK, interval_seconds
 from ..errors import DataError
 from ..hours import sessions
 from .options import ReadOptions
 from .panel import Bars
 
-_WEEK, _MONTH = 7 * DAY, 30 * DAY
 _COMBINED = {"open": "first", "high": "max", "low": "min"}
 _ROUND_THE_CLOCK = 20 * 3600  # seconds of bars in a day
 
@@ -50,7 +49,7 @@ def _check_interval(bars: Bars, seconds: int) -> None:
     if not (
         seconds == bars.seconds
         or within_a_day
-        or (seconds in (_WEEK, _MONTH) and bars.seconds <= DAY)
+        or (seconds in (WEEK, MONTH) and bars.seconds <= DAY)
     ):
         raise DataError(
             f"read.interval cannot be made from {bars.calendar.interval} bars. "
@@ -100,9 +99,9 @@ def _periods(bars: Bars, seconds: int, own: _Sessions | None) -> tuple[np.ndarra
     if bars.calendar.days == "weekdays":
         following = np.busday_offset(following, 0, roll="forward")
     days = np.r_[days, following]
-    if seconds == _WEEK:
+    if seconds == WEEK:
         days = np.busday_offset(days, 0, roll="backward", weekmask="Mon")
-    starts = days.astype("datetime64[M]" if seconds == _MONTH else "datetime64[D]")
+    starts = days.astype("datetime64[M]" if seconds == MONTH else "datetime64[D]")
     starts = starts.astype("datetime64[s]").astype(np.int64)
     return starts[:-1], bool(day_is_over and starts[-1] != starts[-2])
 

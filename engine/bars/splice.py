@@ -7,15 +7,15 @@ import numpy as np
 from .panel import PRICES, Bars
 
 
-def _rebased(bars: Bars, factors: np.ndarray) -> Bars:
-    """The same returns, with each symbol's prices divided by its factor."""
+def rebased(bars: Bars, factors: np.ndarray) -> Bars:
+    """The same returns, with each symbol's prices multiplied by its factors."""
     if (factors == 1).all():
         return bars
-    scales = dict.fromkeys(PRICES, 1 / factors) | {"volume": factors}
+    scales = dict.fromkeys(PRICES, factors) | {"volume": 1 / factors}
     return replace(
         bars,
         columns={name: values * scales.get(name, 1.0) for name, values in bars.columns.items()},
-        shares_per_unit=bars.shares_per_unit / factors,
+        shares_per_unit=bars.shares_per_unit * factors,
     )
 
 
@@ -33,7 +33,7 @@ def spliced(earlier: Bars, later: Bars) -> Bars:
     old_basis = spread(earlier.shares_per_unit, old_rows)
     ratios = spread(later.shares_per_unit, new_rows) / old_basis
     first_shared = ratios[(~np.isnan(ratios)).argmax(axis=0), np.arange(ratios.shape[1])]
-    later = _rebased(later, np.nan_to_num(first_shared, nan=1.0))
+    later = rebased(later, 1 / np.nan_to_num(first_shared, nan=1.0))
     is_new = spread(later.present, new_rows) == 1
 
     def joined(old: np.ndarray | None, new: np.ndarray | None) -> np.ndarray:

@@ -14,9 +14,7 @@ from ..calendars import DAY
 from ..files import staged
 from ..tables.files import STORE_KEY, STORE_VERSION, opened, store_record
 from ..tables.sizes import check_parquet
-from .panel import PRICES, Bars
-
-FIELDS = (*PRICES, "volume")
+from .panel import FIELDS, Bars
 
 
 def write_store(

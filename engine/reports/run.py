@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from ..calendars import Calendar
-from ..errors import OutputError, printable
+from ..errors import OutputError, check_version, printable
 from ..scratch import recover
 
 FORMAT_VERSION = 1
@@ -91,11 +91,7 @@ def read_run(folder: str | PathLike) -> Run:
         raise OutputError(f"{folder} is not a run folder. Give the --out of a barstep backtest.")
     try:
         settings = json.loads((folder / _SETTINGS).read_text(encoding="utf-8"))
-        if (version := settings.pop("format_version")) > FORMAT_VERSION:
-            raise OutputError(
-                f"{folder} has format version {version}, but this barstep reads up to "
-                f"{FORMAT_VERSION}. Upgrade barstep."
-            )
+        check_version(folder, settings.pop("format_version"), FORMAT_VERSION, OutputError)
         equity = _read_table(folder / "equity.csv").set_index("time")[["equity", "cash"]]
         return Run(
             settings=settings,

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from pyarrow import feather
 from python_calamine import CalamineError, CalamineWorkbook
 
-from ..errors import DataError, listed
+from ..errors import DataError, check_version, listed
 from ..files import expanded
 from .header import POSITIONAL, NoHeader
 from .sizes import check_feather, check_parquet, check_rows, check_workbook, read_whole
@@ -114,11 +114,7 @@ def store_record(source: object, file: pq.ParquetFile) -> dict[str, Any] | None:
     record = json.loads(text)
     if not isinstance(record, dict) or not isinstance(version := record.get("format_version"), int):
         raise DataError(f"{source} has a damaged format version. Import or fetch it again.")
-    if version > STORE_VERSION:
-        raise DataError(
-            f"{source} has format version {version}, but this barstep reads up to "
-            f"{STORE_VERSION}. Upgrade barstep."
-        )
+    check_version(source, version, STORE_VERSION, DataError)
     return record
 
 
