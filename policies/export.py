@@ -34,7 +34,16 @@ from .runtimes import RUNTIMES, TOLERANCE, disagreement
 CHECKED_OBSERVATIONS = 1000
 _STORED_EVERY = 16
 _ALTERING = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, VecFrameStack)
-_LIBRARIES = ("barstep", "stable-baselines3", "torch", "onnxruntime", "numpy", "pandas", "ta", "ta-lib")
+_LIBRARIES = (
+    "barstep",
+    "stable-baselines3",
+    "torch",
+    "onnxruntime",
+    "numpy",
+    "pandas",
+    "ta",
+    "ta-lib",
+)
 
 
 def export_policy(

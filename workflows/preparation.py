@@ -21,7 +21,7 @@ from ..policies.policy_file import Policy
 from .experiment import Experiment
 from .market_data import read_bars
 
-DEFAULT_TRAINING_SHARE = 0.75
+_TRAINING_SHARE = 0.75
 _INHERITED = ("algorithm", "layout", "network", "activation", "ensemble", "window", "encoder")
 
 Group = TypeVar("Group", bound=Settings)
@@ -96,7 +96,7 @@ def inherited_learner(learner: Learner, parent: Policy) -> Learner:
 def _training_rows(experiment: Experiment, bars: Bars) -> range:
     dates = experiment.train
     if dates.end is None and (rows := bars.rows(dates.first)):
-        bars = bars.cut(range(rows.start + round(DEFAULT_TRAINING_SHARE * len(rows))))
+        bars = bars.cut(range(rows.start + round(_TRAINING_SHARE * len(rows))))
     rows = dates.rows(bars)
     if not rows:
         raise DataError(

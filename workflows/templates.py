@@ -27,17 +27,24 @@ def init(
     """Write a commented experiment file that trains on `data`, and return its path."""
     out = Path(out)
     check_output(out, force)
-    location = "prices/"
-    if as_download(data):
-        location = str(data)
-    elif data is not None:
-        files_at(Path(data))
-        inside = Path(data).resolve().is_relative_to(out.resolve().parent.parent)
-        location = os.path.relpath(data, out.parent) if inside else str(Path(data).absolute())
-    text = experiment_text(recipe, out.name, location)
+    text = experiment_text(recipe, out.name, "prices/" if data is None else _location(data, out))
     with staged(out) as scratch:
         scratch.write_text(text, encoding="utf-8")
     return out
+
+
+def _location(data: str | PathLike, out: Path) -> str:
+    """As the experiment file at `out` names it."""
+    if not isinstance(data, str | PathLike):
+        raise SettingsError(
+            f"An experiment file needs a path to its bars, not a {type(data).__name__}. "
+            "Give one, or pass train a dict of settings in place of a file."
+        )
+    if as_download(data):
+        return str(data)
+    files_at(path := Path(data).expanduser())
+    is_near = path.resolve().is_relative_to(out.resolve().parent.parent)
+    return os.path.relpath(path, out.parent) if is_near else str(path.absolute())
 
 
 def experiment_text(
@@ -50,7 +57,8 @@ def experiment_text(
 ) -> str:
     recipes = {path.stem: path for path in _RECIPES.glob("*.yaml")}
     if recipe not in recipes:
-        raise SettingsError(f"Unknown recipe '{recipe}'. {suggest(recipe, recipes)}")
+        remedy = "Put --data before the path to your bars." if Path(recipe).exists() else ""
+        raise SettingsError(f"Unknown recipe '{recipe}'. {remedy or suggest(recipe, recipes)}")
     features = (yaml.safe_dump(entry, default_flow_style=True) for entry in DEFAULT_FEATURES)
     return Template(recipes[recipe].read_text(encoding="utf-8")).substitute(
         name=json.dumps(name, ensure_ascii=False)[1:-1],

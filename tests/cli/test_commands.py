@@ -11,7 +11,7 @@ from importlib.metadata import version
 import pytest
 
 from barstep.cli.main import app
-from barstep.workflows import read_run
+from barstep.workflows import BarstepError, init, load_experiment, read_run
 from support import smooth_market
 from support.commands import BARSTEP, barstep, succeeds
 
@@ -70,6 +70,15 @@ def test_help_imports_no_heavy_library(tmp_path):
     assert "..." not in result.stdout.partition("Commands:")[2]
 
 
+def test_init_takes_a_path_from_home_and_no_frame(prices, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(prices.parent))
+    monkeypatch.chdir(tmp_path)
+    written = init(data="~/prices.csv", out="ideas/e.yaml")
+    assert prices.samefile(load_experiment(written).data)
+    with pytest.raises(BarstepError, match="needs a path to its bars, not a DataFrame"):
+        init(data=smooth_market(9))
+
+
 def test_the_version(tmp_path):
     assert succeeds(tmp_path, "--version") == f"barstep {version('barstep')}\n"
 
@@ -104,6 +113,7 @@ def test_a_glob_that_the_shell_has_expanded_is_read_whole(tmp_path, monkeypatch)
         ("paper absent.zip --session s", "No such policy file"),
         ("paper --session s", "not a session folder"),
         ("init dow --out e.yaml", "Unknown recipe"),
+        ("init .", "Put --data before"),
     ],
 )
 def test_a_mistake_prints_one_line_and_exits_with_2(tmp_path, command, message):

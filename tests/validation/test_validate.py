@@ -34,6 +34,7 @@ def backtest_of(folder, result, data, names=None):
 def test_a_planted_edge_is_found_and_traced_to_its_feature(validated):
     figures = validated[1].figures
     assert figures["verdict"] == "edge"
+    assert repr(validated[1]) == f"Verdict(edge: {figures['reason']})"
     assert figures["influence"]["column(signal)"] > 3 * figures["influence"]["column(decoy_1)"]
     for own in figures["against"].values():
         assert (
@@ -132,6 +133,7 @@ def test_a_rerun_trains_only_what_is_missing_and_a_failure_is_not_counted(
         ({"validation.every": "fortnight"}, "not a length of time"),
         ({"features": [{"name": "return", "window": 430}]}, "Too little history"),
         ({"validation.candidates.a": {"symbols": ["S000"]}}, "changes symbols"),
+        ({"validation.candidates.a": {"learner.options.gama": 0.9}}, "Did you mean 'gamma'"),
     ],
 )
 def test_a_bad_split_is_refused_before_any_training(planted, changes, message):

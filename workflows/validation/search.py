@@ -148,9 +148,8 @@ class Search:
         if not ((is_last := fold + 1 == len(study.folds)) or is_behind):
             return False
         # So that every trial has returns on all the dates, a pruned one's policy trades on.
-        gains = (scorer if is_last else Scorer(study, fold + 1, carry_on=True)).gains()[
-            "equal-weight"
-        ]
+        scorer = scorer if is_last else Scorer(study, fold + 1, carry_on=True)
+        gains = scorer.gains()["equal-weight"]
         trial.set_user_attr("moments", statistics.moments(gains))
         trial.set_user_attr("blocks", statistics.block_sums(gains).tolist())
         if is_last:

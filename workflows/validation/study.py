@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 
 from ...engine.bars import Bars, ReadOptions
@@ -21,7 +22,7 @@ from ..preparation import experiment_bars, inherited_setup
 from .job import Job, prepared, read_files, write_files
 from .workers import Workers
 
-FIXED = ("data", "read", "symbols", "plugins", "train.end", "validation", "tune", "track")
+_SHARED = ("data", "read", "symbols", "plugins", "train.end", "validation", "tune", "track")
 _SERIES = "turbulence series"
 
 
@@ -39,13 +40,9 @@ def validation_bars(experiment: Experiment, progress: Progress) -> tuple[Bars, l
 
 def varied(experiment: Experiment, changes: dict, where: str) -> Experiment:
     changed = load_experiment(experiment, changes)
-    for key in FIXED:
-        group, _, name = key.partition(".")
-        new, old = (
-            getattr(getattr(e, group), name) if name else getattr(e, group)
-            for e in (changed, experiment)
-        )
-        if new is not old and (group == "data" or new != old):
+    for key in _SHARED:
+        new, old = map(attrgetter(key), (changed, experiment))
+        if new is not old and (key == "data" or new != old):  # Frames have no plain equality.
             raise SettingsError(f"{where} changes {key}, which all must share. Leave it out.")
     return changed
 
@@ -116,7 +113,11 @@ class Study:
 
     def check(self) -> None:
         """Fit the first fold's features, which refuses here what every job would."""
-        for name in self.variants:
+        for name, own in self.variants.items():
+            if name:  # Or the other candidates would all be trained before this one failed.
+                from ...policies.algorithms import check_learner
+
+                check_learner(own.learner)
             job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
             policy = parent and load_policy(parent)
             start = self.bars.times[self.folds[0].choose.start]
@@ -125,7 +126,7 @@ class Study:
                     f"The dates overlap: {parent} was trained until {policy.training.end}, and "
                     "would be tested on bars that it has seen. Start the validation later."
                 )
-            prepared(job.experiment.changed(data=job.bars), job.experiment.learner.holdout, policy)
+            prepared(job.experiment.changed(data=job.bars), own.learner.holdout, policy)
 
 
 def _rules_of(account: Account, symbols: Sequence[str]) -> dict[str, dict[str, float]]:

@@ -46,7 +46,7 @@ def tune(
     progress("Preparing", 0.0)
     bars, warnings = validation_bars(experiment, progress)
     final = _final_row(experiment, bars)
-    _final_study(experiment, bars, final, folder)
+    _final_study(experiment, bars, final, folder)  # It refuses final dates that are too few.
     new_study(experiment, seen := bars.cut(range(final)), folder).check()
     ranges, job = search_ranges(experiment), fingerprint(experiment, bars)
 
@@ -58,9 +58,8 @@ def tune(
     ):
         url = storage or f"sqlite:///{folder.resolve() / 'study.sqlite'}"
         with opened_study(url, f"barstep-{job[:16]}") as record:
-            (search := Search(record, experiment, seen, ranges, folder / "policies", owner)).run(
-                pool, progress
-            )
+            search = Search(record, experiment, seen, ranges, folder / "policies", owner)
+            search.run(pool, progress)
             summary = search.summary()
         best = varied(experiment, summary["best"]["settings"], "The search")
         study = _final_study(best, bars, final, folder / "policies")

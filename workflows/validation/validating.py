@@ -31,6 +31,9 @@ class Verdict:
     def verdict(self) -> str:
         return self.figures["verdict"]
 
+    def __repr__(self) -> str:
+        return f"Verdict({self.verdict}: {self.figures['reason']})"
+
 
 def validate(
     experiment: ExperimentSource,
