@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..engine.errors import BarstepError, PolicyError, SettingsError, check_version, suggest
+from ..engine.errors import BarstepError, PolicyError, SettingsError, check_version, listed, suggest
 from ..engine.files import staged
 from ..engine.memory import check_fits
 from ..engine.replay import Act
@@ -35,6 +35,9 @@ class Policy:
     runtime: str
     act: Act
     format_version: int = FORMAT_VERSION
+
+    def __repr__(self) -> str:
+        return f"Policy({self.path}, {self.setup.calendar.interval}: {listed(self.setup.symbols)})"
 
 
 def write_policy(
