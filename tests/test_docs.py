@@ -13,6 +13,7 @@ import pytest
 import typer
 import yaml
 
+from barstep import workflows
 from barstep.brokers.venues.access import Access
 from barstep.brokers.venues.clock import Clock
 from barstep.cli.main import app
@@ -139,6 +140,10 @@ def test_every_setting_and_feature_is_documented():
         assert f"`{name}`" in MANUAL
     for name in BUILT_IN.keys() - {"column"}:
         assert f"`{name}`" in MANUAL
+
+
+def test_every_function_of_the_api_is_documented():
+    assert [n for n in (*workflows.__all__, *sessions.__all__) if f"`{n}" not in MANUAL] == []
 
 
 def test_the_measured_experiments_are_valid():
