@@ -19,6 +19,7 @@ from barstep.engine.errors import OutputError, SessionError
 from barstep.engine.files import check_output, discard, staged, write_text
 from barstep.workflows import import_data, load_policy, train
 from barstep.workflows.sessions import paper, stop
+from barstep.workflows.validation import workers
 from barstep.workflows.validation.folder import claimed
 from support.commands import BARSTEP
 
@@ -193,3 +194,15 @@ def test_a_terminated_command_tidies_up_and_says_so(prices, tmp_path):
         process.terminate()
         assert process.stderr.read().endswith("Interrupted.\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_worker_ends_when_its_parent_is_killed():
+    def work():
+        workers._end_with(parent.pid)
+        signal.pause()
+
+    with subprocess.Popen(["sleep", "60"]) as parent:
+        (worker := multiprocessing.get_context("fork").Process(target=work, daemon=True)).start()
+        parent.kill()
+    worker.join(30)
+    assert worker.exitcode == 1

@@ -1,14 +1,17 @@
 """Where jobs run: in this process, on this machine's cores, or on a Ray cluster."""
 
 import logging
+import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import loky
+import psutil
 
 from ...engine.errors import SettingsError
 from .job import Files, Job, latest_data, run_job
@@ -60,13 +63,26 @@ def _on_cores(count: int | None) -> Iterator[Workers]:
         warnings.filterwarnings("ignore", "A worker was restarted")
 
         def pool() -> Any:
-            return loky.get_reusable_executor(count, timeout=60, env=_ONE_THREAD)
+            return loky.get_reusable_executor(
+                count, timeout=60, env=_ONE_THREAD, initializer=_end_with, initargs=(os.getpid(),)
+            )
 
         try:
             yield Workers(lambda job: pool().submit(run_job, job), count + 1)
         except BaseException:
             pool().shutdown(kill_workers=True)
             raise
+
+
+def _end_with(parent: int) -> None:
+    """A worker would otherwise train on after its parent is killed."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _here(job: Job) -> Future:
