@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..engine.errors import listed
+from ..engine.errors import listed, printable
 from ..engine.reports import summary
 from ..engine.reports.run import TEARSHEET, Run
 from ..workflows.demonstration import Demo
@@ -95,7 +95,7 @@ def trained(facts: Mapping[str, Any], as_json: bool) -> None:
         {key: lines[key] for key in ("Symbols", "Left out", "Trained on", "Learner", "Checkpoint")}
     )
     for warning in facts["training"]["data_warnings"]:
-        print(f"Warning: {warning}")
+        print(f"Warning: {printable(warning)}")
     print(f"Policy: {facts['file']}")
 
 
@@ -111,7 +111,9 @@ def _pairs(lines: Mapping[str, str]) -> None:
     for label, text in lines.items():
         if text:
             print(
-                textwrap.fill(text, width, initial_indent=f"{label:17}", subsequent_indent=" " * 17)
+                textwrap.fill(
+                    printable(text), width, initial_indent=f"{label:17}", subsequent_indent=" " * 17
+                )
             )
 
 
@@ -125,7 +127,8 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
 
     scope = "exactly these" if facts["layout"] == "flat" else "it can trade others too"
     scores = [point["score"] for point in training["checkpoints"] if point["score"] is not None]
-    halt = facts["halt_levels"]
+    halt, read = facts["halt_levels"], training["read"]
+    sources = [*read["columns"], *read["fundamentals"], facts["risk"]["turbulence_series"]]
     return {
         "File": f"{facts['file']}, format {facts['format_version']}; its actor matches its samples",
         "Bars": f"{facts['interval']}, with {listed(facts['columns'])}"
@@ -134,6 +137,7 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Symbols": f"{listed(symbols, 50)} ({len(symbols)}; {scope})",
         "Left out": ", ".join(facts["left_out"]),
         "Features": ", ".join(feature["label"] for feature in facts["features"]) or "none",
+        "Also reads": ", ".join(filter(None, sources)),
         "Plugin for": ", ".join(facts["plugin_features"]),
         "Observation": f"{facts['layout']}, {len(facts['inputs'])} numbers"
         + f" for each of {facts['window']} bars" * (facts["window"] > 1),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..engine.calendars import moment
+from ..engine.errors import printable
 from ..engine.reports import session_summary
 from .terminal import console, print_json, print_table
 
@@ -12,7 +13,7 @@ from .terminal import console, print_json, print_table
 def event_printer() -> Callable[[Any], None]:
     def show(event: Any) -> None:
         if event.kind != "halt":  # The error that follows says the same.
-            print(f"{moment(event.time)}  {event.text}", file=sys.stderr, flush=True)
+            print(f"{moment(event.time)}  {printable(event.text)}", file=sys.stderr, flush=True)
 
     return show
 
@@ -34,7 +35,7 @@ def answer(text: str, facts: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print_json({"answer": text, **facts})
     else:
-        print(text)
+        print(printable(text))
 
 
 def findings(found: Sequence[Any], as_json: bool) -> None:
@@ -42,4 +43,4 @@ def findings(found: Sequence[Any], as_json: bool) -> None:
         print_json({"ok": all(f.ok for f in found), "findings": [f._asdict() for f in found]})
         return
     for subject, ok, text in found:
-        print(f"{subject.title():9}{'' if ok else 'FAILED. '}{text}")
+        print(f"{subject.title():9}{'' if ok else 'FAILED. '}{printable(text)}")

@@ -13,7 +13,7 @@ from ..engine.features import load_plugin
 from ..engine.features.registry import check_requests, is_family, resolve
 from ..engine.fitting import TrainingData, fit, reuse
 from ..engine.progress import Progress, silent
-from ..engine.settings import Risk, Settings
+from ..engine.settings import Risk, Settings, validated
 from ..engine.setup import Setup
 from ..engine.tape import check_order_rules
 from ..policies.learner import Learner
@@ -87,7 +87,7 @@ def inherited_learner(learner: Learner, parent: Policy) -> Learner:
             f"{parent.path} was not trained by barstep train, so it cannot be fine-tuned here. "
             "Go on training its model, and export that."
         )
-    theirs = Learner(**parent.training.learner)
+    theirs = validated(Learner, parent.training.learner, str(parent.path))
     for key in _INHERITED:
         _check_same(f"learner.{key}", learner, theirs, key)
     return learner.changed(**{key: getattr(theirs, key) for key in _INHERITED})

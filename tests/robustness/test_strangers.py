@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from html.parser import HTMLParser
 
@@ -11,10 +12,18 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from barstep.brokers.venues.access import Access
-from barstep.cli import terminal
+from barstep.cli import show, terminal
 from barstep.engine.errors import DataError, PolicyError
 from barstep.engine.reports.pages import validation_page
-from barstep.workflows import backtest, load_policy, market_data, read_bars, read_run, report
+from barstep.workflows import (
+    backtest,
+    inspect,
+    load_policy,
+    market_data,
+    read_bars,
+    read_run,
+    report,
+)
 from barstep.workflows.sessions import Dashboard, paper
 from support import ROOT, smooth_market
 from support.tampering import in_manifest, rewritten
@@ -164,3 +173,9 @@ def test_a_file_whose_name_is_not_unicode_still_gives_a_report(tmp_path):
     WIDE["NA"][:4].to_csv(path := tmp_path / "caf\udce9.csv", index=False)
     backtest("buy-and-hold", path, tmp_path / "run", engine="replay")
     assert list(read_run(tmp_path / "run").holdings) == [r"caf\udce9"]
+
+
+def test_inspect_names_the_files_that_a_policy_reads(policy, tmp_path, capsys):
+    reads = in_manifest(lambda manifest: manifest["training"]["read"].update(columns=["a\x1b.csv"]))
+    show.policy(inspect(rewritten(policy, tmp_path, *reads)), as_json=False)
+    assert re.search(r"Also reads +a\\x1b\.csv", capsys.readouterr().out)
