@@ -22,8 +22,8 @@ def check_fits(
     """`numbers` take 8 bytes each."""
     if 8 * numbers > (most := most_bytes()):
         raise kind(
-            f"{what} would take {8 * numbers / 1e9:,.1f} GB, and the limit is a third of the "
-            f"memory allowed here, {most / 1e9:,.1f} GB. {remedy}"
+            f"{what} would take {8 * numbers / 1e9:,.1f} GB, which is over a third of the memory "
+            f"allowed here ({most / 1e9:,.1f} GB). {remedy}"
         )
 
 
