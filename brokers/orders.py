@@ -1,5 +1,7 @@
 """Backtrader's orders, made and copied more cheaply."""
 
+from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import backtrader as bt
@@ -13,9 +15,39 @@ _WITHOUT_EFFECT = ("trailamount", "trailpercent", "transmit")
 
 
 class _Order(bt.Order):
+    # What the stock constructor leaves in a market order, and `market` need not set.
+    price = pricelimit = valid = oco = trailamount = trailpercent = parent = None
+    broker = comminfo = _plimit = None
+    exectype, status, position, _limitoffset = bt.Order.Market, bt.Order.Created, 0, 0.0
+    triggered, _active = False, True
+
     def __init__(self: Any) -> None:
         vars(self).update(vars(self.p))  # Spares each parameter a failed look-up on every read.
         super().__init__()
+
+    @classmethod
+    def market(cls: Any, owner: Any, data: Any, size: float, tradeid: int) -> Any:
+        """The order that the constructor would make, in a fifth of the time."""
+        order, given = object.__new__(cls), object.__new__(cls.params)
+        given.__dict__ = {"owner": owner, "data": data, "size": size, "tradeid": tradeid}
+        size, close = size if cls is Buy else -size, data.close[0]
+        order.__dict__ = vars(given) | {
+            "p": given,
+            "params": given,
+            "size": size,
+            "ref": next(cls.refbasis),
+            "info": bt.AutoOrderedDict(),
+            "created": bt.OrderData(data.datetime[0], size, close, None, 0, close, None, None),  # pyright: ignore[reportArgumentType]
+            "executed": bt.OrderData(remsize=size),  # pyright: ignore[reportArgumentType]
+        }
+        return order
+
+    @cached_property
+    def dteos(self: Any) -> float:  # pyright: ignore[reportIncompatibleVariableOverride]
+        """The end of the session in which it was made."""
+        made = self.data.num2date(self.created.dt)
+        end = datetime.combine(made.date(), self.data.p.sessionend)
+        return self.data.date2num(end + timedelta(days=end < made))
 
     def clone(self) -> Any:
         """A snapshot for a notification."""
@@ -53,17 +85,14 @@ def new_order(
             "This broker takes plain market, limit and stop orders only. "
             "Use Backtrader's own broker for other kinds, and for linked orders."
         )
-    order = side(
-        owner=owner,
-        data=data,
-        size=size,
-        price=price,
-        pricelimit=plimit,
-        exectype=exectype,
-        valid=valid,
-        tradeid=tradeid,
-    )
-    order.addinfo(**{key: value for key, value in extras.items() if key not in _WITHOUT_EFFECT})
+    if exectype or not (price is plimit is valid is None):
+        terms = {"price": price, "pricelimit": plimit, "exectype": exectype, "valid": valid}
+        order = side(owner=owner, data=data, size=size, tradeid=tradeid, **terms)
+    else:
+        order = side.market(owner, data, size, tradeid)
+    for key, value in extras.items():
+        if key not in _WITHOUT_EFFECT:
+            order.info[key] = value
     return order
 
 
@@ -77,5 +106,5 @@ def ticket_of(order: Any, symbol: str) -> Ticket:
 
 def _copy(original: Any) -> Any:
     duplicate = object.__new__(type(original))
-    vars(duplicate).update(vars(original))
+    duplicate.__dict__ = original.__dict__.copy()
     return duplicate

@@ -46,6 +46,7 @@ class Recorder(bt.Analyzer):
         if strategy.decided_at == now:
             placed = strategy.placed.items()
             self._places = {order.ref: (row, self._columns[symbol]) for symbol, order in placed}
+        strategy._orders.clear()  # Backtrader would keep 3 kB for every notification.
         if row % 64 == 0:
             self._progress("Backtesting", row / len(self._rows))
 
