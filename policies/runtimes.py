@@ -23,6 +23,7 @@ _ONNX_LIMITS = {
 def _onnx(actor: bytes) -> Act:
     import onnxruntime
 
+    from .bound_session import BoundSession
     from .onnx_check import unsafe_part
 
     if part := unsafe_part(actor):
@@ -37,7 +38,7 @@ def _onnx(actor: bytes) -> Act:
     session: Any = onnxruntime.InferenceSession(
         actor, options, ["CPUExecutionProvider"], enable_fallback=False
     )
-    return lambda observations: session.run(["action"], {"observation": observations})[0]
+    return BoundSession(session)
 
 
 @cache

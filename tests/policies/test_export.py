@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import gymnasium
 import numpy as np
 import pytest
@@ -98,3 +100,11 @@ def test_round_off_on_a_few_steep_observations_does_not_stop_an_export(experimen
     model = torch.nn.Sequential(steep, torch.nn.Tanh())
     policy, seen = export_policy(model, env, tmp_path / "steep.zip"), env.reset()
     np.testing.assert_allclose(policy.act(seen), model(torch.tensor(seen)).detach(), atol=1e-3)
+
+
+def test_a_policy_gives_each_thread_and_each_call_its_own_actions(policy):
+    batches = np.random.default_rng(0).normal(size=(400, 4, policy.setup.size)).astype(np.float32)
+    expected = policy.act(batches.reshape(1600, -1)).reshape(400, 4, 1)
+    with ThreadPoolExecutor(4) as threads:
+        np.testing.assert_allclose(list(threads.map(policy.act, batches)), expected, atol=1e-6)
+    assert np.ptp(expected) > 0.01
