@@ -49,15 +49,15 @@ class Venues:
 
     @contextmanager
     def for_a_while(self):
-        """A live session runs for a day and a half, and is then interrupted."""
-        self.clock.end = self.clock.true + 36 * 3600
+        """A live session runs for a week, so past any holiday, and is then interrupted."""
+        self.clock.end = self.clock.true + 7 * 86_400
         with suppress(TimeIsUp):
             yield
 
 
 @pytest.fixture(scope="module")
 def stocks():
-    days = exchange_calendars.get_calendar("XNYS", start="2008-01-02", end="2024-01-31").sessions
+    days = exchange_calendars.get_calendar("XNYS", start="2008-01-02", end="2024-03-28").sessions
     frame = smooth_market(len(days), ["JNJ", "KO", "PG"]).rename(columns={"mine": "my_signal"})
     return frame.assign(time=np.tile(days, 3), volume=1000 * frame["volume"])
 
@@ -65,7 +65,7 @@ def stocks():
 @pytest.fixture(scope="module")
 def venues(stocks, tmp_path_factory):
     clock = SharedClock(tmp_path_factory.mktemp("venues") / "clock", "2024-01-08 12:00")
-    coins = coin_market(1000, ["BTC/USDT", "ETH/USDT"])
+    coins = coin_market(2400, ["BTC/USDT", "ETH/USDT"])
     coins["time"] += pd.Timestamp("2023-12-20") - coins["time"].min()
     with (
         YahooServer(Market(stocks, stocks=True), clock) as yahoo,
