@@ -21,10 +21,11 @@ from ..engine.setup import Setup
 from .bandit import BanditOptions
 from .encoders import Convolutions, WindowBuffer, plain_order
 from .learner import Learner, check_size
+from .shortcuts import take_shortcuts, unmonitored
 from .sparsity import shrink_idle_features
 from .vector_env import TradingVecEnv
 
-CLASSES: dict[str, Any] = {"ppo": PPO, "a2c": A2C, "ddpg": DDPG, "td3": TD3, "sac": SAC, "dqn": DQN}
+CLASSES = {own.__name__.lower(): unmonitored(own) for own in (PPO, A2C, DDPG, TD3, SAC, DQN)}
 _SET_ELSEWHERE = {"policy", "env", "seed", "device", "action_noise", "_init_setup_model"}
 _LEAST_ROUNDS = 256  # steps of the vector environment, however short the training
 _BUFFER_BYTES = 2**29
@@ -117,6 +118,7 @@ def new_model(learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
 
 def prepare(model: BaseAlgorithm, learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
     """Set on a new or restored model what its checkpoint does not hold."""
+    take_shortcuts(model)
     # Left to learn, exploration dies out to save costs, long before the edge is found.
     if isinstance(log_std := getattr(model.policy, "log_std", None), torch.Tensor):
         log_std.requires_grad_(model.use_sde)
@@ -143,6 +145,8 @@ def _options(learner: Learner, env: TradingVecEnv) -> dict[str, Any]:
         "optimizer_class": torch.optim.AdamW,
         "optimizer_kwargs": {"weight_decay": learner.weight_decay, "eps": 1e-5},
     }
+    if "optimizer_class" not in learner.options.get("policy_kwargs", {}):
+        network["optimizer_kwargs"]["fused"] = True
     if learner.encoder != "mlp":
         order = plain_order(setup) if learner.encoder == "cnn" else list(range(len(setup.inputs)))
         network["features_extractor_class"] = Convolutions

@@ -21,6 +21,7 @@ from .checkpoints import State
 from .evaluation import score
 from .learner import Learner
 from .manifest import Checkpoint
+from .shortcuts import BootstrapTogether
 from .vector_env import TradingVecEnv
 
 _POINTS_A_STAGE = 8  # of the learning curve
@@ -53,9 +54,8 @@ def learn(
         )
         with _divergence_reported(state):
             stop = _StopAt(end, lambda: progress("Training", model.num_timesteps / total))
-            model.learn(
-                total - model.num_timesteps, stop, log_interval=10**9, reset_num_timesteps=False
-            )
+            left, callbacks = total - model.num_timesteps, [stop, BootstrapTogether()]
+            model.learn(left, callbacks, log_interval=10**9, reset_num_timesteps=False)
         state.curve += [(steps // per_account, reward) for steps, reward in stop.curve()]
         finished = model.num_timesteps >= last
         if finished or (data.held_out and state.stage > learner.checkpoints):

@@ -90,12 +90,14 @@ def _train_networks(
     with training.torch_threads(learner.threads):
         states = members.trained(parent and parent.path, progress)
         progress("Exporting", 0.0)
-        first, actors = states[0], [Actor(state.model) for state in states]
+        first, model = states[0], states[0].model
+        if len(states) > 1:
+            model = Average([Actor(state.model) for state in states], data.tape.setup.choices)
         with staged(out) as draft:
             for state, path in zip(states, checkpoint_paths(draft, len(states)), strict=True):
                 state.model.save(path)
             policy = export_policy(
-                first.model if len(states) == 1 else Average(actors, data.tape.setup.choices),
+                model,
                 members.env(data),
                 draft,
                 algorithm=learner.algorithm,
