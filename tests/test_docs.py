@@ -48,9 +48,9 @@ class Venues:
         ).url
 
     @contextmanager
-    def for_a_while(self):
-        """A live session runs for a week, so past any holiday, and is then interrupted."""
-        self.clock.end = self.clock.true + 7 * 86_400
+    def for_a_while(self, days=7):
+        """A live session is then interrupted. A week outlasts any of the exchange's holidays."""
+        self.clock.end = self.clock.true + days * 86_400
         with suppress(TimeIsUp):
             yield
 

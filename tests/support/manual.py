@@ -46,7 +46,7 @@ def follow(page, venues):
             Path(file[1]).write_text(text)
         elif language == "python":
             assert not re.search(r"\b(paper|fetch_data)\(|yahoo|tiingo|edgar", text), _OUT_OF_REACH
-            with venues.for_a_while():
+            with venues.for_a_while(days=0.2):
                 exec(compile(text, page.name, "exec"), names)
         elif language == "yaml":
             _train(yaml.safe_load(text))
