@@ -1,5 +1,7 @@
 """The `barstep` command. Heavy libraries are imported only by the command that needs them."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -204,6 +206,9 @@ app.add_typer(sessions.app)
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # It tidies up as Ctrl-C does.
+    # Searching the libraries for garbage, as they load and at the end, takes over a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Python 3.12 warns of Backtrader's docstrings wherever the installer left no bytecode.
     warnings.filterwarnings("ignore", category=SyntaxWarning, module=".*backtrader")
     try:
