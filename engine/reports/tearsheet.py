@@ -3,6 +3,7 @@
 import logging
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import matplotlib
@@ -31,19 +32,19 @@ def quantstats_html(run: Run) -> str | None:
         import quantstats
 
         page = Path(folder) / "page.html"
+        # It does not escape titles, so it gets none of the user's text.
+        write = partial(
+            quantstats.reports.html,
+            returns,
+            rf=run.metrics["risk_free"],
+            periods_per_year=daily_periods(run.calendar),  # pyright: ignore[reportArgumentType]
+            match_dates=False,  # Matching would drop the days before the first trade.
+            template_path=TEMPLATES / "quantstats.html",
+            output=page,
+            strategy_title="In-sample" if run.metrics["in_sample"] else "Strategy",
+        )
         try:
-            # It does not escape titles, so it gets none of the user's text.
-            quantstats.reports.html(
-                returns,
-                benchmark=benchmark,
-                rf=run.metrics["risk_free"],
-                periods_per_year=daily_periods(run.calendar),  # pyright: ignore[reportArgumentType]
-                match_dates=False,  # Matching would drop the days before the first trade.
-                template_path=TEMPLATES / "quantstats.html",
-                output=page,
-                strategy_title="In-sample" if run.metrics["in_sample"] else "Strategy",
-                benchmark_title="Benchmark",
-            )
-        except np.linalg.LinAlgError:  # Its histogram, when all monthly returns are the same.
-            return None
+            write(benchmark=benchmark, benchmark_title="Benchmark")
+        except np.linalg.LinAlgError:  # Its histogram of both, when all their months are alike.
+            write()
         return page.read_text(encoding="utf-8").replace("\ufe6a", "")  # Few fonts have its small %.

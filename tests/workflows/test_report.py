@@ -45,7 +45,7 @@ def test_hourly_runs_hand_quantstats_daily_returns(show, tmp_path):
     run = backtest("equal-weight", smooth_market(500, freq="h"), tmp_path / "run", engine="replay")
     page = show(tmp_path / "run" / "tearsheet.html")
     assert "annualised at 8,760 a year" in page.inner_text("body")
-    assert number(row(page, ".quantstats", "CAGR")[1]) == pytest.approx(
+    assert number(row(page, ".quantstats", "CAGR")[-1]) == pytest.approx(
         run.metrics["cagr"] * 100, abs=0.006
     )
 
@@ -55,8 +55,8 @@ def test_a_short_run_shows_its_drawdown(show, tmp_path, closes):
     backtest("buy-and-hold", panel(A=closes), tmp_path / "run", overrides={"costs": FREE})
     page = show(tmp_path / "run" / "tearsheet.html")
     assert row(page, ".figures", "Max drawdown")[0] == "-25.0%"
-    if len(closes) > 31:
-        assert number(row(page, ".quantstats", "Max Drawdown")[1]) == -25
+    if len(closes) > 5:
+        assert number(row(page, ".quantstats", "Max Drawdown")[-1]) == -25
 
 
 def test_symbols_and_names_stay_text(show, tmp_path):
