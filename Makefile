@@ -3,7 +3,7 @@ VENV ?= .venv
 EXTRAS ?= dev
 BIN := $(VENV)/bin
 
-.PHONY: install demo test soak lint bench
+.PHONY: install demo test soak lint bench bench-commands
 
 install: $(VENV)/.installed
 
@@ -30,5 +30,7 @@ lint: install
 	$(BIN)/pyright --pythonpath $(BIN)/python
 
 bench: install
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/peers/compare.py
+
+bench-commands: install
+	$(BIN)/python benchmarks/commands.py

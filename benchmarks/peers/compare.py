@@ -1,0 +1,108 @@
+"""barstep beside its peers, on the same data and one thread each.
+
+    python benchmarks/peers/compare.py [RACE ...] [--rounds 5]
+
+Rows give the median, the least and most, the time as a multiple of barstep's, and the peak memory
+of the whole process. docs/performance.md describes each race.
+"""
+
+import argparse
+import contextlib
+import tempfile
+
+from race import Entry, best_of, once, race, started
+from worker import LOOKS, TRAINING_BARS
+
+BANDS = (0.2, 0.0)  # for about 6,000 and 60,000 orders
+PATIENCE = 20  # A peer gets this many times barstep's seconds to find the edge.
+
+
+def steps(rounds):
+    def sizes(contestant, counts, **options):
+        return best_of([Entry(contestant, "steps", options | {"size": size}) for size in counts])
+
+    large = (2048, 8192, 32768, 131072)
+    entries = [
+        sizes("barstep", (256, 512, 1024, 4096)),
+        sizes("elegantrl", large, kind="Vmap"),
+        sizes("elegantrl", large, kind="Vec"),
+    ]
+    race("A million environment steps", entries, rounds)
+
+
+def ppo(rounds):
+    def shapes(contestant, pairs, warm):
+        options = ({"size": size, "horizon": horizon} for size, horizon in pairs)
+        return best_of([Entry(contestant, "ppo", own) for own in options], warm)
+
+    entries = [
+        shapes("barstep", [(256, 16), (1024, 16)], warm=True),  # Its first round imports torch.
+        shapes("elegantrl", [(2048, 64), (4096, 128), (8192, 64), (16384, 32)], warm=False),
+    ]
+    race("PPO end to end", entries, rounds)
+
+
+def edge(rounds):
+    print("\nFinding the planted edge: half of an informed rule's expected gain, on unseen bars")
+    for seed in range(min(rounds, 3)):
+        once("barstep", "inputs", name="edge", bars=2 * TRAINING_BARS, seed=seed)
+        with started(Entry("barstep", "edge", {})) as run:
+            ours = [run(), run()][-1]
+        print(f"  market {seed}, where the rule gains {ours['rule']:.1%} a year")
+        _print_search("barstep", [ours], ours)
+        for peer in ("finrl", "elegantrl"):
+            with started(Entry(peer, "edge", {"budget": PATIENCE * ours["seconds"]})) as run:
+                _print_search(peer, [run() for _ in range(LOOKS)], ours)
+
+
+def _print_search(name, looks, ours):
+    found = next((look for look in looks if look["gain"] >= ours["rule"] / 2), None)
+    last, gain = found or looks[-1], max(look["gain"] for look in looks)
+    print(
+        f"    {name:10} {'found' if found else 'not found':9} in {last['seconds']:6.1f} s"
+        f" {last['seconds'] / ours['seconds']:5.1f}x  best gain {gain:5.1%}"
+        f" {last['megabytes']:6.0f} MB",
+        flush=True,
+    )
+
+
+def events(rounds):
+    for band in BANDS:
+        fills = once("barstep", "policy_inputs", band=band)["fills"]
+        entries = [Entry(name, "events", {}) for name in ("barstep", "nautilus", "backtrader")]
+        # NautilusTrader rounds each fee to a cent.
+        race(f"An event backtest with {fills:,} orders", entries, rounds, tolerance=1e-7)
+
+
+def replay(rounds):
+    once("barstep", "weight_inputs")
+    once("barstep", "policy_inputs", band=0.0)
+    for title, weights in (("given weights", "given_weights"), ("a policy", "policy_weights")):
+        entries = [Entry("barstep", "replay", {"weights": weights})] + [
+            Entry("vectorbt", "replay", {"weights": weights, "engine": engine})
+            for engine in ("rust", "numba")
+        ]
+        race(f"A replay of {title}", entries, 10 * rounds)
+
+
+def features(rounds):
+    entries = [Entry(name, "features", {}) for name in ("barstep", "finrl")]
+    race("Eight indicators and turbulence", entries, rounds, tolerance=1e-6)
+
+
+def main():
+    races = {own.__name__: own for own in (steps, ppo, edge, events, replay, features)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("races", nargs="*", metavar="RACE", help=", ".join(races))
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    if unknown := set(options.races) - races.keys():
+        parser.error(f"no such race: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        once("barstep", "inputs", name="market", bars=2100)
+        for name in options.races or races:
+            races[name](options.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Each peer's own environment, made on first use inside the running one's folder."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(sys.prefix) / "peers"
+TORCH = "torch==2.13.0"
+
+# A list of pip installs for each peer.
+PEERS = {
+    # It lists gym[Box2D], which no longer builds and which its stock environments never import.
+    "elegantrl": [[TORCH, "numpy", "pandas", "matplotlib"], ["--no-deps", "elegantrl==0.3.6"]],
+    # Its wheel lists no requirements. These are what its modules import.
+    "finrl": [
+        [
+            *(TORCH, "finrl==0.3.7", "stable-baselines3==2.9.2", "stockstats==0.6.10", "wrds"),
+            *("alpaca-trade-api==3.2.0", "yfinance==0.2.54", "exchange-calendars", "matplotlib"),
+        ]
+    ],
+    "nautilus": [
+        [
+            "nautilus_trader==1.231.0; python_version >= '3.12'",
+            "nautilus_trader==1.221.0; python_version < '3.12'",
+        ]
+    ],
+    "backtrader": [["backtrader==1.9.78.123", "pandas"]],
+    "vectorbt": [["vectorbt[rust]==1.2.0"]],
+}
+
+
+def python_of(name):
+    """The interpreter that has this contestant. `NAUTILUS_PYTHON` and the like choose its base."""
+    if name == "barstep":
+        return sys.executable
+    base = os.environ.get(f"{name.upper()}_PYTHON") or os.path.realpath(sys.executable)
+    folder, wanted = ROOT / name, json.dumps([base, PEERS[name]])
+    python, receipt = folder / "bin" / "python", folder / "installed.json"
+    if not (receipt.exists() and receipt.read_text() == wanted):
+        print(f"Installing {name}.", file=sys.stderr)
+        subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
+        for packages in PEERS[name]:
+            subprocess.run([python, "-m", "pip", "install", "-qq", *packages], check=True)
+        receipt.write_text(wanted)
+    return python

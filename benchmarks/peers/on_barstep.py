@@ -1,0 +1,167 @@
+"""barstep's side of each race, and the inputs that all sides share."""
+
+import numpy as np
+import pandas as pd
+import worker
+from worker import CASH, COMMISSION, PPO, SIGNALS, TRAINING_BARS, load, timed
+
+from barstep import workflows
+from barstep.engine.features.compute import checked_features, raw_values
+from barstep.engine.synthetic import planted_market
+from barstep.engine.turbulence import mahalanobis
+
+SYMBOLS, BARS, WARM_UP = 30, 2000, 100
+COLUMNS = [{"column": name} for name in SIGNALS]
+TRADING = {"costs": {"commission": COMMISSION, "slippage": 0}, "account": {"cash": CASH}}
+# FinRL's eight. ta has no DX, so this takes ADX, which is DX smoothed.
+INDICATORS = [
+    {"name": "macd"},
+    *({"name": name, "window": 30} for name in ("rsi", "cci", "sma", "adx")),
+    *({"name": name, "window": 20} for name in ("bollinger_hband", "bollinger_lband")),
+    {"name": "sma", "window": 60},
+]
+
+
+def inputs(name, bars, seed=0):
+    """Prices are in cents and a bar opens at the last close, so all engines can fill alike."""
+    frame = planted_market(SYMBOLS, bars, worker.EDGE, seed=seed).round(
+        dict.fromkeys(("open", "high", "low", "close"), 2)
+    )
+    frame.to_parquet(f"{name}.parquet")
+    panel = workflows.read_bars(frame)
+    np.savez(name, times=panel.times, symbols=panel.symbols, **panel.columns)
+    yield {}
+
+
+def _flat(learner):
+    """181 inputs, and actions in whole shares, as ElegantRL has."""
+    return {
+        "data": pd.read_parquet("market.parquet"),
+        "features": [*COLUMNS, "price"],
+        "train": {"end": "9999"},
+        "action": {"type": "shares"},
+        "account": {"cash": 1e6},
+        "learner": {"layout": "flat", "episode_bars": BARS} | learner,
+    }
+
+
+def steps(size):
+    env = workflows.make_vec_env(_flat({"accounts": size}))
+    actions, count = worker.random_actions(size, SYMBOLS), worker.step_count(size)
+
+    def run():
+        for step in range(count):
+            observations = env.step(actions[step % len(actions)])[0]
+        return observations
+
+    while True:
+        env.reset()
+        seconds, observations = timed(run)
+        yield {"seconds": seconds * 1e6 / (size * count), "inputs": observations.shape[1]}
+
+
+def ppo(size, horizon):
+    options = {"n_steps": horizon, "n_epochs": PPO["epochs"], "batch_size": PPO["batch"]}
+    learner = {"accounts": size, "steps": PPO["steps"], "network": PPO["network"]}
+    experiment = _flat(
+        learner | {"activation": "relu", "holdout": 0, "checkpoints": 1, "options": options}
+    )
+    updates = worker.counted_updates()
+    while True:
+        updates.clear()
+        seconds, _ = timed(workflows.train, experiment, "ppo.zip", force=True)
+        yield {"seconds": seconds, "updates": sum(updates)}
+
+
+def edge():
+    frame, market = pd.read_parquet("edge.parquet"), load("edge")
+    experiment = {
+        "data": frame,
+        "features": COLUMNS,
+        "train": {"end": str(market["times"][TRAINING_BARS - 1].astype("datetime64[D]"))},
+        "costs": {"commission": worker.EDGE_COST, "slippage": 0},
+    }
+    signal = market["signal"][TRAINING_BARS:]
+    held = pd.DataFrame(np.select([signal > 0.3, signal < -0.1], [1, 0], np.nan)).ffill().fillna(0)
+    rule = worker.expected_gain(held.div(held.sum(axis=1).clip(lower=1), axis=0).to_numpy(), market)
+    while True:
+        seconds, policy = timed(workflows.train, experiment, "edge.zip", force=True)
+        weights = _weights_after_orders(workflows.backtest(policy, frame, engine="replay"))
+        yield {"seconds": seconds, "gain": worker.expected_gain(weights, market), "rule": rule}
+
+
+def _weights_after_orders(run):
+    values = run.holdings.to_numpy()[1:] * run.closes.to_numpy()[:-1]
+    return values / run.equity["equity"].to_numpy()[:-1, None]
+
+
+def policy_inputs(band):
+    """A network of the default size that follows the signal, and the orders that it places."""
+    import torch
+
+    frame = pd.read_parquet("market.parquet")
+    env = workflows.make_vec_env(
+        TRADING
+        | {
+            "data": frame,
+            "features": COLUMNS,
+            "train": {"end": frame["time"].unique()[WARM_UP - 1].date()},
+            # Peers reject a buy that barstep would shrink.
+            "account": {"cash": CASH, "cash_buffer": 0.03, "lot_size": 1},
+            "action": {"band": band},
+        }
+    )
+    torch.manual_seed(0)
+    first, last = torch.nn.Linear(1 + len(COLUMNS), 16), torch.nn.Linear(16, 1, bias=False)
+    first.weight.data *= 0.1
+    first.weight.data[:, 1], last.weight.data[:] = 0.3, 1 / 16
+    network = torch.nn.Sequential(first, torch.nn.Tanh(), last)
+    run = workflows.backtest(
+        workflows.export_policy(network, env, "policy.zip", force=True), frame, engine="replay"
+    )
+    orders = np.diff(run.holdings.to_numpy(), axis=0, append=run.holdings.to_numpy()[-1:])
+    np.savez("orders", first=WARM_UP, quantities=orders.round())
+    np.savez("policy_weights", first=WARM_UP, weights=_weights_after_orders(run))
+    yield {"fills": len(run.fills)}
+
+
+def events():
+    frame = pd.read_parquet("market.parquet")
+    while True:
+        seconds, run = timed(workflows.backtest, "policy.zip", frame)
+        yield {"seconds": seconds, "equity": run.metrics["final_equity"], "fills": len(run.fills)}
+
+
+def weight_inputs():
+    weights = 0.97 * np.random.default_rng(0).dirichlet(np.ones(SYMBOLS), BARS - 1)
+    np.savez("given_weights", first=WARM_UP, weights=weights)
+    yield {}
+
+
+def replay(weights):
+    bars, trader, overrides = workflows.read_bars("market.parquet"), None, None
+    if weights == "policy_weights":
+        trader = workflows.load_policy("policy.zip")
+    else:
+        times = pd.DatetimeIndex(bars.times[WARM_UP:-1])
+        trader, overrides = pd.DataFrame(load(weights)["weights"], times, bars.symbols), TRADING
+    while True:
+        seconds, result = timed(workflows.replay, trader, bars, overrides=overrides)
+        yield {"seconds": seconds, "equity": result["equity"].iloc[-1]}
+
+
+def features():
+    frame = pd.read_parquet("market.parquet").drop(columns=list(SIGNALS))
+
+    def run():
+        bars = workflows.read_bars(frame)
+        return raw_values(checked_features(INDICATORS, bars), bars), mahalanobis(bars, 252)
+
+    while True:
+        seconds, (values, turbulence) = timed(run)
+        last = dict(zip(("macd", "rsi", "cci", "sma"), (v[-1].sum() for v in values), strict=False))
+        yield {"seconds": seconds, "turbulence": turbulence[-1] ** 2 * SYMBOLS} | last
+
+
+if __name__ == "__main__":
+    worker.serve(inputs, policy_inputs, weight_inputs, steps, ppo, edge, events, replay, features)
