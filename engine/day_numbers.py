@@ -15,4 +15,4 @@ def to_day_numbers(times: np.ndarray) -> np.ndarray:
 
 def to_seconds(day_numbers: Any) -> Any:
     """Whole seconds since 1970, as floats: a day number is only good to some microseconds."""
-    return np.round((day_numbers - _EPOCH) * DAY)
+    return np.rint((day_numbers - _EPOCH) * DAY)

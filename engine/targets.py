@@ -35,7 +35,7 @@ def target_table(
 
     rows, table = _rows(times, bars), np.full(bars.present.shape, np.nan)
     kept = [at for at, name in enumerate(names) if name in bars.symbols]
-    columns = [bars.symbols.index(names[at]) for at in kept]
+    columns = np.array([bars.symbols.index(names[at]) for at in kept], dtype=int)
     table[np.ix_(rows[rows >= 0], columns)] = values[rows >= 0][:, kept]
     if np.isnan(table).all():
         raise DataError(f"There are no weights from {bars.dates}. Give some, or change the dates.")
@@ -68,7 +68,7 @@ def _check_sizes(values: np.ndarray, index: pd.Index, account: Account, risk: Ri
     """Planning would cut these down without a word."""
     if not account.shorting and (short := (values < 0).any(axis=1)).any():
         raise DataError(
-            f"The weights of {index[short][0]} are short. Set account.shorting, or clip them at 0."
+            f"The weights of {index[int(short.argmax())]} are short. Set account.shorting, or clip them at 0."
         )
     gross, most = np.fmax(np.abs(values), 0.0).sum(axis=1), max(risk.max_gross, 1.0)
     if (over := gross > most * _ROUNDING).any():

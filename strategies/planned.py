@@ -95,10 +95,12 @@ class PlannedStrategy(bt.Strategy):
         return held
 
     def _planned(self, held: np.ndarray) -> dict[str, float]:
-        orders, symbols = self.accounts.orders[0], self.source.symbols
-        closes = orders == -self.accounts.holdings[0]
-        quantities = np.where(closes, -held, orders * self.source.scale).tolist()
-        columns = np.flatnonzero(self.accounts.outcome[0] == Outcome.OPEN).tolist()
+        accounts, symbols = self.accounts, self.source.symbols
+        if not accounts.outcome.any():
+            return {}
+        closes = accounts.orders[0] == -accounts.holdings[0]
+        quantities = np.where(closes, -held, accounts.orders[0] * self.source.scale).tolist()
+        columns = np.flatnonzero(accounts.outcome[0] == Outcome.OPEN.value).tolist()
         return {symbols[column]: quantities[column] for column in columns}
 
     def _leftovers(self) -> dict[str, float]:

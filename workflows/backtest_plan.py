@@ -109,10 +109,11 @@ def plan_weights(
     offered = read_bars(data, settings.read)
     bars = _chosen(offered, settings, end, known=())
     if isinstance(weights, str):
+        targets = weights
         first = min(LEAST_RETURNS, len(bars) - 2) if weights == "min-variance" else 0
     else:
-        table = target_table(weights, offered, bars, settings.account, settings.risk)
-        first = int(np.isnan(table).all(axis=1).argmin())
+        targets = target_table(weights, offered, bars, settings.account, settings.risk)
+        first = int(np.isnan(targets).all(axis=1).argmin())
     first = first if start is None else bars.rows(start).start
     _check_rows(bars, first, start)
     measured_from = 0 if settings.risk.turbulence else first if monitors else len(bars)
@@ -121,12 +122,9 @@ def plan_weights(
     setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
     tape, rows = Tape.assemble(setup, bars, [], turbulence), range(first, len(bars))
     notes = checked(bars, settings.read, first - setup.history)
-    trader = (
-        baseline_weights(weights, tape, rows)
-        if isinstance(weights, str)
-        else from_row(table, first)
-    )
-    return BacktestPlan(trader, tape, rows, settings, notes, offered)
+    is_named = isinstance(targets, str)
+    table = baseline_weights(targets, tape, rows) if is_named else from_row(targets, first)
+    return BacktestPlan(table, tape, rows, settings, notes, offered)
 
 
 def _chosen(
