@@ -1,6 +1,7 @@
 """How unusual a bar is, beside the window before it."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from .bars import Bars, read_bars
 from .bars.columns import column_name
@@ -111,15 +112,17 @@ def _with_half_correlations(
     residual, direction, squared = surprise.copy(), surprise, np.zeros(len(mean))
     left = np.vecdot(residual, residual)
     enough = 1e-15 * left
-    while (going := left > enough).any():
-        scaled = direction * weight
-        moves = (scaled @ returns.T - np.vecdot(scaled, mean)[:, None]) * in_window
-        image = 0.5 * (direction + weight * (moves @ returns))
-        step = going * left / np.where(going, np.vecdot(direction, image), 1.0)
-        squared += step * left
-        residual -= step[:, None] * image
-        before, left = left, np.vecdot(residual, residual)
-        direction = residual + (going * left / np.where(going, before, 1.0))[:, None] * direction
+    with threadpool_limits(1, "blas"):  # On a busy machine, more only wait for each other.
+        while (going := left > enough).any():
+            scaled = direction * weight
+            moves = (scaled @ returns.T - np.vecdot(scaled, mean)[:, None]) * in_window
+            image = 0.5 * (direction + weight * (moves @ returns))
+            step = going * left / np.where(going, np.vecdot(direction, image), 1.0)
+            squared += step * left
+            residual -= step[:, None] * image
+            before, left = left, np.vecdot(residual, residual)
+            carried = going * left / np.where(going, before, 1.0)
+            direction = residual + carried[:, None] * direction
     return squared
 
 

@@ -47,17 +47,7 @@ def _flat(learner):
 
 def steps(size):
     env = workflows.make_vec_env(_flat({"accounts": size}))
-    actions, count = worker.random_actions(size, SYMBOLS), worker.step_count(size)
-
-    def run():
-        for step in range(count):
-            observations = env.step(actions[step % len(actions)])[0]
-        return observations
-
-    while True:
-        env.reset()
-        seconds, observations = timed(run)
-        yield {"seconds": seconds * 1e6 / (size * count), "inputs": observations.shape[1]}
+    return worker.stepping(env, worker.random_actions(size, SYMBOLS))
 
 
 def ppo(size, horizon):

@@ -43,18 +43,7 @@ def _learn(agent, env, horizon, rounds=1):
 def steps(size, kind):
     kind = {"Vmap": StockTradingVmapEnv, "Vec": StockTradingVecEnv}[kind]
     env = _env(kind, load("market"), num_envs=size, gpu_id=-1)
-    actions = torch.from_numpy(worker.random_actions(size, env.action_dim))
-    count = worker.step_count(size)
-
-    def run():
-        for step in range(count):
-            observations = env.step(actions[step % len(actions)])[0]
-        return observations
-
-    while True:
-        env.reset()
-        seconds, observations = timed(run)
-        yield {"seconds": seconds * 1e6 / (size * count), "inputs": observations.shape[1]}
+    return worker.stepping(env, torch.from_numpy(worker.random_actions(size, env.action_dim)))
 
 
 def ppo(size, horizon):

@@ -38,8 +38,20 @@ def load(name):
     return dict(np.load(f"{name}.npz"))
 
 
-def step_count(size):
-    return max(500_000 // size, 8)
+def stepping(env, actions):
+    """Rounds of the environment race. Seconds are for a million steps of one account."""
+    size = actions.shape[1]
+    count = max(500_000 // size, 8)
+
+    def run():
+        for step in range(count):
+            observations = env.step(actions[step % len(actions)])[0]
+        return observations
+
+    while True:
+        env.reset()
+        seconds, observations = timed(run)
+        yield {"seconds": seconds * 1e6 / (size * count), "inputs": observations.shape[1]}
 
 
 def random_actions(size, symbols):
