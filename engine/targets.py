@@ -68,7 +68,8 @@ def _check_sizes(values: np.ndarray, index: pd.Index, account: Account, risk: Ri
     """Planning would cut these down without a word."""
     if not account.shorting and (short := (values < 0).any(axis=1)).any():
         raise DataError(
-            f"The weights of {index[int(short.argmax())]} are short. Set account.shorting, or clip them at 0."
+            f"The weights of {index[int(short.argmax())]} are short. "
+            "Set account.shorting, or clip them at 0."
         )
     gross, most = np.fmax(np.abs(values), 0.0).sum(axis=1), max(risk.max_gross, 1.0)
     if (over := gross > most * _ROUNDING).any():
