@@ -10,7 +10,7 @@ import argparse
 import contextlib
 import tempfile
 
-from race import Entry, best_of, once, race, started
+from race import Entry, best_of, installed, once, race, started
 from worker import LOOKS, TRAINING_BARS
 
 BANDS = (0.2, 0.0)  # for about 6,000 and 60,000 orders
@@ -67,9 +67,10 @@ def _print_search(name, looks, ours):
 
 
 def events(rounds):
+    names = list(installed(("barstep", "nautilus-1", "nautilus-2", "backtrader")))
     for band in BANDS:
         fills = once("barstep", "policy_inputs", band=band)["fills"]
-        entries = [Entry(name, "events", {}) for name in ("barstep", "nautilus", "backtrader")]
+        entries = [Entry(name, "events", {}) for name in names]
         # NautilusTrader rounds each fee to a cent.
         race(f"An event backtest with {fills:,} orders", entries, rounds, tolerance=1e-7)
 

@@ -20,28 +20,35 @@ PEERS = {
             *("alpaca-trade-api==3.2.0", "yfinance==0.2.54", "exchange-calendars", "matplotlib"),
         ]
     ],
-    "nautilus": [
-        [
-            "nautilus_trader==1.231.0; python_version >= '3.12'",
-            "nautilus_trader==1.221.0; python_version < '3.12'",
-        ]
-    ],
+    # Both need Python 3.12. The second is a release candidate, with a core in Rust.
+    "nautilus-1": [["nautilus_trader==1.231.0"]],
+    "nautilus-2": [["nautilus_trader==2.0.0rc7", "numpy"]],
     "backtrader": [["backtrader==1.9.78.123", "pandas"]],
     "vectorbt": [["vectorbt[rust]==1.2.0"]],
 }
+
+
+class NotInstalled(Exception):
+    pass
+
+
+def library_of(name):
+    return name.partition("-")[0]
 
 
 def python_of(name):
     """The interpreter that has this contestant. `NAUTILUS_PYTHON` and the like choose its base."""
     if name == "barstep":
         return sys.executable
-    base = os.environ.get(f"{name.upper()}_PYTHON") or os.path.realpath(sys.executable)
+    variable = f"{library_of(name).upper()}_PYTHON"
+    base = os.environ.get(variable) or os.path.realpath(sys.executable)
     folder, wanted = ROOT / name, json.dumps([base, PEERS[name]])
     python, receipt = folder / "bin" / "python", folder / "installed.json"
     if not (receipt.exists() and receipt.read_text() == wanted):
         print(f"Installing {name}.", file=sys.stderr)
         subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         for packages in PEERS[name]:
-            subprocess.run([python, "-m", "pip", "install", "-qq", *packages], check=True)
+            if subprocess.run([python, "-m", "pip", "install", "-qq", *packages]).returncode:
+                raise NotInstalled(f"{name} does not install on {base}. Set {variable} to another.")
         receipt.write_text(wanted)
     return python

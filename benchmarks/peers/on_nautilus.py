@@ -6,23 +6,45 @@ Only `run` is timed, not the making or adding of its bars.
 from decimal import Decimal
 
 import worker
-from nautilus_trader.backtest.engine import BacktestEngine, BacktestEngineConfig
-from nautilus_trader.config import LoggingConfig, RiskEngineConfig
-from nautilus_trader.model.currencies import USD
-from nautilus_trader.model.data import Bar, BarType
-from nautilus_trader.model.enums import AccountType, OmsType, OrderSide
-from nautilus_trader.model.identifiers import InstrumentId, Symbol, Venue
-from nautilus_trader.model.instruments import Equity
-from nautilus_trader.model.objects import Money, Price, Quantity
-from nautilus_trader.trading.strategy import Strategy
+from nautilus_trader import __version__
+from nautilus_trader.model import (
+    Bar,
+    BarType,
+    Currency,
+    InstrumentId,
+    Money,
+    Price,
+    Quantity,
+    Symbol,
+    Venue,
+)
 from worker import CASH, COMMISSION, load, timed
 
+FEE = Decimal(str(COMMISSION))
+if __version__ >= "2":
+    from nautilus_trader.backtest import BacktestEngine, BacktestEngineConfig
+    from nautilus_trader.common import LoggerConfig as LoggingConfig
+    from nautilus_trader.execution import MakerTakerFeeModel
+    from nautilus_trader.model import AccountType, Equity, OmsType, OrderSide
+    from nautilus_trader.risk import RiskEngineConfig
+    from nautilus_trader.trading import Strategy
+
+    INSTRUMENT_FEES, VENUE_FEES = {}, {"fee_model": MakerTakerFeeModel(FEE, FEE)}
+else:
+    from nautilus_trader.backtest.engine import BacktestEngine, BacktestEngineConfig
+    from nautilus_trader.config import LoggingConfig, RiskEngineConfig
+    from nautilus_trader.model.enums import AccountType, OmsType, OrderSide
+    from nautilus_trader.model.instruments import Equity
+    from nautilus_trader.trading.strategy import Strategy
+
+    INSTRUMENT_FEES, VENUE_FEES = {"maker_fee": FEE, "taker_fee": FEE}, {}
+
+USD = Currency.from_str("USD")
 VENUE = Venue("SIM")
 
 
 class SendOrders(Strategy):
-    def __init__(self, bar_types, orders):
-        super().__init__()
+    def send(self, bar_types, orders):
         self.bar_types, self.orders, self.seen, self.fills = bar_types, iter(orders), 0, 0
 
     def on_start(self):
@@ -45,12 +67,9 @@ class SendOrders(Strategy):
 
 
 def _instrument(name):
-    fee = Decimal(str(COMMISSION))
     return Equity(
-        InstrumentId(Symbol(name), VENUE),
-        *(Symbol(name), USD, 2, Price(0.01, 2), Quantity(1, 0), 0, 0),
-        maker_fee=fee,
-        taker_fee=fee,
+        *(InstrumentId(Symbol(name), VENUE), Symbol(name), USD, 2, Price(0.01, 2)),
+        **{"lot_size": Quantity(1, 0), "ts_event": 0, "ts_init": 0} | INSTRUMENT_FEES,
     )
 
 
@@ -68,14 +87,15 @@ def events():
         for row in range(first, len(stamps))
         for column, bar_type in enumerate(bar_types)
     ]
-    config = BacktestEngineConfig(
-        logging=LoggingConfig(bypass_logging=True),
-        risk_engine=RiskEngineConfig(bypass=True),
-        run_analysis=False,
-    )
     while True:
-        engine, strategy = BacktestEngine(config), SendOrders(bar_types, orders)
-        engine.add_venue(VENUE, OmsType.NETTING, AccountType.CASH, [Money(CASH, USD)], USD)
+        config = BacktestEngineConfig(
+            logging=LoggingConfig(bypass_logging=True),
+            risk_engine=RiskEngineConfig(bypass=True),
+            run_analysis=False,
+        )
+        engine, strategy, cash = BacktestEngine(config), SendOrders(), [Money(CASH, USD)]
+        strategy.send(bar_types, orders)
+        engine.add_venue(VENUE, OmsType.NETTING, AccountType.CASH, cash, USD, **VENUE_FEES)
         for instrument in instruments:
             engine.add_instrument(instrument)
         engine.add_data(bars)

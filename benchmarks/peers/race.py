@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from installs import python_of
+from installs import NotInstalled, library_of, python_of
 
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
 _ENVIRONMENT = os.environ | {f"{name}_NUM_THREADS": "1" for name in _THREADS}
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
 @contextmanager
 def started(entry):
     """Gives a function that has the contestant run one more round, and returns its reply."""
-    script = Path(__file__).with_name(f"on_{entry.contestant}.py")
+    script = Path(__file__).with_name(f"on_{library_of(entry.contestant)}.py")
     command = [python_of(entry.contestant), "-Wignore", script, entry.job]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, json.dumps(entry.options)], env=_ENVIRONMENT, **pipes) as own:
@@ -39,6 +39,16 @@ def started(entry):
             return json.loads(own.stdout.readline() or sys.exit(f"{entry.label} failed."))
 
         yield run
+
+
+def installed(contestants):
+    """Those that can run here. It says why any other cannot."""
+    for name in contestants:
+        try:
+            python_of(name)
+            yield name
+        except NotInstalled as error:
+            print(f"Left out: {error}")
 
 
 def once(contestant, job, **options):
