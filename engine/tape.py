@@ -46,8 +46,8 @@ class Tape:
         pairs = list(zip(setup.features, values, strict=True))
         own = [(feature, raw) for feature, raw in pairs if feature.scope == "symbol"]
         shared = [(feature, raw) for feature, raw in pairs if feature.scope == "market"]
-        features = np.empty((*bars.present.shape, len(own)), dtype=np.float32)
-        for at, (feature, raw) in enumerate(own):
+        features = np.zeros((*bars.present.shape, 1 + len(own)), dtype=np.float32)
+        for at, (feature, raw) in enumerate(own, start=1):
             features[:, :, at] = scaled(feature, bars.carried(raw))
         market_features = np.empty((len(bars), len(shared)), dtype=np.float32)
         for at, (feature, raw) in enumerate(shared):
@@ -81,9 +81,7 @@ class Tape:
         """Room for one bar of what `count` accounts see, as the kernel fills it."""
         _, symbols, own = self.market.features.shape
         shared = self.market.market_features.shape[1]
-        width = (
-            1 + symbols * (1 + own) + shared if self.rules.flat else symbols * (1 + own + shared)
-        )
+        width = 1 + symbols * own + shared if self.rules.flat else symbols * (own + shared)
         return np.empty((count, width), dtype=np.float32)
 
     def observe(self, accounts: Accounts, which: np.ndarray | None = None) -> np.ndarray:

@@ -11,8 +11,8 @@ def with_earlier_bars(
     """Each row of `latest`, after the same numbers for each of the bars before it, oldest first."""
     count, earlier, _ = trail.shape
     rows = np.maximum(bar[:, None] + np.arange(-earlier, 0), 0)
-    own = np.concatenate([trail[:, :, 1:, None], market.features[rows]], axis=3)
-    shared = market.market_features[rows]
+    own, shared = market.features[rows], market.market_features[rows]
+    own[..., 0] = trail[:, :, 1:]
     if flat:
         parts = [1 - trail[:, :, :1], own.reshape(count, earlier, -1), shared]
         past = np.concatenate(parts, axis=2)

@@ -23,7 +23,7 @@ def steps(rounds):
 
     large = (2048, 8192, 32768, 131072)
     entries = [
-        sizes("barstep", (256, 512, 1024, 4096)),
+        sizes("barstep", (512, 2048, 4096, 8192)),
         sizes("elegantrl", large, kind="Vmap"),
         sizes("elegantrl", large, kind="Vec"),
     ]

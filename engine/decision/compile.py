@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable)
@@ -39,6 +40,13 @@ def allocating_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a part of a kernel into it. Python cannot call it, which spares much compiling."""
     return _compiled(function, allocates=False, forceinline=True, no_cpython_wrapper=True)
+
+
+@inlined
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    """To the start of `target`. Assigning a slice would make an array, in case they overlap."""
+    for at in range(len(source)):
+        target[at] = source[at]
 
 
 def _plus(total: float, value: float) -> float:

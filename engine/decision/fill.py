@@ -107,7 +107,7 @@ def _shrink_buys(accounts: Accounts, account: int, quotes: Quotes, share: float)
         asked, result = filled[symbol], outcome[symbol]
         quantity = round_down(asked * share, quotes.lot_size[symbol] / shares_per_unit[symbol])
         too_small = quantity * fill_price[symbol] < quotes.min_notional[symbol]
-        filled[symbol] = min(asked, 0.0 if too_small else max(quantity, 0.0))
+        filled[symbol] = min(asked, 0.0) + (0.0 if too_small else max(quantity, 0.0))
         waiting[symbol] &= not ((asked > 0.0) & (result == Outcome.VOLUME_LIMIT.value))
         outcome[symbol] = Outcome.SHORT_OF_CASH.value if asked > 0.0 else result
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compile import inlined, kernel
+from .compile import copy, inlined, kernel
 from .observe import observe
 from .pair import SCORE
 from .plan import plan
@@ -51,9 +51,9 @@ def record_decision(history: History, row: int, account: Accounts) -> None:
     """Note the account at a close, and the orders just planned."""
     history.equity[row], history.cash[row] = account.equity[0], account.cash[0]
     history.halt[row], history.spread[row] = account.halt[0], account.pair[0, SCORE]
-    _copy(account.holdings[0], history.holdings[row])
-    _copy(account.orders[0], history.orders[row])
-    _copy(account.outcome[0], history.outcome[row])
+    copy(account.holdings[0], history.holdings[row])
+    copy(account.orders[0], history.orders[row])
+    copy(account.outcome[0], history.outcome[row])
 
 
 @kernel
@@ -98,13 +98,7 @@ def play_by_bar(
 
 @inlined
 def _record_fills(history: History, row: int, account: Accounts) -> None:
-    _copy(account.outcome[0], history.outcome[row])
-    _copy(account.filled[0], history.filled[row])
-    _copy(account.price[0], history.price[row])
-    _copy(account.fee[0], history.fee[row])
-
-
-@inlined
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for symbol in range(len(source)):
-        target[symbol] = source[symbol]
+    copy(account.outcome[0], history.outcome[row])
+    copy(account.filled[0], history.filled[row])
+    copy(account.price[0], history.price[row])
+    copy(account.fee[0], history.fee[row])

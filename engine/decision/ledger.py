@@ -27,13 +27,14 @@ def settle(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     Waiting is the only way to tell an end from a gap without reading the future.
     """
     for account in range(len(accounts.bar)):
-        bar, holdings, proceeds = accounts.bar[account], accounts.holdings[account], 0.0
-        close, idle_days = quotes.close[bar], quotes.idle_days[bar]
+        bar, holdings = accounts.bar[account], accounts.holdings[account]
+        idle_days, ended = quotes.idle_days[bar], 0
         for symbol in range(len(holdings)):
-            ended = holdings[symbol] * (idle_days[symbol] > rules.settle_after_days)
-            proceeds = plus(proceeds, ended * close[symbol])
-            holdings[symbol] -= ended
-        accounts.cash[account] += proceeds
+            ended += idle_days[symbol] > rules.settle_after_days
+        for symbol in range(len(holdings) if ended else 0):
+            if idle_days[symbol] > rules.settle_after_days:
+                accounts.cash[account] += holdings[symbol] * quotes.close[bar, symbol]
+                holdings[symbol] = 0.0
 
 
 @kernel

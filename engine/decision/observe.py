@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compile import inlined, kernel
+from .compile import copy, inlined, kernel
 from .sizing import full_weight
 from .state import Accounts, Market, Quotes, Rules
 
@@ -24,26 +24,20 @@ def observe(
     """
     _, symbols, own = market.features.shape
     shared = market.market_features.shape[1]
-    # A symbol's inputs start `stride` after the last one's. Unsigned, they need no sign check.
-    first, stride = np.uint64(rules.flat), np.uint64(1 + own + (0 if rules.flat else shared))
+    # A row is runs of symbols, each followed by the market features. Long runs copy quickest.
+    runs = 1 if rules.flat or not shared else symbols
+    length, stride = symbols * own // runs, np.uint64(own if runs == 1 else own + shared)
     for at, account in enumerate(which):
-        bar, out = accounts.bar[account], observations[at]
-        holdings, close, features = (
-            accounts.holdings[account],
-            quotes.close[bar],
-            market.features[bar],
-        )
-        out[0], per_full = _scales(accounts, account, market, rules)
-        for symbol in range(symbols):
-            out[first + np.uint64(symbol) * stride] = holdings[symbol] * close[symbol] * per_full
-        for feature in range(own):
-            place = first + np.uint64(1 + feature)
-            for symbol in range(symbols):
-                out[place + np.uint64(symbol) * stride] = features[symbol, feature]
-        for feature in range(shared):
-            place = first + np.uint64(1 + own + feature)
-            for symbol in range(symbols - 1 if rules.flat else 0, symbols):
-                out[place + np.uint64(symbol) * stride] = market.market_features[bar, feature]
+        bar, out = accounts.bar[account], observations[at, int(rules.flat) :]
+        observations[at, 0], per_full = _scales(accounts, account, market, rules)
+        features = market.features[bar].reshape(-1)
+        for run in range(runs):
+            start = run * (length + shared)
+            copy(features[run * length : (run + 1) * length], out[start:])
+            copy(market.market_features[bar], out[start + length :])
+        holdings, close = accounts.holdings[account], quotes.close[bar]
+        for symbol in range(symbols):  # Unsigned, an index needs no sign check.
+            out[np.uint64(symbol) * stride] = holdings[symbol] * close[symbol] * per_full
 
 
 @inlined
@@ -52,8 +46,7 @@ def remember(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) -
     for account in range(len(accounts.bar)):
         trail, holdings = accounts.trail[account], accounts.holdings[account]
         for age in range(len(trail) - 1):
-            for column in range(trail.shape[1]):
-                trail[age, column] = trail[age + 1, column]
+            copy(trail[age + 1], trail[age])
         cash, per_full = _scales(accounts, account, market, rules)
         trail[-1, 0], close = 1.0 - cash, quotes.close[accounts.bar[account]]
         for symbol in range(len(holdings)):

@@ -51,7 +51,7 @@ def limit_exposure(
         held, asked, price = holdings[symbol], wanted[symbol], close[symbol]
         want = 0.0 if (asked < 0.0) & (not rules.shorting) else asked
         want = math.copysign(largest / price, want) if abs(want) * price > largest else want
-        wanted[symbol] = want = want if tradable[symbol] else asked
+        wanted[symbol] = want = want if tradable[symbol] else held
         stays, moving = _kept(held, want), price if tradable[symbol] else 0.0
         stuck = plus(stuck, abs(held) * (price - moving))
         kept = plus(kept, stays * moving)
@@ -68,7 +68,7 @@ def limit_exposure(
     scraps = 0.25 * rules.band * allowed / market.live_count[bar]
     add_share = room / (added * (1.0 + cost_rate)) if room > scraps else 0.0
     for symbol in range(len(holdings)):
-        want = wanted[symbol]
-        stays = _kept(holdings[symbol], want)
+        held, want = holdings[symbol], wanted[symbol]
+        stays = _kept(held, want)
         size = stays * keep_share + (abs(want) - stays) * add_share
-        wanted[symbol] = math.copysign(size, want) if tradable[symbol] else want
+        wanted[symbol] = math.copysign(size, want) if tradable[symbol] else held

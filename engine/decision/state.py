@@ -67,7 +67,7 @@ class Quotes(NamedTuple):
 class Market(NamedTuple):
     """What is known at each bar's close, beside prices."""
 
-    features: np.ndarray  # (bars, symbols, features) float32, scaled
+    features: np.ndarray  # (bars, symbols, 1 + features) float32, scaled; room for a holding first
     market_features: np.ndarray  # (bars, features) float32, scaled
     tradable: np.ndarray  # (bars, symbols) has a bar now, and its features are warm
     live_count: np.ndarray  # (bars,) symbols that are warm and have not ended; at least 1
