@@ -16,7 +16,8 @@ def overridden(values: Mapping[str, Any], overrides: Overrides | None) -> dict[s
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_pair, overrides or ())
     result = dict(values)
     for key, value in pairs:
-        for part in reversed(key.split(".", 2)):  # A symbol, at the third level, may hold dots.
+        # The last level may hold dots: it is a symbol, or a key to search or for a candidate.
+        for part in reversed(key.split(".", 3 if key.startswith("validation.candidates.") else 2)):
             value = {part: value}
         result = merged(result, value)
     return result

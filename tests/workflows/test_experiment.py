@@ -112,3 +112,10 @@ def test_letter_case_and_pasted_spaces_do_not_matter(tmp_path):
     experiment = load_experiment(tmp_path / "e.yaml")
     assert (experiment.learner.algorithm, experiment.account.lot_size) == ("sac", {"Ab": 1})
     assert experiment.data == str(tmp_path / "x")
+
+
+def test_a_candidates_setting_can_be_given_as_one_key():
+    changes = ["validation.candidates.a.learner.algorithm=a2c", "account.lot_size.BRK.B=1"]
+    experiment = load_experiment({"data": "prices/"}, changes)
+    assert experiment.validation.candidates == {"a": {"learner.algorithm": "a2c"}}
+    assert experiment.account.lot_size == {"BRK.B": 1}
