@@ -40,11 +40,11 @@ def bootstrapped_means(gains: np.ndarray) -> np.ndarray:
     from arch.bootstrap import StationaryBootstrap, optimal_block_length
 
     periods, seeds = gains.shape
-    block, mean = periods ** (1 / 3), gains.mean(axis=1)
-    if mean.std() > 1e-12:
+    block, longest, mean = periods ** (1 / 3), periods / 10, gains.mean(axis=1)
+    if block < longest and mean.std() > 1e-12:
         block = np.nanmax([block, optimal_block_length(mean)["stationary"].item()])
     random = np.random.default_rng(0)
-    sampler = StationaryBootstrap(max(round(min(block, periods / 10)), 1), gains, seed=random)
+    sampler = StationaryBootstrap(max(round(min(block, longest)), 1), gains, seed=random)
     by_seed = np.array([data[0].mean(axis=0) for data, _ in sampler.bootstrap(_RESAMPLES)])
     drawn = random.integers(seeds, size=by_seed.shape)
     return np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1)

@@ -86,3 +86,10 @@ def test_the_figures_of_a_known_gain():
     error = 0.002 * 252 / 1008**0.5
     assert figures["smallest_detectable_edge"] == pytest.approx(2.8 * error, rel=0.15)
     assert verdict_of(own, market, trials=50)["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("days", [1, 2, 8, 10, 11, 14])
+def test_a_few_days_are_resampled_one_by_one(days):
+    gains = np.random.default_rng(days).normal(size=(days, 1))
+    resampled = st.bootstrapped_means(gains)
+    assert resampled.std() == pytest.approx(gains.std() / np.sqrt(days), rel=0.1, abs=1e-12)
