@@ -12,7 +12,7 @@ from ..engine.dates import DateText, span
 from ..engine.settings import Settings
 from ..engine.setup import Setup
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_INPUTS = 2_000_000  # numbers in an observation, for one bar
 
 

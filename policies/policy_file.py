@@ -17,6 +17,7 @@ from ..engine.scratch import recover
 from ..engine.settings import validated
 from ..engine.setup import Setup
 from .manifest import FORMAT_VERSION, Manifest, Training
+from .migrations import migrated
 from .runtimes import RUNTIMES, disagreement
 
 MAX_MEMBER_BYTES, MAX_MANIFEST_BYTES = 2**30, 2**26
@@ -130,7 +131,7 @@ def _read_manifest(path: Path, archive: zipfile.ZipFile) -> Manifest:
         raise _damaged(path, "its manifest has no format version")
     check_version(path, version, FORMAT_VERSION, PolicyError)
     try:
-        return validated(Manifest, values, _MANIFEST)
+        return validated(Manifest, migrated(values), _MANIFEST)
     except BarstepError as error:
         raise _damaged(path, str(error)) from None
 

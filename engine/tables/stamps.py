@@ -16,7 +16,7 @@ from .table import GROUPED, Table
 
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d:?\d\d|[+-]\d\d)$"
 _DAY_AND_MONTH = re.compile(r"\d{1,2}([-/. ])\d{1,2}\1(\d{4}|\d\d)(.*)")
-_YEAR_FIRST = re.compile(r"\d{4}([-/.]?)\d\d?\1\d\d?( .*)?")
+_YEAR_FIRST = re.compile(r"\d{4}([-/.]?)\d\d?\1\d\d?([ T].*)?")
 _NAMED_MONTH = re.compile(r"\d{1,2}([-/ ])[A-Za-z]{3}\1\d\d( .*)?")
 _DAY, _SAMPLE = 86_400 * 10**6, 50_000
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::[\d.]+)?)?"
@@ -206,7 +206,8 @@ def _candidate_formats(sample: str) -> list[str]:
 def _clock_format(clock: str) -> str:
     half_day = re.search(r"[AaPp][Mm]$", clock)
     fields = ["%I" if half_day else "%H", "%M", "%S", "%f"]
-    form = re.sub(r"\d+", lambda _: fields.pop(0) if fields else "", clock)
+    digits = r"\d+" if ":" in clock else r"\d\d?"  # 093000 is half past nine.
+    form = re.sub(digits, lambda _: fields.pop(0) if fields else "", clock)
     return form[:-2] + "%p" if half_day else form
 
 
