@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from barstep.engine.errors import PolicyError
 from barstep.policies import policy_file
+from barstep.policies.manifest import FORMAT_VERSION
 from barstep.workflows import load_policy
 from support import ROOT
 from support.tampering import in_manifest, rewritten, saved
@@ -16,7 +17,10 @@ PROBE = np.eye(4, dtype=np.float32)
 
 
 DAMAGE = {
-    "newer": (*in_manifest(lambda m: m.update(format_version=3)), "version 3.*up to 2. Upgrade"),
+    "newer": (
+        *in_manifest(lambda m: m.update(format_version=FORMAT_VERSION + 1)),
+        f"version {FORMAT_VERSION + 1}.*up to {FORMAT_VERSION}. Upgrade",
+    ),
     "feature lost": (*in_manifest(lambda m: m["setup"]["features"].pop()), "lists 3 inputs"),
     "features swapped": (*in_manifest(lambda m: m["setup"]["features"].reverse()), "was changed"),
     "field lost": (*in_manifest(lambda m: m.pop("training")), "'training' is required"),
