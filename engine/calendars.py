@@ -1,4 +1,4 @@
-"""How often bars come, and so how many make a year."""
+"""How often bars come, and on which trading days."""
 
 import re
 from dataclasses import dataclass
@@ -8,15 +8,20 @@ import numpy as np
 
 from .errors import SettingsError
 
-DAY = 86_400
-WEEK, MONTH = 7 * DAY, 30 * DAY
+HOUR, DAY = 3600, 86_400
+WEEK, MONTH, YEAR = 7 * DAY, 30 * DAY, 365 * DAY
 LONG_WEEKEND = 4 * DAY  # the longest that a market is closed in the usual run of things
-_UNITS = (("mo", MONTH), ("w", WEEK), ("d", DAY), ("h", 3600), ("m", 60), ("s", 1))
+MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
+_STRAY_BARS = 0.01  # of the busiest hour's: fewer do not make an hour a trading one
+_UNITS = (("mo", MONTH), ("w", WEEK), ("d", DAY), ("h", HOUR), ("m", 60), ("s", 1))
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """The bar interval in seconds (a month counts as 30 days), and when the market trades."""
+    """The bar interval in seconds (a month counts as 30 days), and when the market trades.
+
+    Its yearly counts are the usual ones for such a market. `metrics` measures a run's own.
+    """
 
     seconds: int
     days: Literal["weekdays", "every day"]
@@ -92,11 +97,63 @@ def usual_step(times: np.ndarray) -> int:
 
 def infer_calendar(times: np.ndarray, seconds: int) -> Calendar:
     """Read the calendar off sorted stamps `seconds` apart."""
-    dates = times.astype("datetime64[D]")
-    weekend_share = 1.0 - np.is_busday(dates).mean()
+    dates = local_dates(times, seconds)
     never_closed = seconds < DAY < len(times) * seconds and steps_in_seconds(times).max() == seconds
-    # Evening sessions spill a little into the UTC weekend; a true seven-day market has 2/7.
-    if seconds <= DAY and (weekend_share > 0.19 or never_closed):
+    if seconds <= DAY and (never_closed or _trades_at_weekends(dates)):
         return Calendar(seconds, "every day", DAY / seconds)
     bars_per_day = np.median(np.unique(dates, return_counts=True)[1])
     return Calendar(seconds, "weekdays", float(bars_per_day))
+
+
+def _trades_at_weekends(dates: np.ndarray) -> bool:
+    # Evening sessions spill a little into the weekend; a true seven-day market has 2/7.
+    weekend_share = 1.0 - np.is_busday(dates).mean()
+    # A market that is open from Sunday to Thursday has 1/5.
+    return bool(weekend_share > 0.19 and open_weekdays(dates)[SATURDAY])
+
+
+def weekdays_of(dates: np.ndarray) -> np.ndarray:
+    """From 0 for Monday to 6 for Sunday."""
+    return (dates.astype("datetime64[D]").astype(np.int64) + 3) % 7  # 1970 began on a Thursday.
+
+
+def open_weekdays(dates: np.ndarray) -> np.ndarray:
+    """From Monday to Sunday: all but the days that these sorted dates pass over every time."""
+    passed = np.arange(dates[0], min(dates[-1], dates[0] + 7) + 1)
+    is_open = np.ones(7, bool)
+    is_open[weekdays_of(passed)] = False
+    is_open[weekdays_of(dates)] = True
+    return is_open
+
+
+def day_offset(times: np.ndarray, seconds: int) -> int | None:
+    """Seconds from UTC's midnight to the middle of the market's night; None if it has no night."""
+    stamps = times.astype("datetime64[s]").astype(np.int64)
+    if seconds >= DAY or len(stamps) < 2 or stamps[-1] - stamps[0] < DAY:
+        return None
+    opening = np.bincount(stamps % DAY // HOUR, minlength=24)
+    bars_by_hour = sum(np.roll(opening, later) for later in range(-(-seconds // HOUR)))
+    busy = np.flatnonzero(bars_by_hour > _STRAY_BARS * opening.max())
+    if len(busy) == 24:
+        return None
+    pauses = np.diff(busy, append=busy[0] + 24)
+    middle = HOUR * busy[pauses.argmax()] + HOUR * (pauses.max() + 1) // 2
+    return int((middle + DAY // 2) % DAY - DAY // 2)
+
+
+def local_dates(times: np.ndarray, seconds: int) -> np.ndarray:
+    """Each bar's date, with days that change in the market's night, or else at UTC's midnight."""
+    offset = np.timedelta64(day_offset(times, seconds) or 0, "s")
+    return (times - offset).astype("datetime64[D]")
+
+
+def trading_days(times: np.ndarray, calendar: Calendar) -> np.ndarray:
+    """Each bar's trading day. A few hours of Sunday belong to Monday; of Saturday, to Friday."""
+    dates = local_dates(times, calendar.seconds)
+    if calendar.intraday and calendar.days == "weekdays" and len(dates):
+        days, counts = np.unique(dates, return_counts=True)
+        for weekday, shift in ((SATURDAY, -1), (SUNDAY, 1)):
+            at_weekend = counts[weekdays_of(days) == weekday]
+            if len(at_weekend) and np.median(at_weekend) < counts.max() / 2:
+                dates = np.where(weekdays_of(dates) == weekday, dates + shift, dates)
+    return dates

@@ -9,7 +9,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 
-from ..metrics import daily_periods, daily_returns
+from ..metrics import daily_returns, days_per_year
 from .run import Run
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -22,6 +22,7 @@ def quantstats_html(run: Run) -> str | None:
     benchmark = daily_returns(run.timeline["benchmark"], run.calendar)
     if len(returns) < LEAST_DAYS or not returns.std() > 0 or run.equity["equity"].min() <= 0:
         return None
+    periods = round(days_per_year(run.equity["equity"], run.calendar), 2)
     # It asks for Arial, and matplotlib would say so once for each label.
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     with (
@@ -37,7 +38,7 @@ def quantstats_html(run: Run) -> str | None:
             quantstats.reports.html,
             returns,
             rf=run.metrics["risk_free"],
-            periods_per_year=daily_periods(run.calendar),  # pyright: ignore[reportArgumentType]
+            periods_per_year=periods,  # pyright: ignore[reportArgumentType]
             match_dates=False,  # Matching would drop the days before the first trade.
             template_path=TEMPLATES / "quantstats.html",
             output=page,

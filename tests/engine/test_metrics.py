@@ -5,7 +5,7 @@ import quantstats
 from pytest import approx
 
 from barstep.engine.calendars import infer_calendar, usual_step
-from barstep.engine.metrics import against, daily_returns, performance
+from barstep.engine.metrics import against, bars_per_year, daily_returns, days_per_year, performance
 from barstep.engine.trades import round_trips, trade_statistics
 
 
@@ -18,15 +18,64 @@ def curve(values, freq):
 @pytest.mark.parametrize(
     "values, freq, cagr",
     [
-        (1.006 ** np.arange(27), "W", 0.365),
-        (np.geomspace(1, 2, 253), "B", 1.0),
+        (1.006 ** np.arange(27), "W", 1.006 ** (365 / 7) - 1),
+        (np.geomspace(1, 2, 261), "B", 2 ** (365 / 364) - 1),  # 52 weeks with no holiday
         (np.geomspace(1, 2, 366), "D", 1.0),
-        (np.geomspace(1, 2, 8760), "h", 1.0),
+        (np.geomspace(1, 2, 8761), "h", 1.0),
         (np.geomspace(1, 2, 13), "MS", 1.0),
     ],
 )
 def test_yearly_growth_follows_the_calendar(values, freq, cagr):
-    assert performance(*curve(values, freq))["cagr"] == approx(cagr, abs=1e-3)
+    assert performance(*curve(values, freq))["cagr"] == approx(cagr, abs=1e-9)
+
+
+def hours_of(days, first, count, zone):
+    local = days.to_numpy()[:, None] + np.arange(first, first + count).astype("m8[h]")
+    return pd.DatetimeIndex(local.ravel()).tz_localize(zone).tz_convert(None)
+
+
+WEEKDAYS = pd.bdate_range("2022-01-03", "2023-12-29")
+GULF_DAYS = pd.bdate_range("2022-01-02", "2023-12-28", freq="C", weekmask="Sun Mon Tue Wed Thu")
+EVERY_DAY = pd.date_range("2022-01-03", "2023-12-29")
+MARKETS = {
+    "New York": (WEEKDAYS, hours_of(WEEKDAYS, 10, 6, "America/New_York")),
+    "extended hours": (WEEKDAYS, hours_of(WEEKDAYS, 4, 16, "America/New_York")),
+    "Sydney": (WEEKDAYS, hours_of(WEEKDAYS, 10, 6, "Australia/Sydney")),
+    "Auckland": (WEEKDAYS, hours_of(WEEKDAYS, 10, 7, "Pacific/Auckland")),
+    "currencies": (WEEKDAYS, hours_of(WEEKDAYS, -7, 24, "America/New_York")),
+    "futures": (WEEKDAYS, hours_of(WEEKDAYS, -7, 23, "America/Chicago")),
+    "Riyadh": (GULF_DAYS, hours_of(GULF_DAYS, 10, 5, "Asia/Riyadh")),
+    "Riyadh, daily": (GULF_DAYS, GULF_DAYS),
+    "coins": (EVERY_DAY, hours_of(EVERY_DAY, 0, 24, "UTC")),
+    "a year with no bars": (WEEKDAYS.delete(slice(99, 360)),) * 2,
+}
+
+
+@pytest.mark.parametrize("market", MARKETS)
+def test_a_year_is_elapsed_time_and_a_day_is_the_markets_own(market):
+    days, times = MARKETS[market]
+    elapsed = (times[-1] - times[0]) / pd.Timedelta(days=365)
+    equity = pd.Series(np.geomspace(1, 1.1**elapsed, len(times)), times)
+    calendar = infer_calendar(times.to_numpy(), usual_step(times.to_numpy()))
+    assert calendar.days == ("every day" if market == "coins" else "weekdays")
+    assert performance(equity, calendar)["cagr"] == approx(0.1, abs=1e-9)
+    assert bars_per_year(equity, calendar) == approx((len(times) - 1) / elapsed)
+    returns = daily_returns(equity, calendar)
+    assert list(returns.index) == list(days if calendar.intraday else days[1:])
+    assert quantstats.stats.cagr(returns, periods=days_per_year(equity, calendar)) == approx(0.1)
+
+
+def test_a_short_run_is_not_annualised_by_the_nights_that_fall_inside_it():
+    times = MARKETS["New York"][1]
+    calendar = infer_calendar(times.to_numpy(), 3600)
+    for bars in (6, 7, 30, 31):
+        assert bars_per_year(pd.Series(1.0, times[:bars]), calendar) == 252 * 6
+
+
+def test_a_ruined_account_has_no_ratios():
+    figures = performance(*curve([100, 90, -50, -200, -397], "D"))
+    assert [figures.pop("total_return"), figures.pop("max_drawdown")] == approx([-4.97, -4.97])
+    assert figures == dict.fromkeys(("cagr", "volatility", "sharpe", "sortino"))
 
 
 def test_hourly_sharpe_counts_8760_periods():
@@ -44,13 +93,14 @@ def test_the_first_loss_counts_in_the_drawdown():
 def test_figures_match_quantstats():
     equity, calendar = curve(np.exp(np.random.default_rng(0).normal(0, 0.01, 700).cumsum()), "B")
     returns, stats = daily_returns(equity, calendar), quantstats.stats
+    periods = 699 / ((equity.index[-1] - equity.index[0]).days / 365)
     assert performance(equity, calendar, risk_free=0.03) == approx(
         {
             "total_return": stats.comp(returns),
-            "cagr": stats.cagr(returns),
-            "volatility": stats.volatility(returns),
-            "sharpe": stats.sharpe(returns, rf=0.03),
-            "sortino": stats.sortino(returns, rf=0.03),
+            "cagr": stats.cagr(returns, periods=periods),
+            "volatility": stats.volatility(returns, periods=periods),
+            "sharpe": stats.sharpe(returns, rf=0.03, periods=periods),
+            "sortino": stats.sortino(returns, rf=0.03, periods=periods),
             "max_drawdown": stats.max_drawdown(returns),
         }
     )
