@@ -123,7 +123,8 @@ def inspect(
 def backtest(
     context: typer.Context,
     policy: Annotated[
-        str, typer.Argument(help="A policy file, or equal-weight, buy-and-hold or min-variance.")
+        str,
+        typer.Argument(help="A policy file, or equal-weight, buy-and-hold, min-variance or cash."),
     ],
     data: Annotated[
         list[str], typer.Option(metavar="PATH", help="File, folder or glob of bars; repeatable.")

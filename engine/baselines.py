@@ -31,6 +31,10 @@ def _equal(tape: Tape, row: int) -> np.ndarray:
     return live / max(live.sum(), 1)
 
 
+def _nothing(tape: Tape, row: int) -> np.ndarray:
+    return np.zeros(len(tape.bars.symbols))
+
+
 def _least_variance(tape: Tape, row: int) -> np.ndarray:
     """Long only, on up to a year of returns, over the symbols listed for all of it."""
     from skfolio.optimization import MeanRisk
@@ -56,5 +60,6 @@ _BASELINES: dict[str, tuple[Callable[[Tape, int], np.ndarray], bool]] = {
     "equal-weight": (_equal, True),
     "buy-and-hold": (_equal, False),
     "min-variance": (_least_variance, True),
+    "cash": (_nothing, False),
 }
 BASELINES = tuple(_BASELINES)

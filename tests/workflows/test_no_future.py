@@ -49,7 +49,7 @@ def test_observations_of_every_feature_offered():
 
 
 @pytest.mark.parametrize("date", ["2021-01-05", "2021-03-15"])  # in B's gap; after D's last bar
-@pytest.mark.parametrize("trader", ["policy", *BASELINES])
+@pytest.mark.parametrize("trader", ["policy", *(name for name in BASELINES if name != "cash")])
 def test_orders_fills_and_equity(trader, date, policy):
     frame = rough_market(600)
     overrides = {"risk": {"turbulence": 0.95, "turbulence_window": 40}, "costs.volume_limit": 0.2}
