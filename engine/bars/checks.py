@@ -1,13 +1,13 @@
 """What looks wrong in a panel."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from ..calendars import DAY
 from ..errors import DataError, listed
 from ..fundamentals.ratios import RATIOS
-from .jumps import find_jumps, split_name
+from .jumps import Jump, find_jumps, split_name
 from .options import ReadOptions
 from .panel import Bars, Note
 
@@ -17,26 +17,45 @@ _WICK = 5.0  # times the bar's body
 _MOST_JUMPS = 10
 
 
-def findings(bars: Bars, options: ReadOptions) -> list[Note]:
-    """The worst first. An error is something that would make a result wrong."""
-    notes = [*_jumps(bars, options), *_gaps(bars), *_stale_runs(bars), *_wicks(bars)]
-    notes += [*_lacking_ratios(bars), *bars.notes]
+def findings(
+    bars: Bars, options: ReadOptions, first: int = 0, traded: Collection[str] | None = None
+) -> list[Note]:
+    """What looks wrong from row `first` on, the worst first.
+
+    An error is something that would make a result wrong. If only some symbols are `traded`, a jump
+    in another is a warning.
+    """
+    used = bars.cut(range(max(first, 0), len(bars)))
+    notes = [*_jumps(bars, options, first, traded), *_gaps(used), *_stale_runs(used)]
+    notes += [*_wicks(used), *_lacking_ratios(used), *bars.notes]
     return sorted(notes, key=lambda note: ("error", "warning", "info").index(note.level))
 
 
-def checked(bars: Bars, options: ReadOptions, first: int = 0) -> list[str]:
-    """Refuse the bars from row `first` on if they hold an error; give their warnings."""
-    notes = findings(bars.cut(range(max(first, 0), len(bars))) if first > 0 else bars, options)
+def checked(
+    bars: Bars, options: ReadOptions, first: int = 0, traded: Collection[str] | None = None
+) -> list[str]:
+    """Refuse the bars if their `findings` hold an error; give their warnings."""
+    notes = findings(bars, options, first, traded)
     if errors := [note.text for note in notes if note.level == "error"]:
-        more = f" barstep data show lists {len(errors) - 1} more." * (len(errors) > 1)
+        more = f" barstep data show lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise DataError(errors[0] + more)
     return [note.text for note in notes if note.level == "warning"]
 
 
-def _jumps(bars: Bars, options: ReadOptions) -> Iterator[Note]:
-    level = "warning" if options.jumps == "keep" else "error"
-    jumps = sorted(find_jumps(bars), key=lambda jump: jump.kind not in ("split", "bad print"))
-    for kind, row, column, ratio in jumps[:_MOST_JUMPS]:
+def _jumps(
+    bars: Bars, options: ReadOptions, first: int, traded: Collection[str] | None
+) -> Iterator[Note]:
+    """The bars before `first` are evidence, as they are when splits are adjusted."""
+
+    def is_error(jump: Jump) -> bool:
+        is_traded = traded is None or bars.symbols[jump.column] in traded
+        return is_traded and options.jumps != "keep" and jump.is_fault
+
+    jumps = [jump for jump in find_jumps(bars) if jump.row >= first]
+    jumps.sort(key=lambda jump: (not is_error(jump), not jump.is_fault))
+    for jump in jumps[:_MOST_JUMPS]:
+        kind, row, column, ratio = jump
+        level = "error" if is_error(jump) else "warning"
         before, after = bars.last_close[row - 1 : row + 1, column]
         move = f"{bars.symbols[column]} goes from {before:.6g} to {after:.6g} on {bars.stamp(row)}"
         if kind == "split":

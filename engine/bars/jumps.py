@@ -7,76 +7,71 @@ import numpy as np
 
 from .panel import Bars, Note
 from .splice import rebased
+from .splits import Move, large_moves
 
-_SPLITS = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100.0])
-_LEAST_MOVE = 1.25
-_LEAST_BARS, _RECENT_BARS = 10, 20
-_TIMES_USUAL = 12  # the median move, which is about eight standard deviations
-_NEWS = 4  # times the usual value traded. A split leaves that much as it was.
-_MOST_LOOKED_AT = 1000  # of each symbol
+_TIMES_USUAL = 10
+_BAD_PRINT = np.log(2.9)
+_LIKE_A_SPLIT, _LIKE_A_MISSED_SPLIT = np.log(1.45), np.log(1.8)  # in plain and adjusted prices
+_BARS_AFTER, _TIMES_LATER = 5, 15
 
 
 class Jump(NamedTuple):
-    """ratio: of a split, new shares for one old; otherwise the close over the one before."""
+    """ratio: of a split, new shares for one old; otherwise the close before over this one."""
 
     kind: Literal["split", "possible split", "bad print", "spike"]
     row: int
     column: int
     ratio: float
 
+    @property
+    def is_fault(self) -> bool:
+        return self.kind in ("split", "bad print")
+
 
 def find_jumps(bars: Bars) -> list[Jump]:
-    jumps, growth = [], bars.last_close[1:] / bars.last_close[:-1]
-    has_large_move = ((growth > _LEAST_MOVE) | (growth < 1 / _LEAST_MOVE)).any(axis=0)
-    for column in np.flatnonzero(has_large_move).tolist():
-        rows = np.flatnonzero(bars.present[:, column])
-        close = bars.columns["close"][rows, column]
-        moves = np.abs(np.diff(np.log(close), prepend=np.log(close[:1])))
-        back_at = -1
-        for at in np.flatnonzero(moves > np.log(_LEAST_MOVE))[:_MOST_LOOKED_AT].tolist():
-            recent = slice(max(at - _RECENT_BARS, 0), at)
-            if at < _LEAST_BARS or at == back_at:
-                continue
-            if moves[at] < _TIMES_USUAL * np.median(moves[recent]):
-                continue
-            if at + 1 < len(rows) and abs(np.log(close[at + 1] / close[at - 1])) < moves[at] / 4:
-                kind, back_at = "bad print" if moves[at] > np.log(2.9) else "spike", at + 1
-                jumps.append(Jump(kind, int(rows[at]), column, close[at] / close[at - 1]))
-            elif split := _as_split(bars, rows[recent], int(rows[at]), column):
-                jumps.append(split)
+    """The large moves that a user should hear of. The bars after a move help to name it."""
+    jumps, way_back = [], None
+    for move in large_moves(bars):
+        if (move.column, move.at) == way_back:
+            continue
+        size, fall = abs(move.change), float(np.exp(-move.change))
+        stands_out = size > _TIMES_USUAL * move.usual
+        least = _LIKE_A_MISSED_SPLIT if bars.adjusted[move.column] else _LIKE_A_SPLIT
+        if (stands_out or move.split) and _is_undone(move):
+            way_back = move.column, move.at + 1
+            kind = "bad print" if size > _BAD_PRINT else "spike"
+            jumps.append(Jump(kind, move.row, move.column, fall))
+        elif move.split and not _is_followed_by_turmoil(move):
+            jumps.append(Jump("split", move.row, move.column, move.split))
+        elif move.split or (move.is_overnight and stands_out and size > least):
+            jumps.append(Jump("possible split", move.row, move.column, fall))
     return jumps
 
 
-def _as_split(bars: Bars, earlier: np.ndarray, row: int, column: int) -> Jump | None:
-    close = bars.columns["close"][:, column]
-    opening = bars.columns["open"][row, column] if "open" in bars.columns else np.nan
-    fall = close[earlier[-1]] / (opening if (has_open := opening > 0) else close[row])
-    size = max(fall, 1 / fall)
-    nearest = _SPLITS[np.abs(np.log(_SPLITS / size)).argmin()]
-    fits = abs(size / nearest - 1) < (0.03 if nearest == 2 else 0.07)
-    traded = close * bars.columns["volume"][:, column] if "volume" in bars.columns else 0 * close
-    # A day's first intraday bar is always far busier than the others.
-    is_news = not bars.calendar.intraday and traded[row] > _NEWS * np.median(traded[earlier]) > 0
-    overnight = bars.stamps[row] - bars.stamps[earlier[-1]] > 3 * 3600
-    if not overnight or not (size > 1.8 or (abs(size / 1.5 - 1) < 0.03 and not is_news)):
-        return None
-    may_be_a_coin = bars.calendar.days == "every day" and not has_open
-    if fits and not (is_news or may_be_a_coin or bars.adjusted[column]):
-        return Jump("split", row, column, float(nearest if fall > 1 else 1 / nearest))
-    return Jump("possible split", row, column, float(fall))
+def _is_undone(move: Move) -> bool:
+    return len(move.later) > 0 and abs(move.change + move.later[0]) < abs(move.change) / 4
+
+
+def _is_followed_by_turmoil(move: Move) -> bool:
+    """Where only closes speak for a split, wild bars after it speak for a crash."""
+    later = np.abs(move.later[:_BARS_AFTER])
+    if move.has_volume or move.has_limit or not len(later):
+        return False
+    return bool(_TIMES_LATER * later.mean() > abs(move.change))
 
 
 def with_splits_adjusted(bars: Bars) -> Bars:
-    """Take each probable split for one."""
-    if not (splits := [jump for jump in find_jumps(bars) if jump.kind == "split"]):
+    """Take each probable split for one. No later bar has a say, so no price uses the future."""
+    if not (splits := [move for move in large_moves(bars) if move.split]):
         return bars
     factor, notes = np.ones(bars.present.shape), []
-    for _, row, column, ratio in splits:
-        factor[row:, column] *= ratio
-        text = f"{bars.symbols[column]} is adjusted for {split_name(ratio)} on {bars.stamp(row)}."
+    for move in splits:
+        factor[move.row :, move.column] *= move.split
+        symbol, name = bars.symbols[move.column], split_name(move.split)
+        text = f"{symbol} is adjusted for {name} on {bars.stamp(move.row)}."
         notes.append(Note("split", text, "warning"))
     return replace(rebased(bars, factor), notes=(*bars.notes, *notes))
 
 
 def split_name(ratio: float) -> str:
-    return f"a {ratio:.3g}-for-1 split" if ratio > 1 else f"a 1-for-{1 / ratio:.3g} split"
+    return f"a {ratio:.4g}-for-1 split" if ratio > 1 else f"a 1-for-{1 / ratio:.4g} split"
