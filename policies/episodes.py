@@ -7,6 +7,7 @@ from gymnasium import spaces
 
 from ..engine.decision import reopen
 from ..engine.decision.reward import Reward, RewardKind, rewards
+from ..engine.errors import PolicyError
 from ..engine.fitting import TrainingData
 from ..engine.tape import Tape
 from .learner import Learner
@@ -64,14 +65,41 @@ class Episodes:
     def observe(self, which: np.ndarray | None = None) -> np.ndarray:
         return self.tape.observe(self.accounts, which)
 
-    def step(self, actions: np.ndarray) -> np.ndarray:
+    def step(self, actions: Any) -> np.ndarray:
         """Trade one bar and return each stream's reward. No account may have finished."""
         tape, equity = self.tape, self.accounts.equity.copy()
-        tape.step(self.accounts, actions)
+        tape.step(self.accounts, self._checked(actions))
         paid = np.empty(self._moments.shape[:2], dtype=np.float32)
         arrays = (tape.market, tape.quotes, tape.rules)
         rewards(self.accounts, equity, self._moments, *arrays, self._reward, paid)
         return paid.ravel()
+
+    def _checked(self, given: Any) -> np.ndarray:
+        """The kernels trust the shape, and use a choice as an index.
+
+        They clip any other action to [-1, 1], and leave a holding as it is on NaN.
+        """
+        try:
+            actions = np.asarray(given)
+        except (ValueError, TypeError, RuntimeError):  # It is ragged, or a tensor with gradients.
+            actions = np.array(None)
+        if actions.dtype.kind not in "fiub":
+            raise PolicyError(f"An action must be an array of numbers, but is {given!r:.60}.")
+        space = self.action_space
+        shape = (self.streams, *(space.shape or ()))
+        if actions.shape != shape and actions.squeeze().shape != tuple(n for n in shape if n != 1):
+            raise PolicyError(
+                f"Actions must be shaped {shape[1:] if self.streams == 1 else shape}, but are "
+                f"shaped {actions.shape}. See the environment's action_space."
+            )
+        if isinstance(space, spaces.Discrete):
+            is_choice = (actions >= 0) & (actions < space.n) & (actions == np.floor(actions))
+            if not is_choice.all():
+                raise PolicyError(
+                    f"An action must be a whole number from 0 to {space.n - 1}, but is "
+                    f"{actions[~is_choice][0]}. See the environment's action_space."
+                )
+        return actions
 
     @property
     def finished(self) -> np.ndarray:
