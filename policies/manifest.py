@@ -43,9 +43,8 @@ class Training(Settings):
     versions: dict[str, str]
 
     def covers(self, times: np.ndarray) -> np.ndarray:
-        """Which of `times` fall within the training dates."""
-        first, last = span(self.start)[0], span(self.end)[1]
-        return (times >= first.to_datetime64()) & (times <= last.to_datetime64())
+        """Which of `times` are in-sample: the policy has seen those bars, or their future."""
+        return times <= span(self.end)[1].to_datetime64()
 
 
 class Manifest(Settings):

@@ -45,7 +45,7 @@ class Schedule:
         return set(self.symbols).union(*(entry.symbols for entry in self.successors))
 
     def in_sample(self, times: np.ndarray) -> np.ndarray:
-        """Where the policy in charge had been trained on the bar."""
+        """Where the policy in charge had been trained on the bar, or on later ones."""
         covered = self.first.training.covers(times)
         for start, policy, _ in self.successors:
             begun = times >= span(start)[0].to_datetime64()

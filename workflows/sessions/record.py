@@ -15,6 +15,7 @@ from ...engine.bars.splice import spliced
 from ...engine.decision import Outcome
 from ...engine.decision.history import History, new_history
 from ...engine.errors import SessionError
+from .roster import stored_terms
 
 _CODES = {outcome.label: outcome.value for outcome in Outcome}
 
@@ -40,6 +41,7 @@ def read_record(journal: Journal, settings: SessionSettings, *, total_return: bo
     if len(closes) < 2:
         raise SessionError(f"A report needs 2 bars, and the session has traded {len(closes)}.")
     bars = stored_bars(journal, settings.seconds, None if total_return else book.splits)
+    bars = _with_unlisted(bars, {s for _, term in stored_terms(journal) for s in term.symbols})
     stamps = closes["bar"].to_numpy()
     bars = bars.keep((bars.stamps < stamps[0]) | np.isin(bars.stamps, stamps))
     first = len(bars) - len(closes)
@@ -121,6 +123,25 @@ def _orders(journal: Journal, cells: _Cells, fills: pd.DataFrame, history: Histo
         shares=shares.round(9),
         filled=filled.to_numpy(float),
         outcome=orders["outcome"].to_numpy(object),
+    )
+
+
+def _with_unlisted(bars: Bars, traded: set[str]) -> Bars:
+    """With an empty column for each symbol that has had no bar yet, as in a backtest until now."""
+    symbols = tuple(sorted(traded.union(bars.symbols)))
+    listed = np.isin(symbols, bars.symbols)
+
+    def widened(values: np.ndarray, blank: float) -> np.ndarray:
+        whole = np.full((*values.shape[:-1], len(symbols)), blank, values.dtype)
+        whole[..., listed] = values
+        return whole
+
+    return replace(
+        bars,
+        symbols=symbols,
+        columns={name: widened(values, np.nan) for name, values in bars.columns.items()},
+        shares_per_unit=widened(bars.shares_per_unit, np.nan),
+        adjusted=widened(bars.adjusted, bars.adjusted.all()),
     )
 
 
