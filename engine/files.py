@@ -3,11 +3,13 @@
 import os
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from filelock import Timeout
+
 from .errors import OutputError, listed
-from .scratch import PREFIX, commit, recover, scratch_folder
+from .scratch import PREFIX, commit, lock_on, recover, scratch_folder
 
 
 def expanded(path: str | Path) -> Path:
@@ -38,6 +40,32 @@ def check_output(path: Path, force: bool, folder_of: Collection[str] = ()) -> No
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     with _reporting_failure(path), tempfile.TemporaryFile(dir=nearest):
         pass
+
+
+@contextmanager
+def reserved(path: Path, force: bool, folder_of: Collection[str] = ()) -> Iterator[None]:
+    """`check_output`, and keep other commands from `path` until the block ends."""
+    with ExitStack() as held:
+        with _reporting_failure(path):
+            target = path.resolve()
+            for folder in reversed(target.parents):
+                if not folder.exists():
+                    folder.mkdir(exist_ok=True)
+                    held.callback(_remove_if_empty, folder)
+            try:
+                held.enter_context(lock_on(target))
+            except Timeout:
+                raise OutputError(
+                    f"{path} is being written by another command. "
+                    "Wait for it, or choose another name."
+                ) from None
+        check_output(path, force, folder_of)
+        yield
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 @contextmanager
@@ -76,7 +104,7 @@ def _reporting_failure(path: Path) -> Iterator[None]:
         while cause and not isinstance(cause, OSError):
             is_wrapper = isinstance(cause, OutputError | RuntimeError)
             cause = cause.__context__ if is_wrapper else None
-        if not cause:
+        if not cause or isinstance(cause, Timeout):  # That is no fault of the disk.
             raise
         reason = os.strerror(cause.errno) if cause.errno else cause
         raise OutputError(

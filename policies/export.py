@@ -23,7 +23,7 @@ from torch import nn
 
 from ..engine.errors import PolicyError
 from ..engine.features.compute import CLIP
-from ..engine.files import check_output
+from ..engine.files import reserved
 from ..engine.replay import Act
 from .actor import Actor
 from .episodes import Episodes
@@ -61,7 +61,12 @@ def export_policy(
     `training` overrides fields of the training record.
     """
     out = Path(out)
-    check_output(out, force)
+    with reserved(out, force):
+        _export(model, env, out, training)
+        return load_policy(out)
+
+
+def _export(model: Any, env: Any, out: Path, training: dict[str, Any]) -> None:
     episodes = _episodes_of(env)
     if isinstance(model, BaseAlgorithm):
         _check_spaces(model, episodes)
@@ -87,7 +92,6 @@ def export_policy(
     setup, record = episodes.tape.setup, _record(model, episodes, training)
     manifest = Manifest(inputs=tuple(setup.inputs), setup=setup, training=record)
     write_policy(out, manifest, actors, observations[::_STORED_EVERY], actions[::_STORED_EVERY])
-    return load_policy(out)
 
 
 def _episodes_of(env: Any) -> Episodes:

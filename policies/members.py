@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..engine.fitting import TrainingData
 from ..engine.progress import Progress, part_of
+from ..engine.scratch import committed
 from . import algorithms, training
 from .checkpoints import Resume, State, load_weights
 from .episodes import Episodes
@@ -64,7 +65,7 @@ class Members:
             state = resume.load(like=state.model)
             algorithms.prepare(state.model, learner, env)
         elif start:
-            load_weights(state.model, start)
+            load_weights(state.model, committed(start))
         report = part_of(progress, part, len(self._resumes))
         training.learn(state, env, data, learner, report, resume.save, stop_at)
         if resume is not self._resumes[-1]:

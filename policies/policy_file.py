@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from ..engine.errors import BarstepError, PolicyError, SettingsError, check_vers
 from ..engine.files import staged
 from ..engine.memory import check_fits
 from ..engine.replay import Act
-from ..engine.scratch import recover
+from ..engine.scratch import committed, readable
 from ..engine.settings import validated
 from ..engine.setup import Setup
 from .manifest import FORMAT_VERSION, Manifest, Training
@@ -66,7 +66,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
     path = Path(path)
     if runtime not in RUNTIMES:
         raise SettingsError(f"Unknown runtime '{runtime}'. {suggest(runtime, RUNTIMES)}")
-    recover(path.resolve().parent)  # A kill may have come between it and its checkpoints.
+    path = readable(path)
     if not path.is_file():
         raise PolicyError(f"No such policy file: {path}. Check the path, or run barstep train.")
     member, start = RUNTIMES[runtime]
@@ -99,6 +99,11 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
     if problem := disagreement(act, observations, actions):
         raise _damaged(path, f"{member} does not reproduce its samples: {problem}")
     return Policy(path, manifest.setup, manifest.training, runtime, act, manifest.format_version)
+
+
+def load_parent(path: str | PathLike) -> Policy:
+    """A policy to fine-tune. It matches its checkpoints, even if a kill parted their moves."""
+    return replace(load_policy(committed(Path(path))), path=Path(path))
 
 
 def _guarded(path: Path, act: Act, setup: Setup) -> Act:
@@ -161,6 +166,11 @@ def _damaged(path: Path, cause: str) -> PolicyError:
         f"{path} is damaged or is not a policy file ({cause.rstrip('.')}). "
         "Copy it again, or train again."
     )
+
+
+def pulls_path(policy: Path) -> Path:
+    """Where a bandit's pulls are recorded."""
+    return policy.with_name(f"{policy.stem}.pulls.csv")
 
 
 def checkpoint_paths(policy: Path, members: int) -> list[Path]:

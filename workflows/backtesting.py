@@ -1,6 +1,7 @@
 """`barstep backtest`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -19,7 +20,7 @@ from ..engine.dates import DateLike, span
 from ..engine.decision.history import History
 from ..engine.errors import PolicyError, SettingsError, suggest
 from ..engine.features import load_plugin
-from ..engine.files import check_output, staged
+from ..engine.files import check_output, reserved, staged
 from ..engine.progress import Progress, silent
 from ..engine.reports.assemble import assemble_run
 from ..engine.reports.benchmark import make_benchmark
@@ -64,11 +65,28 @@ def backtest(
     if engine not in ENGINES:
         raise SettingsError(f"Unknown engine '{engine}'. {suggest(engine, ENGINES)}")
     _check_dates(start, end)
-    if out is not None:
-        check_output(Path(out), force, RUN_FILES)
-    for plugin in plugins:
-        load_plugin(plugin)
-    progress("Preparing", 0.0)
+    with nullcontext() if out is None else reserved(Path(out), force, RUN_FILES):
+        for plugin in plugins:
+            load_plugin(plugin)
+        progress("Preparing", 0.0)
+        run = _run(policy, data, start, end, engine, runtime, swaps, venue, overrides, progress)
+        if out is not None:
+            _write(run, Path(out), report, force, progress)
+    return run
+
+
+def _run(
+    policy: Policy | str | PathLike | pd.DataFrame,
+    data: BarSource,
+    start: DateLike | None,
+    end: DateLike | None,
+    engine: str,
+    runtime: str,
+    swaps: Mapping[Any, Policy | str | PathLike] | None,
+    venue: str | None,
+    overrides: Overrides | None,
+    progress: Progress,
+) -> Run:
     changes = overridden({}, overrides)
     access = changes.pop("access", {}) if venue else {}
     name, planner = _planner(policy, runtime)
@@ -96,7 +114,7 @@ def backtest(
         history = ENGINES[engine](plan.trader, tape, rows, progress)
         trained = plan.trader.training if isinstance(plan.trader, Policy) else None
         in_sample = trained.covers(times) if trained else np.zeros(len(times), bool)
-    run = assemble_run(
+    return assemble_run(
         history,
         tape,
         rows,
@@ -107,9 +125,6 @@ def backtest(
         in_sample=in_sample,
         notes=plan.notes,
     )
-    if out is not None:
-        _write(run, Path(out), report, progress)
-    return run
 
 
 def replay(
@@ -218,7 +233,7 @@ def _provenance(plan: BacktestPlan, data: BarSource) -> dict[str, Any]:
     return record
 
 
-def _write(run: Run, out: Path, report: bool, progress: Progress) -> None:
+def _write(run: Run, out: Path, report: bool, force: bool, progress: Progress) -> None:
     with staged(out) as folder:
         write_run(run, folder)
         if report:
@@ -226,3 +241,4 @@ def _write(run: Run, out: Path, report: bool, progress: Progress) -> None:
             from ..engine.reports.pages import run_page
 
             (folder / TEARSHEET).write_text(run_page(run), encoding="utf-8")
+        check_output(out, force, RUN_FILES)  # A session or a validation may have begun there since.

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from ..engine.files import check_output, staged
+from ..engine.files import staged
 from ..engine.fitting import TrainingData
 from ..engine.progress import Progress
 from ..engine.settings import validated
@@ -16,7 +16,7 @@ from ..policies.checkpoints import Resume
 from ..policies.episodes import Episodes
 from ..policies.export import export_policy
 from ..policies.learner import Learner
-from ..policies.policy_file import Policy
+from ..policies.policy_file import Policy, pulls_path
 from ..policies.training import torch_threads
 from ..policies.vector_env import TradingVecEnv
 
@@ -32,7 +32,6 @@ def train_bandit(
 ) -> Policy:
     """Its pulls are written beside the policy file."""
     options = validated(bandit.BanditOptions, learner.options, "learner.options")
-    check_output(table_path := out.with_name(f"{out.stem}.pulls.csv"), force)
     resume, setup = Resume(out, job), data.tape.setup
     saved = resume.load_tensors() if resume.is_for_this_job(force) else None
     with torch_threads(learner.threads), torch.random.fork_rng(devices=[]):
@@ -44,9 +43,7 @@ def train_bandit(
         table = table.iloc[pulls.arms.numpy()].rename_axis("arm").reset_index()
         table.insert(0, "time", setup.calendar.stamp(data.tape.bars.times[pulls.rows.numpy()]))
         with staged(out) as draft:
-            table.assign(reward=pulls.rewards.numpy()).to_csv(
-                draft.with_name(table_path.name), index=False
-            )
+            table.assign(reward=pulls.rewards.numpy()).to_csv(pulls_path(draft), index=False)
             env = TradingVecEnv(Episodes.of(data, learner, accounts=1))
             facts = {"algorithm": "bandit", "steps": pulls.done, "curve": pulls.curve()}
             policy = export_policy(scorer, env, draft, **facts, **record)

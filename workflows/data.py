@@ -16,7 +16,7 @@ from ..engine.bars.store import stored_record, write_bars
 from ..engine.calendars import interval_seconds
 from ..engine.dates import DateLike
 from ..engine.errors import OutputError, SettingsError, VenueError, listed
-from ..engine.files import check_output
+from ..engine.files import reserved
 from ..engine.fundamentals.ratios import RATIOS
 from ..engine.fundamentals.read import ratio_histories
 from ..engine.progress import Progress, silent
@@ -60,9 +60,9 @@ def import_data(
     progress: Progress = silent,
 ) -> dict[str, Any]:
     """Write the data as one Parquet file, and describe it as `show_data` does."""
-    check_output(out := _parquet(out), force)
-    bars = read_bars(data, options := _settings(overrides, symbol).read, progress)
-    write_bars(out, bars)
+    with reserved(out := _parquet(out), force):
+        bars = read_bars(data, options := _settings(overrides, symbol).read, progress)
+        write_bars(out, bars)
     return _describe(bars, options) | {"file": str(out)}
 
 
@@ -94,11 +94,11 @@ def fetch_data(
         raise SettingsError("There is nothing to fetch. Name at least one symbol.")
     if source == "edgar":
         return _fetch_facts(symbols, Path(out), settings.access, clock, progress)
-    out = _parquet(out)
-    if not interval and out.is_file() and not force:
-        interval = stored_record(out).get("fetched", {}).get("interval")
-    sources = Sources(source, interval_seconds(interval or "1d"), settings.access, clock)
-    changes = update_store(out, sources, symbols, (start, end), force, progress)
+    with reserved(out := _parquet(out), force=True):  # A store that is there is updated.
+        if not interval and out.is_file() and not force:
+            interval = stored_record(out).get("fetched", {}).get("interval")
+        sources = Sources(source, interval_seconds(interval or "1d"), settings.access, clock)
+        changes = update_store(out, sources, symbols, (start, end), force, progress)
     return _describe(read_bars(out), ReadOptions()) | {"file": str(out), "fetched": changes}
 
 

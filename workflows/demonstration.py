@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..brokers.paper.folder import SESSION_FILES
 from ..engine.errors import OutputError
-from ..engine.files import check_output, staged
+from ..engine.files import check_output, reserved, staged
 from ..engine.progress import Progress, silent
 from ..engine.reports.run import RUN_FILES, Run, read_run
 from ..engine.scratch import scratch_folder
@@ -18,6 +18,7 @@ from .backtesting import backtest
 from .templates import experiment_text
 from .training import train
 
+_EXPERIMENT = "experiment.yaml"
 _FIRST_YEAR, _TRAIN_START, _TRAIN_END = "2003", "2005-01-01", "2016-12-31"
 _PAPER_START, _SWAP_AFTER = "2022-01-01", "2022-06-30"
 
@@ -42,11 +43,16 @@ def demo(
     `force` replaces the demo's own files in `out`, and leaves any others.
     """
     out = Path(out)
-    experiment, prices, policy, folder = (
-        out / name for name in ("experiment.yaml", "prices.csv", "policy.zip", "run")
-    )
     if out.is_file():
         raise OutputError(f"{out} is a file. Give a folder.")
+    with reserved(out / _EXPERIMENT, force=True):  # It stands for all of the demo's files.
+        return _demo(out, force, progress)
+
+
+def _demo(out: Path, force: bool, progress: Progress) -> Demo:
+    experiment, prices, policy, folder = (
+        out / name for name in (_EXPERIMENT, "prices.csv", "policy.zip", "run")
+    )
     progress("Preparing", 0.0)
     inputs, session = {experiment: _experiment(), prices: _prices()}, out / "session"
     is_ours = {
@@ -90,7 +96,7 @@ def _paper_trade(
 
 def _experiment() -> str:
     return experiment_text(
-        "default", "experiment.yaml", "prices.csv", _TRAIN_START, _TRAIN_END, turbulence=0.99
+        "default", _EXPERIMENT, "prices.csv", _TRAIN_START, _TRAIN_END, turbulence=0.99
     )
 
 

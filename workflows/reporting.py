@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ..brokers.paper.folder import JOURNAL
 from ..engine.errors import OutputError
-from ..engine.files import check_output, staged, write_text
+from ..engine.files import reserved, staged, write_text
 from ..engine.progress import Progress, silent
 from ..engine.reports.run import METRICS, TEARSHEET, Run, read_run, write_run
+from ..engine.scratch import readable
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,28 @@ def report(
 ) -> Report:
     """Report on one run, or compare several, as one HTML page at `out`.
 
-    Without `out`, a single run folder gets its `tearsheet.html` if it has none. A session folder
-    gets all the files of a run, brought up to date.
+    Without `out`, a single run folder gets its `tearsheet.html` if it has none, and a single
+    session folder gets all the files of a run, brought up to date. Otherwise they are only read.
     """
     if not runs:
         raise OutputError("There is nothing to report on. Give at least one run.")
     page = None if out is None else Path(out)
     titled = _by_title(runs, progress)
     if page is None and len(runs) == 1 and not isinstance(runs[0], Run):
-        page = Path(runs[0]) / TEARSHEET
-        force = force or _is_session(runs[0])
+        page = readable(Path(runs[0])) / TEARSHEET
+        if _is_session(runs[0]):
+            with staged(page.with_name(METRICS)) as scratch:
+                write_run(next(iter(titled.values())), scratch.parent)
+            force = True
         if page.exists() and not force:
             return Report(titled, page)
     if page is not None:
-        check_output(page, force)
-        progress("Writing the report", 0.0)
-        from ..engine.reports.pages import comparison_page, run_page
+        with reserved(page, force):
+            progress("Writing the report", 0.0)
+            from ..engine.reports.pages import comparison_page, run_page
 
-        html = comparison_page(titled) if len(runs) > 1 else run_page(*titled.values())
-        write_text(page, html)
+            html = comparison_page(titled) if len(runs) > 1 else run_page(*titled.values())
+            write_text(page, html)
     return Report(titled, page)
 
 
@@ -59,10 +63,7 @@ def _read(folder: str | PathLike, progress: Progress) -> Run:
         return read_run(folder)
     from .sessions import read_session
 
-    run = read_session(folder, progress)
-    with staged(Path(folder) / METRICS) as scratch:
-        write_run(run, scratch.parent)
-    return run
+    return read_session(folder, progress)
 
 
 def _by_title(sources: tuple[Run | str | PathLike, ...], progress: Progress) -> dict[str, Run]:

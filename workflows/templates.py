@@ -10,7 +10,7 @@ import yaml
 
 from ..engine.errors import SettingsError, suggest
 from ..engine.features import DEFAULT_FEATURES
-from ..engine.files import check_output, staged
+from ..engine.files import reserved, write_text
 from ..engine.tables.files import files_at
 from .market_data import as_download
 
@@ -26,10 +26,9 @@ def init(
 ) -> Path:
     """Write a commented experiment file that trains on `data`, and return its path."""
     out = Path(out)
-    check_output(out, force)
-    text = experiment_text(recipe, out.name, "prices/" if data is None else _location(data, out))
-    with staged(out) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    with reserved(out, force):
+        location = "prices/" if data is None else _location(data, out)
+        write_text(out, experiment_text(recipe, out.name, location))
     return out
 
 

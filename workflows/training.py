@@ -2,17 +2,18 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ..engine.dates import span
-from ..engine.files import check_output, staged
+from ..engine.files import reserved, staged
 from ..engine.fitting import TrainingData
 from ..engine.progress import Progress, silent
 from ..policies.learner import Learner
-from ..policies.policy_file import Policy, checkpoint_paths, load_policy
+from ..policies.policy_file import Policy, checkpoint_paths, load_parent, pulls_path
 from .experiment import Experiment, ExperimentSource, load_experiment
 from .overrides import Overrides
 from .preparation import inherited_learner, training_data
@@ -47,22 +48,26 @@ def train_with(
     progress: Progress,
 ) -> Policy:
     """`prepare` stands in for `training_data`."""
-    check_output(out, force)
-    learner, parent = experiment.learner.changed(final_fit=experiment.has_final_fit), None
-    if learner.start_from:
-        parent = load_policy(learner.start_from)
-        learner = inherited_learner(learner, parent)
-    tracker = Tracker(experiment)
-    progress("Preparing", 0.0)
-    if learner.algorithm == "bandit":  # It has no checkpoints to choose from.
-        data = prepare(experiment, 0.0, None, progress)
-        from .bandit_training import train_bandit
+    with ExitStack() as outputs:
+        outputs.enter_context(reserved(out, force))
+        learner, parent = experiment.learner.changed(final_fit=experiment.has_final_fit), None
+        if learner.start_from:
+            parent = load_parent(learner.start_from)
+            learner = inherited_learner(learner, parent)
+        tracker = Tracker(experiment)
+        progress("Preparing", 0.0)
+        if learner.algorithm == "bandit":  # It has no checkpoints to choose from.
+            outputs.enter_context(reserved(pulls_path(out), force))
+            data = prepare(experiment, 0.0, None, progress)
+            from .bandit_training import train_bandit
 
-        record = _record(data, learner, None)
-        policy = train_bandit(data, learner, out, _job(data, learner), force, progress, record)
-    else:
-        data = prepare(experiment, learner.holdout, parent, progress)
-        policy = _train_networks(data, learner, parent, out, force, progress)
+            record = _record(data, learner, None)
+            policy = train_bandit(data, learner, out, _job(data, learner), force, progress, record)
+        else:
+            for path in checkpoint_paths(out, learner.ensemble):
+                outputs.enter_context(reserved(path, force))
+            data = prepare(experiment, learner.holdout, parent, progress)
+            policy = _train_networks(data, learner, parent, out, force, progress)
     tracker.log_training(policy)
     return policy
 
@@ -75,9 +80,6 @@ def _train_networks(
     force: bool,
     progress: Progress,
 ) -> Policy:
-    for path in checkpoint_paths(out, learner.ensemble):
-        check_output(path, force)
-
     # torch takes seconds to import, so it waits until the input is known to be good.
     from ..policies import algorithms, training
     from ..policies.actor import Actor, Average

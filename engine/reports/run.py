@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..calendars import Calendar
 from ..errors import OutputError, check_version, printable
-from ..scratch import recover
+from ..scratch import readable
 
 FORMAT_VERSION = 1
 TEARSHEET, METRICS = "tearsheet.html", "metrics.json"
@@ -56,7 +56,7 @@ class Run:
         return self.labelled(self.settings["name"])
 
     def labelled(self, name: str) -> str:
-        return printable(name) + " (in-sample)" * bool(self.metrics["in_sample"])
+        return f"{printable(name)} (in-sample)" if self.metrics["in_sample"] else printable(name)
 
     @property
     def calendar(self) -> Calendar:
@@ -85,8 +85,7 @@ def write_run(run: Run, folder: Path) -> None:
 
 def read_run(folder: str | PathLike) -> Run:
     """Open a run folder."""
-    folder = Path(folder)
-    recover(folder.resolve().parent)
+    folder = readable(Path(folder))
     if not (folder / _SETTINGS).is_file():
         raise OutputError(f"{folder} is not a run folder. Give the --out of a barstep backtest.")
     try:
