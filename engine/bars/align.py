@@ -10,7 +10,8 @@ import pandas as pd
 from ..calendars import interval_name, steps_in_seconds, usual_step
 from ..errors import DataError, listed
 from ..memory import check_fits
-from .clean import BarRows, Columns
+from .basis import Columns, price_factors
+from .clean import BarRows
 from .panel import FIELDS, Bars, Note
 
 MAX_CELLS = 50_000_000  # bars times symbols
@@ -43,9 +44,9 @@ def align(rows: Iterable[BarRows], seconds: int | None = None) -> Bars:
     given = {name: _has_values(values) for name, values in panel.items()}
     panel = {name: values for name, values in panel.items() if given[name].any() or name == "close"}
     _widen_range(panel, given)
-    basis, adjusted = _total_return_factor(panel, given, present, times, symbols)
+    factor, basis, adjusted = price_factors(panel, given, present, times, symbols)
     for name in panel.keys() & set(FIELDS) if adjusted.any() else ():
-        panel[name] *= 1 / basis if name == "volume" else basis
+        panel[name] *= 1 / factor if name == "volume" else factor
     return Bars(times, symbols, panel, basis, adjusted, seconds, tuple(dict.fromkeys(notes)))
 
 
@@ -157,31 +158,6 @@ def _common_interval(times: np.ndarray, present: np.ndarray, symbols: Sequence[s
             "Resample them to the same clock, and check their time zones."
         )
     return min(seconds, union_step)
-
-
-def _total_return_factor(
-    panel: Columns, given: Columns, present: np.ndarray, times: np.ndarray, symbols: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Total-return price over as-traded price, and the symbols whose columns tell it.
-
-    Removes those columns.
-    """
-    close, factor = panel["close"], np.where(present, 1.0, np.nan)
-    adjusted = np.zeros(len(symbols), dtype=bool)
-    if events := [name for name in ("dividend", "split") if name in panel]:
-        growth = 1 + np.nan_to_num(panel.pop("dividend", 0.0) / close)
-        factor *= np.cumprod(growth * np.nan_to_num(panel.pop("split", 1.0), nan=1.0), axis=0)
-        adjusted |= np.any([given[name] for name in events], axis=0)
-    if (adj_close := panel.pop("adj_close", None)) is not None:
-        if (blank := np.isnan(adj_close) & present & given["adj_close"]).any():
-            row, column = np.argwhere(blank)[0]
-            raise DataError(
-                f"{symbols[column]} has a close but no adjusted close on "
-                f"{times[row].astype('datetime64[D]')}. Fill it in, or remove the row."
-            )
-        np.divide(adj_close, close, out=factor, where=given["adj_close"])
-        adjusted |= given["adj_close"]
-    return factor, adjusted
 
 
 def _widen_range(panel: Columns, given: Columns) -> None:

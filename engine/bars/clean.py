@@ -14,16 +14,28 @@ from ..symbols import pair
 from ..tables.numbers import parse_numbers
 from ..tables.stamps import parse_stamps
 from ..tables.table import Table
+from .basis import Columns, dividend_notes, with_unadjusted_close
 from .columns import NUMBERS, column_name, layout_of
 from .options import ReadOptions
 from .panel import PRICES, Note
+from .volumes import with_ticks
 
-_SUMMARY_ROWS = ("total", "totals", "grand total", "sum", "average")
+_SUMMARY_ROWS = (
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "average",
+    "mean",
+    "合计",
+    "总计",
+    "合計",
+    "합계",
+    "итого",
+)
 _BINANCE_ARCHIVE = re.compile(r"(?<=[A-Z])-\d+(s|m|h|d|w|mo)-\d{4}-\d\d(-\d\d)?$")
 _SYMBOL_LIKE = re.compile(r"[A-Z0-9.^=-]{1,12}")
 RANGE_TOLERANCE = 0.02  # Vendors' auction prints stray a little outside the day's range.
-
-Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -44,17 +56,23 @@ class BarRows:
 
 def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
     """Check a table. A row without a close is a missing bar."""
-    table, fields, is_wide = layout_of(table)
+    table, fields, is_wide, layout_notes = layout_of(table)
     if (table := with_values(table, [own["close"] for own in fields.values()])).frame.empty:
         raise DataError(f"{table.source} holds no bars. Give a file with at least one close.")
-    times, zone_is_assumed = parse_stamps(table, options.date_format, options.timezone)
+    stamps = parse_stamps(table, options.date_format, options.timezone)
     labels = {label: name for own in fields.values() for name, label in own.items()}
-    numbers = parse_numbers(table, labels, [label for label in labels if labels[label] in NUMBERS])
+    required = [label for label in labels if labels[label] in NUMBERS]
+    faults: list[DataError] = []
+    numbers = parse_numbers(table, labels, required, faults.append)
     if is_wide:
         _check_not_one_symbol(table, numbers)
-    notes = [_ZONE_NOTE] * zone_is_assumed
-    for owner, own in fields.items():
-        columns = {name: numbers[label] for name, label in own.items() if label in numbers}
+    notes = [_ZONE_NOTE] * stamps.zone_is_assumed
+    notes += layout_notes
+    notes += [Note("columns", f"A column is left out. {fault}", "warning") for fault in faults]
+    for owner, named in fields.items():
+        columns = {name: numbers[label] for name, label in named.items() if label in numbers}
+        columns = with_unadjusted_close(columns)
+        notes += dividend_notes(columns)
         if _has_adjusted_close(columns):
             columns = {name: values for name, values in columns.items() if name not in PRICES[:3]}
             columns["adj_close"] = columns["close"]
@@ -65,6 +83,8 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
             owner = _BINANCE_ARCHIVE.sub("", name)
             notes += [_name_note(owner)] * (options.renamed(owner) == owner)
         owners, symbols = (0, [owner]) if owner else _owners(table)
+        if not table.is_store:
+            columns = with_ticks(columns, owners)
         has_bar = ~np.isnan(columns["close"])
         kept = slice(None) if has_bar.all() else has_bar
         if has_bar.any():
@@ -72,7 +92,7 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
                 tuple(map(options.renamed, symbols)),
                 table.source,
                 table.frame.index[kept],
-                times[kept],
+                stamps.times[kept],
                 {name: values[kept] for name, values in columns.items()},
                 tuple(notes),
                 owners if isinstance(owners, int) else owners[kept],
@@ -172,6 +192,8 @@ def _check_prices(table: Table, columns: dict[str, np.ndarray]) -> None:
 def _owners(table: Table) -> tuple[np.ndarray, list[str]]:
     cells = table.frame["symbol"].astype("category")
     codes, names = cells.cat.codes.to_numpy(), cells.cat.categories.astype(str)
+    if cells.cat.categories.dtype.kind == "f":  # Codes such as 7203, read as numbers.
+        names = names.str.removesuffix(".0")
     if not (used := np.isin(np.arange(len(names)), pd.unique(codes))).all():
         codes, names = np.r_[np.cumsum(used) - 1, -1][codes], names[used]
     symbols = [unicodedata.normalize("NFKC", name).strip(' "\t\0') for name in names]

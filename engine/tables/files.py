@@ -10,6 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -21,7 +22,9 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from ..errors import DataError, check_version, listed
 from ..files import expanded
-from .header import POSITIONAL, NoHeader
+from .header import NoHeader
+from .keys import may_name_symbols
+from .nested import json_tables
 from .sizes import check_feather, check_parquet, check_rows, check_workbook, read_whole
 from .table import Table, Vocabulary
 from .text import read_text
@@ -102,7 +105,8 @@ def from_frame(source: str, frame: pd.DataFrame, name: str, vocabulary: Vocabula
     found = set(map(vocabulary.meaning, frame.columns))
     indexed = set(map(vocabulary.meaning, frame.index.names)) - found - {None}
     is_dated = bool(found & {"date", "time"})
-    if "symbol" in indexed or not (is_dated or isinstance(frame.index, pd.RangeIndex)):
+    has_symbols = "symbol" in indexed or any(map(may_name_symbols, frame.index.names))
+    if has_symbols or not (is_dated or isinstance(frame.index, pd.RangeIndex)):
         frame = frame.reset_index(allow_duplicates=True)
     return Table(source, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name)
 
@@ -135,14 +139,15 @@ def _tables(
     elif kind in _WORKBOOKS:
         yield from _sheets(source, name.stem, read_whole(source, file), vocabulary)
     elif kind == ".json":
-        yield from_frame(source, _json_rows(source, read_json(source, file)), name.stem, vocabulary)
+        yield from json_tables(source, name.stem, read_json(source, file), vocabulary)
     elif kind == ".feather":
         check_feather(source, file := read_whole(source, file))
         yield from_frame(source, _as_frame(feather.read_table(file)), name.stem, vocabulary)
     else:
-        store_record(source, parquet := pq.ParquetFile(file))
+        record = store_record(source, parquet := pq.ParquetFile(file))
         check_parquet(source, parquet)
-        yield from_frame(source, _as_frame(parquet.read()), name.stem, vocabulary)
+        table = from_frame(source, _as_frame(parquet.read()), name.stem, vocabulary)
+        yield replace(table, is_store=record is not None)
 
 
 def _as_frame(table: pa.Table) -> pd.DataFrame:
@@ -151,18 +156,6 @@ def _as_frame(table: pa.Table) -> pd.DataFrame:
         return table.to_pandas()
     except (KeyError, TypeError, AttributeError, IndexError, SyntaxError) as error:
         raise ValueError(f"its pandas metadata is damaged ({error!r})") from None
-
-
-def _json_rows(source: str, rows: Any) -> pd.DataFrame:
-    if isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
-        check_rows(source, len(rows), len(set().union(*rows)))
-        return pd.DataFrame(rows)
-    if isinstance(rows, list) and all(isinstance(r, list) and len(r) in (6, 12) for r in rows):
-        return pd.DataFrame([row[:6] for row in rows], columns=list(POSITIONAL))
-    raise DataError(
-        f"{source} is not a table. It must be a list of records, or of "
-        "[time, open, high, low, close, volume] rows as freqtrade writes."
-    )
 
 
 def _sheets(source: str, name: str, file: IO[bytes], vocabulary: Vocabulary) -> list[Table]:

@@ -13,6 +13,13 @@ from ..errors import DataError
 KEYS = ("date", "time", "symbol")
 GROUPED = r"\d{1,3}(?:[,. \xa0]\d{3}){3,}"  # a Unix time with thousands separators
 BLANKS = ["", "null", "NULL", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "None", "-", "--", "."]
+BLANKS += ["#N/A N/A", "\u2013", "\u2014"]
+_NUMBERING = r"^\d[a-z]?\. "
+_UNIT = (
+    r"(?<=[\w.]) ?[(\[] ?(?:[Ii]n )?"
+    r"(?:[A-Z]{3}|USD[TC]|GBp|(?:US|HK|R)?[$€£¥₹₩₽]|Rs\.?|\u0440\u0443\u0431\.?|шт\.?|[元円원股株주手]|[Ss]hares)"
+    r" ?[)\]]$"
+)
 
 
 def plain(name: object) -> str:
@@ -21,7 +28,8 @@ def plain(name: object) -> str:
     >>> plain("Eröffn."), plain("<DATE>"), plain("Close (USD)"), plain("4. close")
     ('eroffn', 'date', 'close', 'close')
     """
-    bare = re.sub(r"^\d\. |(?<=\w) ?\((?:[A-Z]{3}|[$€£¥])\)$", "", str(name).strip())
+    text = unicodedata.normalize("NFKC", str(name)).strip()
+    bare = re.sub(f"{_NUMBERING}|{_UNIT}", "", text)
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", bare).lower())
 
 
@@ -55,11 +63,13 @@ class Table:
     """The frame's index counts rows as a spreadsheet shows them.
 
     name: of its file or sheet. Under two rows of headers, its columns have two levels.
+    is_store: whether barstep wrote it, so that its columns mean what they say.
     """
 
     source: str
     frame: pd.DataFrame
     name: str
+    is_store: bool = False
 
     def fault(self, row: object, problem: str) -> DataError:
         return DataError(f"{self.source}, row {row}: {problem}")

@@ -132,9 +132,9 @@ MISTAKES = {
     "swapped range": (CLEAN.replace("High,Low", "Low,High"), r"row 2: high \(990\) is below low"),
     "close off its range": (CLEAN.replace("1015.25", "800"), "row 3: close .* outside"),
     "text in a price": (CLEAN.replace("1015.25", "oops"), "row 3: close is 'oops'"),
-    "no close": (CLEAN.replace("Close", "Shut"), "no close column.*Shut"),
+    "no close": (CLEAN.replace("Close", "VWAP"), "no close column.*VWAP"),
     "two closes": (CLEAN.replace("Open", "close"), "close, Close all mean close"),
-    "foreign header": (CLEAN.replace(CLEAN[:31], "Dag,Slot,Hoog,Laag,Begin,Aantal"), "no header"),
+    "foreign header": (CLEAN.replace(CLEAN[:31], "Dag,Slot,Hoog,Laag,Begin,Aantal"), "no close"),
     "prices under unknown names": (
         "Date,Begin,Hoog,Laag,Slot\n" + "".join(f"{day},100,101,99,100.5\n" for day in DAYS),
         "look like one symbol's prices",
