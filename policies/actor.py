@@ -1,6 +1,5 @@
 """A trained model as one torch module: observations in, deterministic actions out."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -12,33 +11,17 @@ from torch import nn
 
 
 class Actor(nn.Module):
-    """What `model.predict(deterministic=True)` computes, on a frozen CPU copy of the weights.
-
-    A `VecNormalize` around the model's environment is folded in, with its statistics as of now.
-    """
+    """What `model.predict(deterministic=True)` computes, on a frozen CPU copy of the weights."""
 
     def __init__(self, model: BaseAlgorithm) -> None:
         super().__init__()
         self.policy: Any = type(model.policy)(**model.policy._get_constructor_parameters())
         self.policy.load_state_dict(model.policy.state_dict())
         self.discrete = isinstance(model.action_space, spaces.Discrete)
-        self.normalizer: Any = None
-        normalizer: Any = model.get_vec_normalize_env()
-        if normalizer is not None and normalizer.norm_obs:
-            statistics = copy.deepcopy(normalizer.obs_rms)
-            spread = np.sqrt(statistics.var + normalizer.epsilon)
-            self.normalizer = (
-                torch.tensor(statistics.mean),
-                torch.tensor(spread),
-                normalizer.clip_obs,
-            )
         self.eval().requires_grad_(False)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         policy = self.policy
-        if self.normalizer:
-            mean, spread, clip = self.normalizer
-            observations = ((observations.double() - mean) / spread).clamp(-clip, clip).float()
         if isinstance(policy, ActorCriticPolicy):
             # Straight through the layers: building a distribution is slow and traces badly.
             features = policy.pi_features_extractor(observations)
@@ -53,6 +36,20 @@ class Actor(nn.Module):
     def act(self, observations: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
             return self(torch.from_numpy(observations)).numpy()
+
+
+class Normalizer(nn.Module):
+    """What a `VecNormalize` does to observations, with its statistics as of now."""
+
+    def __init__(self, wrapper: Any) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.tensor(wrapper.obs_rms.mean))
+        self.spread = nn.Buffer(torch.tensor(np.sqrt(wrapper.obs_rms.var + wrapper.epsilon)))
+        self.clip = wrapper.clip_obs
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        scaled = (observations.double() - self.mean) / self.spread
+        return scaled.clamp(-self.clip, self.clip).float()
 
 
 class Average(nn.Module):

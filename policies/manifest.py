@@ -2,10 +2,10 @@
 
 import glob
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ..engine.bars import ReadOptions
 from ..engine.dates import DateText, span
@@ -14,6 +14,7 @@ from ..engine.setup import Setup
 
 FORMAT_VERSION = 3
 MAX_INPUTS = 2_000_000  # numbers in an observation, for one bar
+MOST_TOLERANCE = 4e-3  # of actions, which span 2
 
 
 class Checkpoint(Settings):
@@ -47,11 +48,25 @@ class Training(Settings):
         return times <= span(self.end)[1].to_datetime64()
 
 
+class ExportCheck(Settings):
+    """How the exported actors compared with the model.
+
+    worst_error: the largest difference in any action. tolerance: the most that round-off explains.
+    ties: the observations on which round-off decides between two choices, so that both are right.
+    """
+
+    observations: int
+    worst_error: float
+    tolerance: Annotated[float, Field(ge=0, le=MOST_TOLERANCE)]
+    ties: int = 0
+
+
 class Manifest(Settings):
     format_version: int = FORMAT_VERSION
     inputs: tuple[str, ...]  # the actor's inputs in order, as they were when it was exported
     setup: Setup
     training: Training
+    export_check: ExportCheck | None = None
 
     @model_validator(mode="after")
     def _is_safe_to_use(self) -> Self:

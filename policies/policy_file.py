@@ -16,7 +16,7 @@ from ..engine.replay import Act
 from ..engine.scratch import committed, readable
 from ..engine.settings import validated
 from ..engine.setup import Setup
-from .manifest import FORMAT_VERSION, Manifest, Training
+from .manifest import FORMAT_VERSION, ExportCheck, Manifest, Training
 from .migrations import migrated
 from .runtimes import RUNTIMES, disagreement
 
@@ -24,6 +24,8 @@ MAX_MEMBER_BYTES, MAX_MANIFEST_BYTES = 2**30, 2**26
 _MANIFEST = "manifest.json"
 _SMALLER = "Train a smaller network, on fewer features."
 _SAMPLES = ("observations.npy", "actions.npy")
+# Earlier formats record none. They matched within 1e-5 where they were made, with no margin.
+_EARLIER_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Policy:
     runtime: str
     act: Act
     format_version: int = FORMAT_VERSION
+    export_check: ExportCheck | None = None
 
     def __repr__(self) -> str:
         return f"Policy({self.path}, {self.setup.calendar.interval}: {listed(self.setup.symbols)})"
@@ -96,9 +99,13 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
         raise PolicyError(f"{path}: {error}") from None
     except Exception as error:  # Nor do the runtimes.
         raise _damaged(path, f"{member} does not run: {error}") from None
-    if problem := disagreement(act, observations, actions):
+    check = manifest.export_check
+    tolerance = check.tolerance if check else _EARLIER_TOLERANCE
+    if problem := disagreement(act, observations, actions, tolerance):
         raise _damaged(path, f"{member} does not reproduce its samples: {problem}")
-    return Policy(path, manifest.setup, manifest.training, runtime, act, manifest.format_version)
+    return Policy(
+        path, manifest.setup, manifest.training, runtime, act, manifest.format_version, check
+    )
 
 
 def load_parent(path: str | PathLike) -> Policy:

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,6 @@ from ..engine.errors import PolicyError
 from ..engine.memory import most_bytes
 from ..engine.replay import Act
 
-TOLERANCE = 1e-5
 _ONNX_LIMITS = {
     "session.load_model_format": "ONNX",  # the one that was checked
     "session.use_env_allocators": "1",
@@ -72,13 +71,21 @@ RUNTIMES: dict[str, tuple[str, Callable[[bytes], Act]]] = {
 }
 
 
-def disagreement(act: Act, observations: np.ndarray, expected: np.ndarray) -> str | None:
-    """How `act` departs from the expected actions, in a batch or alone; None if it does not."""
+def actions_of(act: Act, observations: np.ndarray) -> Iterator[tuple[np.ndarray, slice]]:
+    """For the whole batch and then for one row alone, each with the rows that they are for."""
     for rows in (slice(None), slice(-1, None)):
-        actions, wanted = act(observations[rows]), expected[rows]
+        yield act(observations[rows]), rows
+
+
+def disagreement(
+    act: Act, observations: np.ndarray, expected: np.ndarray, tolerance: float
+) -> str | None:
+    """How `act` departs from the expected actions, in a batch or alone; None if it does not."""
+    for actions, rows in actions_of(act, observations):
+        wanted = expected[rows]
         if actions.shape != wanted.shape:
             return f"its actions are shaped {actions.shape} where {wanted.shape} was expected"
-        wrong = ~(np.abs(actions - wanted) <= TOLERANCE)
+        wrong = ~(np.abs(actions - wanted) <= tolerance)
         if wrong.any():
             return f"it gives {actions[wrong][0]:.7g} where {wanted[wrong][0]:.7g} was expected"
     return None

@@ -24,5 +24,6 @@ def inspect(policy: Policy | str | PathLike) -> dict[str, Any]:
             for f in setup.features
         ],
         "halt_levels": setup.halt_levels,
+        "export_check": policy.export_check and policy.export_check.model_dump(),
         "training": policy.training.model_dump(mode="json"),
     }

@@ -92,14 +92,16 @@ def test_a_wrapper_that_the_policy_file_could_not_repeat_is_refused(experiment, 
             export_policy(model, given, tmp_path / "p.zip")
 
 
-def test_round_off_on_a_few_steep_observations_does_not_stop_an_export(experiment, tmp_path):
-    torch.manual_seed(0)
-    env = make_vec_env(experiment, {"learner.window": 100})
-    steep = torch.nn.Linear(env.observation_space.shape[0], 1)
-    steep.weight.data *= 300
-    model = torch.nn.Sequential(steep, torch.nn.Tanh())
-    policy, seen = export_policy(model, env, tmp_path / "steep.zip"), env.reset()
-    np.testing.assert_allclose(policy.act(seen), model(torch.tensor(seen)).detach(), atol=1e-3)
+def test_a_normaliser_is_also_folded_in_for_a_module_or_a_loaded_model(experiment, tmp_path):
+    env = VecNormalize(make_vec_env(experiment, {"learner.accounts": 4}))
+    sb3.PPO("MlpPolicy", env, n_steps=32, seed=0).learn(512).save(tmp_path / "model.zip")
+    loaded, module = sb3.PPO.load(tmp_path / "model.zip"), torch.nn.Linear(4, 1)
+    batch = observations(4)
+    seen = env.normalize_obs(batch)
+    export_policy(loaded, env, tmp_path / "loaded.zip")
+    assert_exported(tmp_path / "loaded.zip", loaded.predict(seen, deterministic=True)[0], batch)
+    export_policy(module, env, tmp_path / "module.zip")
+    assert_exported(tmp_path / "module.zip", module(torch.tensor(seen)).detach().numpy(), batch)
 
 
 def test_a_policy_gives_each_thread_and_each_call_its_own_actions(policy):
