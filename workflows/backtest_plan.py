@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ..engine.bars import Bars, BarSource, ReadOptions
-from ..engine.bars.checks import checked
 from ..engine.baselines import LEAST_RETURNS, baseline_weights
 from ..engine.dates import DateLike, span
 from ..engine.errors import DataError, SettingsError, listed
@@ -18,6 +17,7 @@ from ..engine.tape import Tape, check_order_rules
 from ..engine.targets import from_row, target_table
 from ..engine.turbulence import measure_turbulence
 from ..policies.policy_file import Policy
+from .bar_checks import checked_run
 from .engines import Trader
 from .market_data import read_bars
 from .overrides import Overrides, overridden
@@ -89,7 +89,7 @@ def plan_policy(
     tape = Tape.prepare(setup, bars, first if monitors or setup.risk.turbulence else len(bars))
     _check_warm(tape, None if start is None else first)
     rows = range(max(first, tape.first_row), len(bars))
-    notes = _notes(policy, bars, rows) + checked(bars, settings.read, rows.start - setup.history)
+    notes = _notes(policy, bars, rows) + checked_run(bars, settings.read, setup, rows.start)
     return BacktestPlan(policy, tape, rows, settings, notes, offered)
 
 
@@ -121,9 +121,16 @@ def plan_weights(
     setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
     setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
     tape, rows = Tape.assemble(setup, bars, [], turbulence), range(first, len(bars))
-    notes = checked(bars, settings.read, first - setup.history)
-    is_named = isinstance(targets, str)
-    table = baseline_weights(targets, tape, rows) if is_named else from_row(targets, first)
+    if isinstance(targets, str):
+        # Only min-variance reads earlier bars: up to a year of them.
+        year = max(round(bars.calendar.periods_per_year), LEAST_RETURNS)
+        read_from = first - year if targets == "min-variance" else first
+        notes = checked_run(bars, settings.read, setup, read_from)
+        table = baseline_weights(targets, tape, rows)
+    else:
+        table = from_row(targets, first)
+        traded = np.array(bars.symbols)[np.nan_to_num(table).any(axis=0)].tolist()
+        notes = checked_run(bars, settings.read, setup, first, traded)
     return BacktestPlan(table, tape, rows, settings, notes, offered)
 
 

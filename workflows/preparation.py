@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 
 from ..engine.bars import Bars
-from ..engine.bars.checks import checked
 from ..engine.errors import DataError, SettingsError
 from ..engine.features import load_plugin
 from ..engine.features.registry import check_requests, is_family, resolve
@@ -18,6 +17,7 @@ from ..engine.setup import Setup
 from ..engine.tape import check_order_rules
 from ..policies.learner import Learner
 from ..policies.policy_file import Policy
+from .bar_checks import checked_run
 from .experiment import Experiment
 from .market_data import read_bars
 
@@ -51,8 +51,7 @@ def training_data(
         data = reuse(inherited_setup(experiment, parent), bars, rows.start, holdout)
     else:
         data = _fitted(experiment, bars, rows, offered.symbols, holdout)
-    first = data.learn.start - data.tape.setup.history
-    warnings = checked(data.tape.bars, experiment.read, first)
+    warnings = checked_run(data.tape.bars, experiment.read, data.tape.setup, data.learn.start)
     return replace(
         data, reading={"read": experiment.read.anchored(Path()), "data_warnings": warnings}
     )
