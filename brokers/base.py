@@ -6,6 +6,7 @@ from typing import Any
 import backtrader as bt
 
 from ..engine.decision import Outcome
+from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import SettingsError
 from .orders import Buy, Sell, new_order, ticket_of
 from .tickets import Fill, Ticket
@@ -90,6 +91,23 @@ class Broker(bt.BrokerBase):
         if order is not None and order.ticket in self._open:
             order.ticket.withdrawn = True
             self._withdraw(order.ticket)
+
+    def _close_account(self, adds_orders: bool = True) -> None:
+        """For a ruined account, whatever its strategy wants: leave only orders that close holdings.
+
+        With `adds_orders`, also order the closing of whatever those leave open.
+        """
+        left = {feed: position.size for feed, position in self.positions.items()}
+        for ticket, order in list(self._open.items()):
+            size = left.get(order.data, 0.0)
+            closes = ticket.remaining * size < 0 and ticket.kind == "market"
+            if closes and abs(ticket.remaining) <= abs(size) * (1 + ROUND_OFF):
+                left[order.data] += ticket.remaining
+            else:
+                self.cancel(order)
+        for feed, size in left.items() if adds_orders else ():
+            if abs(size) > ROUND_OFF * abs(self.positions[feed].size):
+                (self.sell if size > 0 else self.buy)(None, feed, abs(size))
 
     def _track(self, ticket: Ticket, order: Any) -> None:
         order.ticket, self._open[ticket] = ticket, order

@@ -90,14 +90,14 @@ class ArrayFeed(RowFeed):
 
     def __init__(self, bars: Bars, symbol: str, rows: range) -> None:
         self.bars, self.rows = bars, rows
-        self._column = bars.symbols.index(symbol)
-        self.reinvests = bool(bars.adjusted[self._column])
+        self.column = bars.symbols.index(symbol)
+        self.reinvests = bool(bars.adjusted[self.column])
         self._prepare(symbol, bars.seconds)
 
     def _each_row(self) -> Iterator[Any]:
         for first in self.rows[::_BLOCK]:
             block = slice(first, min(first + _BLOCK, self.rows.stop))
-            own = {name: values[block, self._column] for name, values in self.bars.columns.items()}
+            own = {name: values[block, self.column] for name, values in self.bars.columns.items()}
             close = own["close"]
             lines = {
                 name: np.where(np.isnan(own[name]), close, own[name]) if name in own else close
@@ -106,7 +106,7 @@ class ArrayFeed(RowFeed):
                 "datetime": to_day_numbers(self.bars.times[block]),
                 "volume": np.nan_to_num(own.get("volume", 0 * close)),
                 "openinterest": 0 * close,
-                "shares_per_unit": self.bars.shares_per_unit[block, self._column],
+                "shares_per_unit": self.bars.shares_per_unit[block, self.column],
             }
             table = np.column_stack([lines[name] for name in self.getlinealiases()])
             for present, values in zip(~np.isnan(close), table, strict=True):

@@ -1,6 +1,6 @@
 """Orders against bars, through the kernels that fill them in training."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,11 @@ class Bar(NamedTuple):
     low: float
     volume: float
     shares_per_unit: float
+    has_volume: bool  # the volume is a known quantity, and so limits fills
+
+    @property
+    def has_trades(self) -> bool:
+        return self.volume > 0 or not self.has_volume
 
 
 class Matcher:
@@ -87,17 +92,25 @@ class Matcher:
             later = [t for t in queue if batch.setdefault(self.columns[t.symbol], t) is not t]
             if any(ticket.remaining < 0 for ticket in later):
                 later += [batch.pop(c) for c, t in list(batch.items()) if t.remaining > 0]
-            bars = {column: bar_of(column) for column in batch if self._arrived[column]}
+            offered = ((column, bar_of(column)) for column in batch if self._arrived[column])
+            bars = {column: bar for column, bar in offered if bar.has_trades}
             yield from self._fill(batch, bars, self._rules)
             queue = later
         for ticket in resting:
             yield from self._try_resting(ticket, bar_of)
 
-    def settle(self) -> np.ndarray:
-        """Value the account at the close. Gives the columns of the symbols that have ended."""
+    def settle(self) -> dict[int, float]:
+        """Value the account at the close. Gives what settlements added to holdings, by column."""
+        settled = self.ledger.settled[0]
+        before = settled.copy()
         decision.settle(self.ledger, self._quotes, self._rules)
         decision.mark(self.ledger, self._quotes)
-        return np.flatnonzero(self._quotes.idle_days[_NOW] > self._rules.settle_after_days)
+        changes = before - settled
+        return {column: changes.item(column) for column in np.flatnonzero(changes).tolist()}
+
+    def has_ended(self, symbol: str) -> bool:
+        """Whether it has had no bar for so long that holdings are settled, and orders lapse."""
+        return self._quotes.idle_days[_NOW, self.columns[symbol]] > self._rules.settle_after_days
 
     def _try_resting(self, ticket: Ticket, bar_of: Callable[[int], Bar]) -> Iterator[News]:
         column, level = self.columns[ticket.symbol], ticket.price or 0.0
@@ -109,7 +122,7 @@ class Matcher:
             return
         bar, is_limit = bar_of(column), ticket.kind == "limit"
         awaits_fall = (ticket.remaining > 0) == is_limit
-        if bar.low <= level if awaits_fall else bar.high >= level:
+        if bar.has_trades and (bar.low <= level if awaits_fall else bar.high >= level):
             price = min(bar.open, level) if awaits_fall else max(bar.open, level)
             ticket.kind = "limit" if is_limit else "market"
             rules = self._limit_rules if is_limit else self._rules
@@ -126,7 +139,8 @@ class Matcher:
         for column, bar in bars.items():
             quotes.fill_price[_NOW, column] = bar.open
             quotes.shares_per_unit[_NOW, column] = bar.shares_per_unit
-            if not volume[column] >= 0:
+            quotes.has_volume[_NOW, column] = bar.has_volume
+            if not (bar.has_volume and volume[column] >= 0):
                 volume[column] = bar.volume if bar.volume > 0 else 0.0
         decision.fill(ledger, quotes, rules)
         for column, ticket in batch.items():
@@ -143,11 +157,17 @@ class Matcher:
 
 
 def fit_buys(
-    buys: Sequence[Ticket], prices: Sequence[float], cash: float, costs: Costs, account: Account
+    buys: Sequence[Ticket],
+    prices: Sequence[float],
+    holdings: Mapping[str, float],
+    cash: float,
+    costs: Costs,
+    account: Account,
 ) -> None:
     """Shrink the buys, all by one factor, until `cash` covers them at these prices."""
     ledger = decision.new_accounts(1, len(buys), cash, _NOW)
     ledger.filled[0] = [ticket.remaining for ticket in buys]
+    ledger.holdings[0] = [holdings.get(ticket.symbol, 0.0) for ticket in buys]
     quotes = _new_quotes([ticket.symbol for ticket in buys], [False] * len(buys), account)
     quotes.fill_price[_NOW] = prices
     decision.fit_buys_to_cash(ledger, 0, quotes, account_rules(account, costs.changed(impact=0.0)))
@@ -162,6 +182,7 @@ def _new_quotes(symbols: Sequence[str], reinvests: Sequence[bool], account: Acco
         np.zeros(shape),
         np.zeros(shape),
         np.zeros(shape),
+        np.zeros(shape, dtype=bool),
         np.ones(shape),
         np.zeros(shape),
         np.zeros(2),

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ..engine.bars import Bars
 from ..engine.day_numbers import to_seconds
 from ..engine.settings import Account, Costs
+from ..engine.volumes import real_volumes
 from .base import Broker
 from .feeds import ArrayFeed
 from .matching import Bar, Matcher
@@ -15,8 +17,8 @@ from .tickets import Ticket
 class SimulatedBroker(Broker):
     """Fills orders in the next bar of their feed, sells first, at the given costs.
 
-    What the volume limit or a gap holds back stays open until it fills or is cancelled. A buy cut
-    to the cash there is ends as `Margin`.
+    What the volume limit or a gap holds back stays open until it fills, is cancelled, or its symbol
+    ends. A buy cut to the cash there is ends as `Margin`. A ruined account is closed for good.
     """
 
     def __init__(self, costs: Costs | None = None, account: Account | None = None) -> None:
@@ -39,6 +41,13 @@ class SimulatedBroker(Broker):
         reinvests = [getattr(feed, "reinvests", False) for feed in self._feeds]
         self._matcher = Matcher(names, reinvests, self.costs, self.account)
         self.startingcash = self.account.cash
+        self._is_ruined = False
+        self._settled_entries: dict[int, float] = {}
+        # A panel also knows the bars before the run. Other feeds are watched for a first volume.
+        self._real_volumes: dict[Bars, np.ndarray] = {}
+        self._without_volume = {
+            column for column, feed in enumerate(self._feeds) if not isinstance(feed, ArrayFeed)
+        }
 
     def setcash(self, cash: float) -> None:
         self.account = self.account.changed(cash=float(cash))
@@ -68,19 +77,47 @@ class SimulatedBroker(Broker):
             [(stamp[0], close[0]) if len(stamp) else (np.nan, 0.0) for stamp, close in self._lines]
         ).T
         # Whole seconds, so that idle times and borrow fees match the other drivers' exactly.
-        if not self._matcher.roll(to_seconds(stamps), closes):
+        self._stamps, matcher = to_seconds(stamps), self._matcher
+        if self._is_ruined:
+            self._close_account()
+        if not matcher.roll(self._stamps, closes):
             return
-        for ticket, fill in self._matcher.match(list(self._open), self._bar):
+        for column in list(self._without_volume):
+            if len(feed := self._feeds[column]) and feed.lines.volume[0] > 0:
+                self._without_volume.remove(column)
+        for ticket, fill in matcher.match(list(self._open), self._bar):
             self._report(ticket, fill)
-        for column in self._matcher.settle():
-            self.positions[self._feeds[column]].fix(0.0, 0.0)
+        for column, quantity in matcher.settle().items():
+            self._settle(column, quantity)
+        for ticket in [ticket for ticket in self._open if matcher.has_ended(ticket.symbol)]:
+            self._withdraw(ticket)
+        self._is_ruined |= self._equity() <= 0
+
+    def _settle(self, column: int, quantity: float) -> None:
+        """A holding that comes back has the entry price that it left with."""
+        position = self.positions[self._feeds[column]]
+        if column in self._settled_entries:
+            position.update(quantity, self._settled_entries.pop(column))
+        else:
+            self._settled_entries[column] = position.price
+            position.fix(0.0, 0.0)
 
     def _bar(self, column: int) -> Bar:
         feed = self._feeds[column]
         lines = feed.lines
         price = lines.open[0]
         price = price if price > 0 else lines.close[0]
-        return Bar(price, lines.high[0], lines.low[0], lines.volume[0], _shares_per_unit(feed))
+        volume, has_volume = lines.volume[0], self._has_volume(column)
+        return Bar(price, lines.high[0], lines.low[0], volume, _shares_per_unit(feed), has_volume)
+
+    def _has_volume(self, column: int) -> bool:
+        feed = self._feeds[column]
+        if not isinstance(feed, ArrayFeed):
+            return column not in self._without_volume and feed.lines.volume[0] >= 0
+        if (bars := feed.bars) not in self._real_volumes:
+            self._real_volumes[bars] = real_volumes(bars, self.costs)
+        row = bars.stamps.searchsorted(int(self._stamps[column]), side="right") - 1
+        return self._real_volumes[bars].item(row, feed.column)
 
 
 def _shares_per_unit(feed: Any) -> float:

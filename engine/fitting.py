@@ -40,7 +40,7 @@ def fit(
     """
     setup = draft.changed(
         features=tuple(checked_features(expanded(requests, bars, first), bars)),
-        account=_in_whole_shares(draft) if draft.action.type == "shares" else draft.account,
+        account=in_whole_shares(draft),
         action=with_band(draft.action, draft.costs, bars.calendar),
     )
     if setup.is_pair:
@@ -62,11 +62,14 @@ def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
     learn, held_out = _split(setup, bars, int(bars.times.searchsorted(start)), holdout)
     turbulence = measure_turbulence(bars, setup.risk, learn.start)
     setup = setup.changed(symbols=bars.symbols).fit_turbulence(turbulence[learn.start :])
+    setup = setup.changed(account=in_whole_shares(setup))
     return TrainingData(Tape.prepare(setup, bars, learn.start), learn, held_out)
 
 
-def _in_whole_shares(setup: Setup) -> Account:
+def in_whole_shares(setup: Setup) -> Account:
     """A share action stays whole when a limit or the cash cuts it."""
+    if setup.action.type != "shares":
+        return setup.account
     lots = setup.account.lot_size
     if isinstance(lots, dict):
         return setup.account.changed(lot_size={s: max(lots.get(s, 0), 1.0) for s in setup.symbols})

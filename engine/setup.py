@@ -12,10 +12,20 @@ from .calendars import Calendar
 from .decision import ActionKind, Rules
 from .errors import DataError, SettingsError, listed
 from .features import Feature
-from .settings import Account, Action, Costs, Layout, Risk, Settings
+from .settings import Account, Action, Costs, Fraction, Layout, Positive, Risk, Settings
 
 _TYPICAL_VOLATILITY = 0.3  # a year
 _LEAST_TURBULENCE_BARS = 20
+
+
+class Scale(Settings):
+    """What bounds the full weight and sizes the band. Risk limits do not: they only limit.
+
+    It differs from the default only in a policy from format 1 or 2, whose limits in training did.
+    """
+
+    weight: Fraction = 1.0
+    gross: Positive = 1.0
 
 
 class Setup(Settings):
@@ -36,6 +46,7 @@ class Setup(Settings):
     action: Action = Action()
     costs: Costs = Costs()
     risk: Risk = Risk()
+    scale: Scale = Scale()
     turbulence_levels: tuple[tuple[float, float], ...] = ()
     exact_weights: bool = False
     window: Annotated[int, Field(gt=0, le=10_000)] = 1
@@ -156,10 +167,15 @@ class Setup(Settings):
             )
         kind = ActionKind.EXACT_WEIGHTS if self.exact_weights else ActionKind[action.type.upper()]
         halt_above, reenter_below = self.halt_levels or (math.inf, math.inf)
+        # The cash that the gross limit leaves unspent is part of the buffer, not on top of it.
+        unspent = max(min(self.scale.gross, 1.0) - risk.max_gross, 0.0)
         return account_rules(self.account, self.costs)._replace(
+            cash_buffer=max(self.account.cash_buffer - unspent, 0.0),
             action=int(kind),
             flat=self.layout == "flat",
             concentration=action.concentration,
+            scale_weight=self.scale.weight,
+            scale_gross=self.scale.gross,
             band=action.band or 0.0,
             max_shares=float(action.max_shares),
             max_cash=action.max_cash or math.inf,
@@ -184,7 +200,7 @@ def account_rules(account: Account, costs: Costs) -> Rules:
         fee_in_asset=costs.fee_in_asset,
         slippage=costs.slippage + costs.spread / 2,
         impact=costs.impact,
-        volume_limit=costs.volume_limit or math.inf,
+        volume_limit=costs.volume_limit or 1.0,
         borrow=costs.borrow,
         shorting=account.shorting,
         cash_buffer=account.cash_buffer,

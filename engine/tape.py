@@ -16,6 +16,7 @@ from .features.compute import check_columns, raw_values, require_column, scaled
 from .settings import Account
 from .setup import Setup
 from .turbulence import measure_turbulence
+from .volumes import real_volumes
 from .windows import with_earlier_bars
 
 
@@ -56,9 +57,8 @@ class Tape:
         warm = bars.warm(setup.warm_up)
         live = warm & (quotes.idle_days <= setup.account.settle_after_days)
         live_count = np.maximum(live.sum(axis=1, dtype=np.int64), 1)
-        market = Market(
-            features, market_features, warm & bars.present, live_count, turbulence, setup.arms
-        )
+        tradable = warm & ~np.isnan(quotes.fill_price)
+        market = Market(features, market_features, tradable, live_count, turbulence, setup.arms)
         return cls(setup, bars, quotes, market, setup.rules())
 
     @cached_property
@@ -146,10 +146,15 @@ def _quotes(setup: Setup, bars: Bars) -> Quotes:
     open_ = bars.columns.get("open", close)
     days = (bars.times - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
     lot_size, min_notional = order_rules(setup.account, bars.symbols)
+    volume = np.fmax(bars.columns.get("volume", np.zeros_like(close)), 0.0)
+    has_volume = real_volumes(bars, setup.costs)
+    fill_price = np.where(np.isnan(open_), close, open_)
+    fill_price[has_volume & (volume == 0)] = np.nan
     return Quotes(
-        fill_price=np.where(np.isnan(open_), close, open_),
+        fill_price=fill_price,
         close=np.fmax(bars.last_close, 0.0),
-        volume=np.fmax(bars.columns.get("volume", np.zeros_like(close)), 0.0),
+        volume=volume,
+        has_volume=has_volume,
         shares_per_unit=bars.carried(bars.shares_per_unit, before_listing=1.0),
         idle_days=np.where(bars.latest_row >= 0, days[:, None] - days[bars.latest_row], 0.0),
         days=days,

@@ -11,23 +11,29 @@ from .tape import Tape
 
 _OUTCOMES = np.array([outcome.label for outcome in Outcome])
 
+Cells = tuple[np.ndarray, np.ndarray]  # rows and columns
+
 
 def trade_tables(history: History, tape: Tape, rows: range) -> dict[str, pd.DataFrame]:
-    """`orders` carry the stamp of the bar they were decided on; the others, of their own bar."""
+    """`orders` carry the stamp of the bar they were decided on; the others, of their own bar.
+
+    An order that was carried from bar to bar is one row. A settlement that was undone has a second
+    row, of the opposite quantity at the same price.
+    """
     times, symbols = tape.bars.times[rows.start : rows.stop], np.array(tape.bars.symbols, object)
     quotes = tape.quotes
 
     def table(row: np.ndarray, column: np.ndarray, **values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame({"time": times[row], "symbol": symbols[column], **values})
 
-    at = np.nonzero(history.outcome)
+    at, last = _order_spans(history)
     shares = history.orders[at] * quotes.shares_per_unit[at[0] + rows.start, at[1]]
     orders = table(
         *at,
         quantity=history.orders[at],
         shares=shares.round(9),
-        filled=history.filled[at],
-        outcome=_OUTCOMES[history.outcome[at]],
+        filled=history.filled[last],
+        outcome=_OUTCOMES[history.outcome[last]],
     )
 
     row, column = np.nonzero(history.filled)
@@ -37,11 +43,37 @@ def trade_tables(history: History, tape: Tape, rows: range) -> dict[str, pd.Data
         row + 1, column, quantity=history.filled[at], price=history.price[at], fee=history.fee[at]
     )
 
-    ended = quotes.idle_days[rows.start + 1 : rows.stop] > tape.rules.settle_after_days
-    row, column = np.nonzero(ended & (history.holdings[:-1] != 0))
+    ended = quotes.idle_days[rows.start : rows.stop] > tape.rules.settle_after_days
+    row, column = np.nonzero(ended[1:] | ended[:-1])
+    quantity = history.holdings[row + 1, column] - history.holdings[row, column]
+    quantity -= history.filled[row, column]
+    row, column, quantity = (values[quantity != 0] for values in (row, column, quantity))
     price = quotes.close[row + rows.start, column]
-    settlements = table(row + 1, column, quantity=-history.holdings[row, column], price=price)
+    settlements = table(row + 1, column, quantity=quantity, price=price)
     return {"orders": orders, "fills": fills, "settlements": settlements}
+
+
+def _order_spans(history: History) -> tuple[Cells, Cells]:
+    """The cell in which each order was decided, and the last to which it was carried."""
+    column, row = np.nonzero(history.outcome.T)
+    quantity, outcome = history.orders[row, column], history.outcome[row, column]
+    is_first = np.ones(len(row), dtype=bool)
+    is_first[1:] = ~(
+        (outcome[:-1] == Outcome.NO_BAR)
+        & (np.diff(column) == 0)
+        & (np.diff(row) == 1)
+        & np.isclose(quantity[1:], quantity[:-1], rtol=ROUND_OFF, atol=0)
+    )
+    first, last = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
+    by_time = np.argsort(row[first], kind="stable")
+    first, last = first[by_time], last[by_time]
+    return (row[first], column[first]), (row[last], column[last])
+
+
+def still_settled(settlements: pd.DataFrame) -> list[str]:
+    """The symbols whose last settlement was not undone."""
+    counts = settlements["symbol"].value_counts(sort=False)
+    return sorted(symbol for symbol, count in counts.to_dict().items() if count % 2)
 
 
 def flows(history: History, tape: Tape, rows: range) -> pd.DataFrame:
@@ -52,7 +84,7 @@ def flows(history: History, tape: Tape, rows: range) -> pd.DataFrame:
     borrow = np.zeros(len(commission))
     if tape.rules.shorting:  # What neither fills nor settlements explain.
         settled = history.holdings[:-1] + filled - history.holdings[1:]
-        spent = (filled * price - settled * quotes.close[later]).sum(axis=1)
+        spent = (filled * price - settled * quotes.close[rows.start : rows.stop - 1]).sum(axis=1)
         borrow = np.maximum(-np.diff(history.cash) - spent - commission, 0.0)
     paid = {
         "traded": (np.abs(filled) * price).sum(axis=1),

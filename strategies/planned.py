@@ -1,5 +1,6 @@
 """What every strategy here does on a bar: read the account, plan, and place the orders."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ import backtrader as bt
 import numpy as np
 
 from ..engine.decision import Halt, Outcome, admit, mark, new_accounts
+from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import DataError
 from ..engine.handover import Memory, recall_of, remind
 from ..engine.tape import Tape, order_rules
@@ -16,7 +18,7 @@ from .tapes import TapeSource
 class PlannedStrategy(bt.Strategy):
     """Subclasses call `follow` and define `choose`. Only Backtrader's public API is used.
 
-    placed: the latest decision's orders, by symbol.
+    placed: the latest decision's orders by symbol, with any earlier ones that it carried.
     """
 
     placed: Mapping[str, Any] = {}
@@ -33,7 +35,7 @@ class PlannedStrategy(bt.Strategy):
         peak, halt, traded, recall = memory or Memory()
         if halt == Halt.TURBULENCE and source.setup.risk.turbulence is None:
             halt = Halt.NONE
-        self.source = source
+        self.source, self._inherits_orders = source, memory is not None
         self._columns = {symbol: column for column, symbol in enumerate(source.symbols)}
         self._dropped = sorted(set(traded) - set(source.symbols))
         self.accounts = new_accounts(1, len(source.feeds), 0.0, window=source.setup.window)
@@ -60,23 +62,54 @@ class PlannedStrategy(bt.Strategy):
             return
         self.decided_at = now
         tape, row = found
-        self._withdraw_orders()
         held = self._read_account(tape, row)
+        unfilled = self._read_orders()
         self.action = self.choose(tape, row)
         tape.plan(self.accounts, self.action)
         quantities = self._leftovers() | self._planned(held)
-        self.placed = {
+        carried = self._withdraw_others(unfilled, quantities)
+        self.placed = carried | {
             symbol: (self.buy if quantity > 0 else self.sell)(data=symbol, size=abs(quantity))
             for symbol, quantity in sorted(quantities.items(), key=lambda pair: pair[1] > 0)
+            if symbol not in carried
         }
 
-    def _withdraw_orders(self) -> None:
-        """An order is good for one bar: left open, orders would pile up through a gap."""
-        for symbol, order in self.placed.items():
-            if order.alive():
+    def _read_orders(self) -> dict[str, Any]:
+        """Gives the orders that the broker held back, which the plan will carry or drop."""
+        if self._inherits_orders:  # A restart leaves them with the broker alone.
+            self._inherits_orders = False
+            self.placed = {
+                **{o.data._name: o for o in self.broker.get_orders_open()},
+                **self.placed,
+            }
+        unfilled = {
+            symbol: order
+            for symbol, order in self.placed.items()
+            if order.alive() or order.info.get("outcome") == Outcome.NO_BAR
+        }
+        accounts = self.accounts
+        for symbol in unfilled.keys() & self._columns.keys():
+            column = self._columns[symbol]
+            scale = np.broadcast_to(self.source.scale, len(self._columns))[column]
+            accounts.orders[0, column] = unfilled[symbol].executed.remsize / scale
+            accounts.outcome[0, column] = Outcome.NO_BAR
+        return unfilled
+
+    def _withdraw_others(
+        self, unfilled: Mapping[str, Any], quantities: Mapping[str, float]
+    ) -> dict[str, Any]:
+        """Gives the orders that the plan carried. Left open, the others would pile up."""
+        carried = {}
+        for symbol, order in unfilled.items():
+            if not order.alive():
+                continue
+            had_a_bar = order.executed.size or order.info.get("outcome") == Outcome.VOLUME_LIMIT
+            planned = quantities.get(symbol, 0.0)
+            if not had_a_bar and math.isclose(order.executed.remsize, planned, rel_tol=ROUND_OFF):
+                carried[symbol] = order
+            else:
                 self.cancel(order)
-                if symbol in self._columns:
-                    self.accounts.waiting[0, self._columns[symbol]] = True
+        return carried
 
     def _held(self, feed: Any) -> float:
         # Asked about a feed with no bar yet, the stock broker goes on to value it, and fails.

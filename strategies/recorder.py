@@ -22,6 +22,7 @@ class Recorder(bt.Analyzer):
         self._tape, self._rows, self._progress = tape, rows, progress
         self._columns = {symbol: column for column, symbol in enumerate(tape.bars.symbols)}
         self._places: dict[int, tuple[int, int]] = {}
+        self._carried: list[tuple[Any, tuple[int, int]]] = []
 
     def notify_order(self, order: Any) -> None:
         # Only news of the last bar's orders counts; older ones were withdrawn by the strategy.
@@ -36,6 +37,9 @@ class Recorder(bt.Analyzer):
 
     def next(self) -> None:
         strategy, now = self.strategy, self.strategy.datetime[0]
+        for order, place in self._carried:  # A broker says only once that an order found no bar.
+            if order.info["outcome"] == Outcome.NO_BAR:
+                self._history.outcome[place] = Outcome.NO_BAR
         if getattr(strategy.source, "tape", None) is self._tape:
             row = int(strategy.accounts.bar[0]) - self._rows.start
             self._history.actions[row] = strategy.action.reshape(-1)
@@ -43,12 +47,18 @@ class Recorder(bt.Analyzer):
         else:
             row = int(self._tape.bars.stamps.searchsorted(to_seconds(now))) - self._rows.start
             self._record_by_symbol(row)
-        if strategy.decided_at == now:
-            placed = strategy.placed.items()
-            self._places = {order.ref: (row, self._columns[symbol]) for symbol, order in placed}
+        orders = [(order, (row, self._columns[symbol])) for symbol, order in self._open_orders()]
+        self._places = {order.ref: place for order, place in orders}
+        self._carried = [pair for pair in orders if pair[0].info.get("outcome") == Outcome.NO_BAR]
         strategy._orders.clear()  # Backtrader would keep 3 kB for every notification.
         if row % 64 == 0:
             self._progress("Backtesting", row / len(self._rows))
+
+    def _open_orders(self) -> list[tuple[str, Any]]:
+        """Those of this bar's decision; on a bar with none, those that are still waiting."""
+        strategy = self.strategy
+        has_decided = strategy.decided_at == strategy.datetime[0]
+        return [pair for pair in strategy.placed.items() if has_decided or pair[1].alive()]
 
     def _record_by_symbol(self, row: int) -> None:
         history, strategy, broker = self._history, self.strategy, self.strategy.broker
@@ -59,9 +69,9 @@ class Recorder(bt.Analyzer):
             own = [self._columns[symbol] for symbol in strategy.source.symbols]
             history.orders[row, own] = strategy.accounts.orders[0]
             history.outcome[row, own] = strategy.accounts.outcome[0]
-            for symbol, order in strategy.placed.items():
-                place = row, self._columns[symbol]
-                history.orders[place], history.outcome[place] = order.size, Outcome.OPEN
+        for symbol, order in self._open_orders():
+            place = row, self._columns[symbol]
+            history.orders[place], history.outcome[place] = order.size, Outcome.OPEN
 
     def get_analysis(self) -> History:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self._history

@@ -13,7 +13,7 @@ from ..engine.tape import Tape
 
 @dataclass
 class ShadowAccount:
-    """Holdings and orders are kept as their value at the close of `stamp`.
+    """Holdings, settled holdings and orders are kept as their value at the close of `stamp`.
 
     That makes them the same on any price basis, and so across a restart.
     """
@@ -25,6 +25,7 @@ class ShadowAccount:
     stamp: int | None = None
     holdings: dict[str, float] = field(default_factory=dict)
     orders: dict[str, float] = field(default_factory=dict)
+    settled: dict[str, float] = field(default_factory=dict)
     recall: dict[str, Any] = field(default_factory=dict)
 
     def step(self, act: Act, tape: Tape, row: int) -> None:
@@ -35,8 +36,11 @@ class ShadowAccount:
         remind(accounts, self.recall)
         if self.stamp is not None:
             then = tape.quotes.close[tape.bars.stamps.searchsorted(self.stamp, side="right") - 1]
-            pairs = (accounts.holdings, self.holdings), (accounts.orders, self.orders)
-            for units, values in pairs:
+            for units, values in (
+                (accounts.holdings, self.holdings),
+                (accounts.settled, self.settled),
+                (accounts.orders, self.orders),
+            ):
                 np.divide([values.get(s, 0.0) for s in symbols], then, out=units[0], where=then > 0)
             accounts.outcome[accounts.orders != 0] = Outcome.OPEN
             accounts.bar[0] = row - 1
@@ -48,5 +52,7 @@ class ShadowAccount:
         self.cash, self.equity = accounts.cash.item(), accounts.equity.item()
         self.peak, self.halt = accounts.peak.item(), accounts.halt.item()
         self.stamp, self.recall = int(tape.bars.stamps[row]), recall_of(accounts)
-        self.holdings = dict(zip(symbols, (accounts.holdings[0] * close).tolist(), strict=True))
-        self.orders = dict(zip(symbols, (orders * close).tolist(), strict=True))
+        self.holdings, self.settled, self.orders = (
+            dict(zip(symbols, (units * close).tolist(), strict=True))
+            for units in (accounts.holdings[0], accounts.settled[0], orders)
+        )

@@ -14,6 +14,7 @@ from barstep.workflows import backtest, fetch_data, load_policy, read_bars, read
 from barstep.workflows.sessions import paper, read_session, status, swap
 from barstep.workflows.validation.folder import claimed
 from support import ROOT
+from support.money import assert_same_equity
 from support.sessions import assert_same_orders, coin_market
 from support.venues import BinanceServer, Market, SharedClock
 
@@ -21,11 +22,22 @@ STORED = ROOT / "tests" / "formats"
 PRICES = STORED / "1" / "prices.csv"
 
 
+def run_as_then():
+    """The stored runs filled one order beyond its bar's volume, which the default now forbids."""
+    return backtest(STORED / "1" / "policy.zip", PRICES, overrides={"costs.volume_limit": 2})
+
+
 def test_a_policy_and_a_run_of_format_1_open_and_trade_as_they_did(tmp_path):
-    then, now = read_run(STORED / "1" / "run"), backtest(STORED / "1" / "policy.zip", PRICES)
+    then, now = read_run(STORED / "1" / "run"), run_as_then()
     np.testing.assert_allclose(now.equity.equity, then.equity.equity, rtol=1e-6)
     assert len(then.fills) == len(now.fills) > 20
     assert "Sortino" in report(then, out=tmp_path / "page.html").page.read_text()
+
+
+def test_a_policy_of_format_1_gets_the_default_volume_limit():
+    run, bars = backtest(STORED / "1" / "policy.zip", PRICES), read_bars(PRICES)
+    [capped] = run.orders[run.orders.outcome == "volume limit"].itertuples()
+    assert -capped.filled == pytest.approx(bars.frame("C").volume["2020-06-11"])
 
 
 def test_a_journal_of_format_1_resumes_with_its_policies_of_formats_1_and_2(tmp_path):
@@ -69,8 +81,9 @@ def test_a_fetched_store_of_format_1_knows_what_it_covers(tmp_path):
 
 
 def test_a_run_of_format_1_with_all_its_settings_opens_whole():
-    then, now = read_run(STORED / "run-1"), backtest(STORED / "1" / "policy.zip", PRICES)
-    for name in ("equity", "fills", "orders", "holdings", "closes", "timeline"):
+    then, now = read_run(STORED / "run-1"), run_as_then()
+    assert_same_equity(now.equity, then.equity, fraction=1e-6)
+    for name in ("fills", "orders", "holdings", "closes", "timeline"):
         stored = getattr(then, name)
         pd.testing.assert_frame_equal(
             stored,

@@ -16,6 +16,8 @@ class Book:
     met: the stamp at which `outside` was first measured.
     slack: fees that were booked by estimate, and that the venue may not have taken.
     splits: the ratio of each one already applied, by symbol and day.
+    settled: holdings that were turned into cash, and that come back if their symbol does.
+    ruined: equity has been at or below zero at a close.
     """
 
     cash: float
@@ -28,6 +30,8 @@ class Book:
     met: dict[str, int] = field(default_factory=dict)
     slack: dict[str, float] = field(default_factory=dict)
     splits: dict[str, float] = field(default_factory=dict)
+    settled: dict[str, float] = field(default_factory=dict)
+    ruined: bool = False
 
     @property
     def equity(self) -> float:
@@ -53,7 +57,7 @@ class Book:
 
     def grow(self, symbol: str, ratio: float) -> None:
         """Turn each share into `ratio` of them, of the same total value."""
-        for sizes in (self.holdings, self.outside):
+        for sizes in (self.holdings, self.outside, self.settled):
             if symbol in sizes:
                 sizes[symbol] *= ratio
         for prices in (self.entries, self.marks):

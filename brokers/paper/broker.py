@@ -20,7 +20,8 @@ _REMEMBERED = 100  # notifications and trades; Backtrader would keep them all fo
 class PaperBroker(Broker):
     """The same on every venue. Holdings and open orders outlive a restart.
 
-    A market order lasts one bar. An order on a warm-up bar is rejected.
+    A market order lasts for its symbol's next bar. An order on a warm-up bar is rejected.
+    A ruined account is closed for good.
     """
 
     def __init__(self, connection: Connection) -> None:
@@ -30,6 +31,7 @@ class PaperBroker(Broker):
         self._served: set[PaperFeed] = set(self.feeds.values())
         self._turn: bool | None = None
         self._restored = False
+        self._closed_on: int | None = None
         self.startingcash = connection.desk.settings.account.cash
 
     def attach(self, cerebro: bt.Cerebro) -> None:
@@ -46,6 +48,7 @@ class PaperBroker(Broker):
             self._open_position(self.feeds[symbol], size, self._book.entries[symbol])
 
     def stop(self) -> None:
+        self._close_if_ruined()
         self.connection.finish_decision()
         self._desk.commit()
 
@@ -55,6 +58,7 @@ class PaperBroker(Broker):
             self._served.clear()
             if not self._restored and not self.connection.stream.has_warm_up:
                 self._restore_orders()
+            self._close_if_ruined()
             self._turn = self.connection.advance(lambda: bool(self._notifications))
             if close := self.connection.close:
                 self.day_number = float(to_day_numbers(np.array(close.stamp, "datetime64[s]")))
@@ -68,6 +72,12 @@ class PaperBroker(Broker):
             for by_id in strategy._trades.values():
                 for trades in by_id.values():
                     del trades[:-_REMEMBERED]
+
+    def _close_if_ruined(self) -> None:
+        """One try at each holding on a bar: a refusal is news, which would bring on another."""
+        if self._book.ruined and not self.connection.stream.warming_up:
+            self._close_account(adds_orders=self._closed_on != self._book.stamp)
+            self._closed_on = self._book.stamp
 
     def setcash(self, cash: float) -> None:
         raise SettingsError("A session's cash is its budget, which is set when it is created.")
@@ -106,12 +116,12 @@ class PaperBroker(Broker):
     def on_holding(self, symbol: str) -> None:
         feed, size = self.feeds[symbol], self._book.held(symbol)
         position, entry = self.positions[feed], self._book.entries.get(symbol, 0.0)
-        ratio = size / position.size if position.size else 1.0
+        before = position.size
         position.fix(size, entry)
         for strategy in self.cerebro.runningstrats:
             for trades in strategy._trades[feed].values():
-                if trades and trades[-1].isopen:
-                    trades[-1].size, trades[-1].price = trades[-1].size * ratio, entry
+                if trades and (trade := trades[-1]).isopen:
+                    trade.size, trade.price = trade.size * size / before if before else size, entry
         for ticket, order in self._open.items():
             if ticket.symbol == symbol:
                 order.executed.remsize = ticket.remaining

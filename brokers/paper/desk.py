@@ -23,7 +23,7 @@ class Listener(Protocol):
 
 
 class Desk:
-    """tickets: the open orders. A market order lasts until the next bar closes."""
+    """tickets: the open orders. A market order lasts for its symbol's next bar."""
 
     def __init__(
         self,
@@ -71,6 +71,7 @@ class Desk:
             symbol = self.stream.symbols[column]
             self.book.marks[symbol], self.book.seen[symbol] = close.close.item(column), close.stamp
         self.book.stamp = close.stamp
+        self.book.ruined |= bool(self.book.equity <= 0)
 
     def update(
         self, ticket: Ticket, fill: Fill | None = None, client_id: str | None = None

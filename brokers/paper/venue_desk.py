@@ -158,9 +158,8 @@ class VenueDesk(Desk):
             # The price has run ahead of us, or others have spent from the same account.
             cash = 0.99 * min(cash, self._venue.balances(self.listings)[0])
             self.courier.was_short_of_funds = False
-        fit_buys(
-            buys, [self._prices[ticket] for ticket in buys], cash, costs, self.settings.account
-        )
+        prices = [self._prices[ticket] for ticket in buys]
+        fit_buys(buys, prices, self.book.holdings, cash, costs, self.settings.account)
 
     def _price(self, ticket: Ticket) -> float:
         return self._prices.get(ticket) or ticket.price or self.book.marks[ticket.symbol]

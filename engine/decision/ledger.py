@@ -24,17 +24,22 @@ def charge_borrow(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
 def settle(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     """Turn into cash, at its last close, a holding that has had no bar for too long.
 
-    Waiting is the only way to tell an end from a gap without reading the future.
+    Waiting is the only way to tell an end from a gap without reading the future. So if the symbol
+    has a bar again, the settlement is undone at its own price, and the holder bears the move.
+    That can overdraw the cash, which the limit on gross exposure then mends.
     """
     for account in range(len(accounts.bar)):
         bar, holdings = accounts.bar[account], accounts.holdings[account]
-        idle_days, ended = quotes.idle_days[bar], 0
+        idle_days, settled, changes = quotes.idle_days[bar], accounts.settled[account], 0
         for symbol in range(len(holdings)):
-            ended += idle_days[symbol] > rules.settle_after_days
-        for symbol in range(len(holdings) if ended else 0):
-            if idle_days[symbol] > rules.settle_after_days:
-                accounts.cash[account] += holdings[symbol] * quotes.close[bar, symbol]
-                holdings[symbol] = 0.0
+            held, gone = holdings[symbol], settled[symbol]
+            changes += (held if idle_days[symbol] > rules.settle_after_days else gone) != 0.0
+        for symbol in range(len(holdings) if changes else 0):
+            has_ended = idle_days[symbol] > rules.settle_after_days
+            quantity = -holdings[symbol] if has_ended else settled[symbol]
+            accounts.cash[account] -= quantity * quotes.close[bar - 1, symbol]
+            holdings[symbol] += quantity
+            settled[symbol] -= quantity
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .cointegration import engle_granger
-from .compile import allocating_kernel
+from .compile import allocating_kernel, inlined
 from .state import Accounts, Market, Quotes, Rules
 
 # An arm's row, and an account's `pair` row.
@@ -54,14 +54,24 @@ def want_pair(
         for leg in range(2):
             stays = state[SIDE] != 0.0 or not market.tradable[bar, leg]
             wanted[account, leg] = held[leg] if stays else 0.0
+            if state[SIDE] == 0.0 and held[leg] == 0.0:  # No leg is entered after the trade's end.
+                accounts.orders[account, leg] = 0.0
 
         is_free = side == 0.0 and state[DEVIATION] > 0.0 and held[0] == 0.0 and held[1] == 0.0
         if is_free and both and state[ENTER_AT] <= abs(score) < state[STOP_AT]:
             state[SIDE] = -1.0 if score > 0.0 else 1.0
-            gross = (rules.max_gross - rules.cash_buffer) / (first + hedge * second)
-            share = min(gross, rules.max_weight / max(first, hedge * second))
-            shares = state[SIDE] * _INVESTED * share * accounts.equity[account]
+            shares = state[SIDE] * _size(first, hedge * second, rules) * accounts.equity[account]
             wanted[account, 0], wanted[account, 1] = shares / basis[0], -shares * hedge / basis[1]
+
+
+@inlined
+def _size(first: float, second: float, rules: Rules) -> float:
+    """The spreads to hold for each unit of equity, given what one spread's legs are worth."""
+    both, larger = first + second, max(first, second)
+    gross = max(rules.scale_gross, rules.max_gross) - rules.cash_buffer
+    size = _INVESTED * min(gross / both, rules.scale_weight / larger)
+    limit = min((rules.max_gross - rules.cash_buffer) / both, rules.max_weight / larger)
+    return size if size <= limit else _INVESTED * limit
 
 
 @allocating_kernel

@@ -1,6 +1,7 @@
 """Action to orders, at the close: targets, risk limits, the no-trade band, then lots.
 
-Each stage refines an account's `wanted`, the holdings in units.
+Each stage refines an account's `wanted`, the holdings in units. Until the last stage, `orders`
+holds only those that are carried: they wait for a symbol that is not trading.
 """
 
 import math
@@ -10,8 +11,8 @@ import numpy as np
 from .compile import inlined, kernel, plus
 from .observe import remember
 from .pair import want_pair
-from .risk import apply_halts, limit_exposure
-from .sizing import admit, full_weight
+from .risk import apply_halts, committed, limit_exposure
+from .sizing import ROUND_OFF, admit, full_weight
 from .state import Accounts, ActionKind, Market, Outcome, Quotes, Rules
 
 # Runtimes differ in the last float32 digit, which must not decide an exit or a tie.
@@ -30,6 +31,7 @@ def plan(
     """
     if accounts.trail.shape[1]:
         remember(accounts, market, quotes, rules)
+    _carry_orders(accounts, market, quotes, rules)
     _want_pair(market.arms, accounts, actions, market, quotes, rules)
     for account in range(len(accounts.bar)):
         if rules.action <= ActionKind.EXACT_WEIGHTS.value:
@@ -40,7 +42,25 @@ def plan(
             _keep_within_band(accounts, account, market, quotes, rules)
         apply_halts(accounts, account, market, rules)
         limit_exposure(accounts, account, market, quotes, rules)
-        _place_orders(accounts, account, quotes)
+        _place_orders(accounts, account, market, quotes)
+
+
+@inlined
+def _carry_orders(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) -> None:
+    """Keep each order that found no bar, until its symbol trades or is taken to have ended."""
+    for account in range(len(accounts.bar)):
+        bar, orders = accounts.bar[account], accounts.orders[account]
+        outcome, waiting = accounts.outcome[account], accounts.waiting[account]
+        unfilled = 0
+        for symbol in range(len(orders)):
+            found_no_bar = outcome[symbol] == Outcome.NO_BAR.value
+            order = orders[symbol]
+            orders[symbol] = order if found_no_bar else 0.0
+            unfilled += found_no_bar
+        for symbol in range(len(orders) if unfilled else 0):
+            has_ended = quotes.idle_days[bar, symbol] > rules.settle_after_days
+            if orders[symbol] != 0.0 and (has_ended or market.tradable[bar, symbol]):
+                orders[symbol], waiting[symbol] = 0.0, True
 
 
 @inlined
@@ -70,7 +90,7 @@ def _want_weights(
     holdings, wanted = accounts.holdings[account], accounts.wanted[account]
     targets, waiting = accounts.targets[account], accounts.waiting[account]
     close, tradable, moves = quotes.close[bar], market.tradable[bar], accounts.scratch[account]
-    full = full_weight(rules, int(market.live_count[bar]))
+    full, carried = full_weight(rules, int(market.live_count[bar])), accounts.orders[account]
     asked = staying = 0.0
     for symbol in range(len(holdings)):
         action, target = actions[symbol], targets[symbol]
@@ -84,7 +104,8 @@ def _want_weights(
         waiting[symbol] = is_due & (not tradable[symbol])
         moves[symbol] = is_due & tradable[symbol]
         asked = plus(asked, abs(target) * equity * moves[symbol])
-        staying = plus(staying, abs(holdings[symbol]) * close[symbol] * (1.0 - moves[symbol]))
+        value = committed(holdings[symbol], carried[symbol]) * close[symbol]
+        staying = plus(staying, value * (1.0 - moves[symbol]))
     room = max((rules.max_gross - rules.cash_buffer) * equity - staying, 0.0)
     accounts.crowded[account] = asked > room
     budget = equity * room / asked if asked > room else equity
@@ -134,6 +155,7 @@ def _keep_within_band(
 
     Cash has a band too. Sales alone would pile it up while each buy stayed too small to make,
     so once too much lies idle, the holdings furthest below their targets are topped up.
+    A risk limit changes the band only where it binds.
     """
     bar, holdings, wanted = (
         accounts.bar[account],
@@ -141,9 +163,9 @@ def _keep_within_band(
         accounts.wanted[account],
     )
     close, shortfall = quotes.close[bar], accounts.scratch[account]  # NaN where the change stays
-    equal_share = accounts.equity[account] * min(
-        rules.max_gross / market.live_count[bar], rules.max_weight
-    )
+    equity, gross = accounts.equity[account], rules.scale_gross
+    gross = min(gross, rules.max_gross) if accounts.crowded[account] else gross
+    equal_share = equity * min(gross / market.live_count[bar], rules.scale_weight)
     idle = 0.0
     for symbol in range(len(holdings)):
         held, want, price = holdings[symbol], wanted[symbol], close[symbol]
@@ -160,13 +182,17 @@ def _keep_within_band(
         for symbol in range(len(holdings)):
             if shortfall[symbol] >= furthest * (1.0 - NEGLIGIBLE):  # Ties go together.
                 idle, shortfall[symbol] = idle - shortfall[symbol], math.nan
+    # A holding whose target is beyond the largest weight would else be topped up on every bar.
+    largest = rules.max_weight * equity if rules.max_weight < rules.scale_weight else math.inf
     for symbol in range(len(holdings)):
-        held, want = holdings[symbol], wanted[symbol]
-        wanted[symbol] = want if math.isnan(shortfall[symbol]) else held
+        held, want, price = holdings[symbol], wanted[symbol], close[symbol]
+        is_beyond = (abs(want) * price > largest * (1.0 + ROUND_OFF)) & (held * want > 0.0)
+        is_at_limit = is_beyond & (abs(held) * price > largest * (1.0 - rules.band))
+        wanted[symbol] = want if math.isnan(shortfall[symbol]) & (not is_at_limit) else held
 
 
 @inlined
-def _place_orders(accounts: Accounts, account: int, quotes: Quotes) -> None:
+def _place_orders(accounts: Accounts, account: int, market: Market, quotes: Quotes) -> None:
     bar, holdings, wanted = (
         accounts.bar[account],
         accounts.holdings[account],
@@ -174,13 +200,15 @@ def _place_orders(accounts: Accounts, account: int, quotes: Quotes) -> None:
     )
     orders, outcome = accounts.orders[account], accounts.outcome[account]
     close, shares_per_unit = quotes.close[bar], quotes.shares_per_unit[bar]
-    dust = DUST * accounts.equity[account]
+    dust, tradable = DUST * accounts.equity[account], market.tradable[bar]
     for symbol in range(len(holdings)):
         held, want, price = holdings[symbol], wanted[symbol], close[symbol]
-        counts = (want != held) & ((want == 0.0) | (abs(want - held) * price > dust))
+        carried = orders[symbol]
+        change = want - held if tradable[symbol] else carried
+        counts = (change != 0.0) & ((want == 0.0) | (carried != 0.0) | (abs(change) * price > dust))
         lot = quotes.lot_size[symbol] / shares_per_unit[symbol]
         quantity, result = admit(
-            want - held, held, price, lot, quotes.min_notional[symbol], quotes.reinvests[symbol]
+            change, held, price, lot, quotes.min_notional[symbol], quotes.reinvests[symbol]
         )
         orders[symbol] = quantity if counts else 0.0
         outcome[symbol] = result if counts else Outcome.NONE.value

@@ -11,6 +11,7 @@ def apply_halts(accounts: Accounts, account: int, market: Market, rules: Rules) 
     """Update an account's halt, and want nothing while it lasts.
 
     A turbulence halt ends at the re-entry level. A drawdown halt, or ruin, is for good.
+    Where a symbol is not trading, an order to close it takes the place of any that was carried.
     """
     bar, halt = accounts.bar[account], accounts.halt[account]
     if accounts.equity[account] <= accounts.peak[account] * (1.0 - rules.max_drawdown):
@@ -26,6 +27,14 @@ def apply_halts(accounts: Accounts, account: int, market: Market, rules: Rules) 
             accounts.waiting[account, symbol] = True
             if market.tradable[bar, symbol]:
                 accounts.wanted[account, symbol] = 0.0
+            else:
+                accounts.orders[account, symbol] = -accounts.holdings[account, symbol]
+
+
+@inlined
+def committed(held: float, carried: float) -> float:
+    """The units that a holding may come to, whether or not its carried order fills."""
+    return max(abs(held), abs(held + carried))
 
 
 @inlined
@@ -45,7 +54,7 @@ def limit_exposure(
     bar, equity = accounts.bar[account], max(accounts.equity[account], 0.0)
     holdings, wanted = accounts.holdings[account], accounts.wanted[account]
     close, tradable = quotes.close[bar], market.tradable[bar]
-    largest = rules.max_weight * equity
+    largest, carried = rules.max_weight * equity, accounts.orders[account]
     kept = added = released = stuck = 0.0
     for symbol in range(len(holdings)):
         held, asked, price = holdings[symbol], wanted[symbol], close[symbol]
@@ -53,7 +62,7 @@ def limit_exposure(
         want = math.copysign(largest / price, want) if abs(want) * price > largest else want
         wanted[symbol] = want = want if tradable[symbol] else held
         stays, moving = _kept(held, want), price if tradable[symbol] else 0.0
-        stuck = plus(stuck, abs(held) * (price - moving))
+        stuck = plus(stuck, committed(held, carried[symbol]) * (price - moving))
         kept = plus(kept, stays * moving)
         added = plus(added, (abs(want) - stays) * moving)
         released = plus(released, (abs(held) - stays) * moving)

@@ -13,7 +13,7 @@ ROUND_OFF = 1e-9
 @inlined
 def full_weight(rules: Rules, live_count: int) -> float:
     """The weight that the largest action asks for: `concentration` equal shares."""
-    return min(rules.concentration / live_count, rules.max_weight)
+    return min(rules.concentration / live_count, rules.scale_weight)
 
 
 @inlined

@@ -53,9 +53,10 @@ class Halt(IntEnum):
 class Quotes(NamedTuple):
     """What orders are sized, filled and valued at. Shaped (bars, symbols) unless noted."""
 
-    fill_price: np.ndarray  # the open, or the close where there is none; NaN with no bar
+    fill_price: np.ndarray  # the open, or the close where there is none; NaN with no trading
     close: np.ndarray  # the last close so far; 0 before a listing
     volume: np.ndarray  # units
+    has_volume: np.ndarray  # the volume is a known quantity, and so limits fills
     shares_per_unit: np.ndarray
     idle_days: np.ndarray  # since the symbol's last bar
     days: np.ndarray  # (bars,) on any fixed scale
@@ -69,7 +70,7 @@ class Market(NamedTuple):
 
     features: np.ndarray  # (bars, symbols, 1 + features) float32, scaled; room for a holding first
     market_features: np.ndarray  # (bars, features) float32, scaled
-    tradable: np.ndarray  # (bars, symbols) has a bar now, and its features are warm
+    tradable: np.ndarray  # (bars, symbols) traded in this bar, and its features are warm
     live_count: np.ndarray  # (bars,) symbols that are warm and have not ended; at least 1
     turbulence: np.ndarray  # (bars,) NaN until it can be measured
     arms: np.ndarray | None  # (arms, 5) of a pairs trade
@@ -93,6 +94,8 @@ class Rules(NamedTuple):
     action: int = int(ActionKind.EXACT_WEIGHTS)
     flat: bool = False
     concentration: float = 1.0
+    scale_weight: float = 1.0  # these two are `Setup.scale`
+    scale_gross: float = 1.0
     band: float = 0.0
     max_shares: float = math.inf
     max_cash: float = math.inf  # infinite: an equal share of equity
@@ -114,6 +117,7 @@ class Accounts(NamedTuple):
     crowded: np.ndarray  # the last targets added up to more than there was room for
 
     holdings: np.ndarray
+    settled: np.ndarray  # holdings that were turned into cash, and return if the symbol does
     targets: np.ndarray  # the last target weights
     waiting: np.ndarray  # a gap, a halt or the volume limit kept the target from being reached
     orders: np.ndarray
@@ -141,6 +145,7 @@ def new_accounts(count: int, symbols: int, cash: float, bar: int = 0, window: in
         halt=np.zeros(count, dtype=np.int8),
         crowded=np.zeros(count, dtype=np.bool_),
         holdings=np.zeros(shape),
+        settled=np.zeros(shape),
         targets=np.zeros(shape),
         waiting=np.zeros(shape, dtype=np.bool_),
         orders=np.zeros(shape),

@@ -10,10 +10,12 @@ from ..decision import Halt, Outcome
 from ..decision.history import History
 from ..errors import listed
 from ..tape import Tape
+from ..trades import still_settled
 
 LEAST_BARS = 20  # to judge a policy by
 LEAST_TURNOVER = 0.25  # of equity a year, beyond the first purchases
 LEAST_ACTION_RANGE = 0.04  # of the 2 that an action spans
+MOST_HELD_BACK = 0.05  # of the orders, or of the bars
 
 
 def find_warnings(
@@ -26,16 +28,23 @@ def find_warnings(
     warnings = []
     if metrics["in_sample"]:
         warnings.append(
-            f"In-sample: the policy was trained on {metrics['in_sample_bars']:,} of these "
-            f"{metrics['bars']:,} bars, so the figures flatter it."
+            f"In-sample: the policy was trained on, or after, {metrics['in_sample_bars']:,} of "
+            f"these {metrics['bars']:,} bars, so the figures flatter it."
         )
     if not (tape.setup.exact_weights or tape.setup.is_pair) and len(rows) >= LEAST_BARS:
         warnings += _about_policy(history, tape, rows)
-    return [*warnings, *_about_account(tables, history, tape, rows), *_about_prices(tape)]
+    return [
+        *warnings,
+        *_about_account(tables, history, tape, rows),
+        *_about_settlements(tables["settlements"], tape),
+        *_about_volume(tables["orders"], tape, rows),
+        *_about_prices(tape),
+    ]
 
 
 def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
-    traded = (np.abs(history.filled) * history.price).sum(axis=1) / history.equity
+    equity = np.where(history.equity > 0, history.equity, np.inf)
+    traded = (np.abs(history.filled) * history.price).sum(axis=1) / equity
     # Buying in at the start, and the trades around a halt, are not the policy's doing.
     halted = history.halt != Halt.NONE
     own = traded[1:][~(halted[1:] | halted[:-1])].sum()
@@ -67,16 +76,43 @@ def _about_account(
             "The account was ruined" if history.equity.min() <= 0 else "The drawdown limit was hit"
         )
         yield f"{cause}, and trading stopped for good on {when}."
-    if len(settled := tables["settlements"]):
-        yield (
-            f"Settled at the last close after {tape.rules.settle_after_days:g} days without a bar: "
-            f"{listed(settled['symbol'].unique())}. A real delisting may have paid less."
-        )
     skipped = np.isin(history.outcome, (Outcome.BELOW_LOT_SIZE, Outcome.BELOW_MIN_NOTIONAL)).sum()
     if skipped > len(tables["orders"]) / 2:
         yield (
             f"{skipped:,} of {len(tables['orders']):,} orders were below the lot size or minimum "
             "notional and were skipped. The account may be too small, or at its limits."
+        )
+
+
+def _about_settlements(settlements: pd.DataFrame, tape: Tape) -> Iterator[str]:
+    wait = f"after {tape.rules.settle_after_days:g} days without a bar"
+    if ended := still_settled(settlements):
+        yield (
+            f"Settled at the last close {wait}: {listed(ended)}. "
+            "A real delisting may have paid less."
+        )
+    if len(resumed := settlements["symbol"][settlements["symbol"].duplicated()].unique()):
+        yield (
+            f"Settled {wait}, but then had a price again: {listed(sorted(resumed))}. The holding "
+            "was restored, so the account bore the move. It had the use of the cash in between."
+        )
+
+
+def _about_volume(orders: pd.DataFrame, tape: Tape, rows: range) -> Iterator[str]:
+    capped = orders["symbol"][orders["outcome"] == Outcome.VOLUME_LIMIT.label]
+    if len(capped) > MOST_HELD_BACK * len(orders):
+        yield (
+            f"{len(capped):,} of {len(orders):,} orders were cut to the volume limit, in "
+            f"{listed(sorted(set(capped)))}. The account may be too large for them. If their "
+            "volumes count lots or contracts, set costs.volume_limit to the size of one."
+        )
+    span = slice(rows.start, rows.stop)
+    present = tape.bars.present[span]
+    idle = (present & np.isnan(tape.quotes.fill_price[span])).sum()
+    if idle > MOST_HELD_BACK * present.sum():
+        yield (
+            f"{idle / present.sum():.0%} of the bars have a volume of 0, and nothing filled in "
+            "them. If their volume is only unknown, leave it blank."
         )
 
 

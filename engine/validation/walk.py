@@ -10,12 +10,13 @@ import pandas as pd
 
 from ..bars import Bars
 from ..baselines import baseline_weights
-from ..decision import Halt, mark, next_bar
+from ..decision import Accounts, Halt, Outcome, mark, next_bar
 from ..decision.history import History
 from ..replay import Act, replay
 from ..setup import Setup
 from ..tape import Tape
 from ..trades import flows
+from .repricing import repricing_costs
 
 _BASELINES = ("equal-weight", "buy-and-hold")
 
@@ -40,24 +41,49 @@ def walk(legs: Sequence[Leg], *, delayed: bool = False) -> pd.DataFrame:
 
     If `delayed`, each decision sees the features of the bar before.
     """
-    parts, cash, held = [], legs[0].tape.setup.account.cash, {}
+    parts, cash = [], legs[0].tape.setup.account.cash
     peak, halt = cash, Halt.NONE
+    positions: dict[str, _Position] = {}
     for act, tape, rows in legs:
         tape = _a_bar_behind(tape) if delayed else tape
-        account, symbols = tape.new_accounts(bar=rows.start), tape.bars.symbols
-        # A flat policy leaves out a symbol only once that has ended.
-        account.cash[0] = cash + sum(own[1] for s, own in held.items() if s not in symbols)
-        account.holdings[0] = [held.get(symbol, (0.0,))[0] for symbol in symbols]
-        account.peak[0], account.halt[0] = peak, halt
-        mark(account, tape.quotes)
+        account = tape.new_accounts(bar=rows.start)
+        account.cash[0], account.peak[0], account.halt[0] = cash, peak, halt
+        _take_over(account, positions, tape)
         history = replay(tape, rows, act, account=account)
-        parts.append(_timeline(history, tape, rows).iloc[1 if parts else 0 :])
-        units = history.holdings[-1]
-        held = dict(
-            zip(symbols, zip(units, units * tape.quotes.close[rows[-1]], strict=True), strict=True)
-        )
+        parts.append(timeline_of(history, tape, rows).iloc[1 if parts else 0 :])
+        # The next leg decides on the last bar, so this one's decision there is dropped.
+        carried = np.where(history.outcome[-2] == Outcome.NO_BAR, history.orders[-2], 0.0)
+        columns = account.holdings[0], account.settled[0], carried, tape.quotes.close[rows[-1]]
+        positions |= zip(tape.bars.symbols, map(_Position, *columns), strict=True)
         cash, peak, halt = history.cash[-1], account.peak.item(), history.halt[-2]
     return pd.concat(parts)
+
+
+class _Position(NamedTuple):
+    """What a leg leaves of one symbol, in units, and its last close."""
+
+    held: float
+    settled: float
+    carried: float
+    price: float
+
+
+def _take_over(account: Accounts, positions: dict[str, _Position], tape: Tape) -> None:
+    """Give a leg's account the earlier legs' positions, and settle those it has no place for."""
+    columns = {symbol: column for column, symbol in enumerate(tape.bars.symbols)}
+    has_ended = tape.quotes.idle_days[account.bar[0]] > tape.rules.settle_after_days
+    for symbol, (held, settled, carried, price) in positions.items():
+        if (column := columns.get(symbol)) is None:  # A flat policy leaves out one that has ended.
+            account.cash[0] += held * price
+            positions[symbol] = _Position(0.0, settled + held, 0.0, price)
+            continue
+        if not has_ended[column]:  # It came back while it was left out.
+            account.cash[0] -= settled * price
+            held, settled = held + settled, 0.0
+        account.holdings[0, column], account.settled[0, column] = held, settled
+        if carried:
+            account.orders[0, column], account.outcome[0, column] = carried, Outcome.NO_BAR
+    mark(account, tape.quotes)
 
 
 def baseline_walks(legs: Sequence[Leg], bars: Bars) -> dict[str, pd.DataFrame]:
@@ -76,7 +102,7 @@ def baseline_walks(legs: Sequence[Leg], bars: Bars) -> dict[str, pd.DataFrame]:
         for own, (*_, span) in zip(tapes, legs, strict=True):
             table = weights[span.start - rows.start :][: len(span)]
             history = replay(own, span, table, account=deepcopy(account))
-            parts.append(_timeline(history, own, span).iloc[1 if parts else 0 :])
+            parts.append(timeline_of(history, own, span).iloc[1 if parts else 0 :])
             # The next leg decides on the last bar, so the account gets there undecided.
             replay(own, span[:-1], table[:-1], account=account)
             next_bar(account, own.quotes, own.rules)
@@ -94,18 +120,22 @@ def _without_policy(setup: Setup, bars: Bars) -> Setup:
     )
 
 
-def _timeline(history: History, tape: Tape, rows: range) -> pd.DataFrame:
-    span, equity = slice(rows.start, rows.stop), np.maximum(history.equity, 1e-9)
-    traded = flows(history, tape, rows)["traded"].to_numpy() / np.roll(equity, 1)
+def timeline_of(history: History, tape: Tape, rows: range) -> pd.DataFrame:
+    """Equity is the true one, also below zero. Shares of it are 0 where there is none."""
+    span, equity = slice(rows.start, rows.stop), history.equity
+    per_equity = np.divide(1.0, equity, out=np.zeros(len(equity)), where=equity > 0)
+    traded = flows(history, tape, rows)["traded"].to_numpy() * np.roll(per_equity, 1)
     halted = history.halt != Halt.NONE
     # Buying in from cash, and the trades around a halt, are not the policy's doing.
     forced = np.roll(halted | np.roll(halted, 1), 1)
     forced[1] |= not history.holdings[0].any()
     columns = {
         "equity": equity,
-        "exposure": (history.holdings * tape.quotes.close[span]).sum(axis=1) / equity,
+        "exposure": (history.holdings * tape.quotes.close[span]).sum(axis=1) * per_equity,
         "traded": traded,
         "chosen": traded * ~forced,
+        "halted": halted,
+        "repricing": repricing_costs(history, tape, rows) * np.roll(per_equity, 1),
     }
     return pd.DataFrame(columns, pd.DatetimeIndex(tape.bars.times[span], name="time"))
 

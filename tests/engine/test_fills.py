@@ -101,8 +101,10 @@ def test_nothing_fills_in_a_gap_and_orders_do_not_pile_up():
     bars = panel(A=[10, *[NAN] * 30, 20, 25], B=[1] * 33)
     history = trade(bars, [[0.01, 0]] * 33, action=SHARES)
     assert history.outcome[0, 0] == Outcome.NO_BAR
-    assert np.flatnonzero(history.filled[:, 0]).tolist() == [31]
-    assert (history.filled[31, 0], history.price[31, 0]) == (1, 25)
+    # One order from before the gap, and one from the first close after it.
+    assert np.flatnonzero(history.filled[:, 0]).tolist() == [30, 31]
+    assert history.filled[30:32, 0].tolist() == [1, 1]
+    assert history.price[30:32, 0].tolist() == [20, 25]
 
 
 def test_a_holding_that_ends_is_settled_at_its_last_close_after_the_wait():

@@ -10,6 +10,7 @@ from barstep.engine.decision import Outcome
 from barstep.engine.replay import replay
 from barstep.engine.trades import flows, round_trips, trade_tables
 from support import rough_market, tape_of
+from support.money import assert_same_money
 
 FRAME = rough_market(380).drop(columns="adj_close")
 BARS = read_bars(FRAME)
@@ -73,9 +74,8 @@ def test_the_books_balance_and_the_limits_hold(settings, seed):
     spent += (settlements.quantity * settlements.price).sum()
     assert abs(history.cash[-1] - (account.cash - spent - borrow)) < slack
     assert abs(flows(history, tape, ROWS).borrow.sum() - borrow) < slack
-    np.testing.assert_allclose(
-        history.equity, history.cash + (history.holdings * close).sum(axis=1)
-    )
+    worth = history.cash + (history.holdings * close).sum(axis=1)
+    assert_same_money(history.equity, worth, history.equity)
     if not history.holdings[-1].any():
         assert abs(round_trips(fills, settlements).profit.sum() + spent) < slack
 
@@ -84,9 +84,8 @@ def test_the_books_balance_and_the_limits_hold(settings, seed):
         assert history.holdings.min() >= 0
     assert not history.filled[:-1][~BARS.present[1:]].any()
     assert (np.abs(history.filled) <= np.abs(history.orders)).all()
-    if limit := tape.setup.costs.volume_limit:
-        most = limit * np.nan_to_num(BARS.columns["volume"][1:])
-        assert (np.abs(history.filled[:-1]) <= most * (1 + 1e-9)).all()
+    most = (tape.setup.costs.volume_limit or 1) * np.nan_to_num(BARS.columns["volume"][1:])
+    assert (np.abs(history.filled[:-1]) <= most * (1 + 1e-9)).all()
     if account.lot_size:
         lots = history.filled / account.lot_size
         np.testing.assert_allclose(lots, lots.round(), atol=1e-6)
@@ -143,5 +142,5 @@ def test_the_names_of_the_symbols_do_not_matter(settings, seed):
     actions = random_actions(settings, seed)
     one = replay(tape_of(BARS, **settings), ROWS, actions)
     other = replay(tape_of(renamed, **settings), ROWS, actions[:, ::-1])
-    np.testing.assert_allclose(other.equity, one.equity, rtol=1e-9)
+    assert_same_money(other.equity, one.equity, one.equity, fraction=1e-9)
     np.testing.assert_allclose(other.filled[:, ::-1], one.filled, rtol=1e-6, atol=1e-6)

@@ -18,7 +18,7 @@ def flat_prices(symbols, bars=3):
         ({"action": {"concentration": 2}}, [1, 0, -1, -1], [50, 25, 0, 0]),
         ({"action": {"concentration": 2}}, [1, 1, 0, 1], [200 / 7, 200 / 7, 100 / 7, 200 / 7]),
         ({"action": {"concentration": 2}}, [7, -7, -1, -1], [50, 0, 0, 0]),
-        ({"action": {}, "risk": {"max_weight": 0.2}}, [1, 0, -1, 1], [20, 10, 0, 20]),
+        ({"action": {}, "risk": {"max_weight": 0.2}}, [1, -0.8, -1, -0.2], [20, 20 / 3, 0, 20]),
         ({"action": {}, "risk": {"max_gross": 0.4}}, [0, 0, 0, 0], [10] * 4),
         ({"action": {}, "account": {"cash_buffer": 0.2}}, [0, 0, 0, 0], [20] * 4),
         ({"action": {}, "account": {"shorting": True}}, [1, -1, 0, 0], [50, -50, 0, 0]),

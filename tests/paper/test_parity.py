@@ -8,6 +8,7 @@ from barstep.engine.bars import read_bars
 from barstep.workflows import backtest
 from barstep.workflows.sessions import paper, read_session
 from support import MARKET_DATA, needs_market_data
+from support.money import assert_same_equity
 from support.sessions import assert_same_orders, busy_file, coin_market, with_split
 from support.venues import AlpacaServer, BinanceServer, YahooServer, seconds
 
@@ -35,7 +36,7 @@ def test_a_replay_through_gaps_dividends_and_a_delisting(policy, prices, tmp_pat
         paper(policy, tmp_path / "session", replay=prices, end=end, overrides=changes)
     run, session = backtest(policy, prices, overrides=changes), read_session(tmp_path / "session")
     assert_same_orders(tmp_path / "session", run)
-    pd.testing.assert_frame_equal(session.equity, run.equity, rtol=1e-9)
+    assert_same_equity(session.equity, run.equity, fraction=1e-9)
     assert session.metrics["sharpe"] == pytest.approx(run.metrics["sharpe"])
     assert set(session.metrics["drift"].values()) == {0.0}
 

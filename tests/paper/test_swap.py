@@ -11,6 +11,7 @@ from barstep.engine.errors import BarstepError, SessionError
 from barstep.workflows import backtest
 from barstep.workflows.sessions import paper, read_session, status, stop, swap
 from support.lives import ask_for_swap, start_life
+from support.money import assert_same_equity
 from support.sessions import assert_same_orders, busy_file, coin_market, table
 from support.venues import AlpacaServer, BinanceServer
 
@@ -121,7 +122,7 @@ def test_a_stopped_session_swaps_and_rolls_back_from_its_own_copies(
         overrides={"symbols": coin_policy.setup.symbols},
     )
     assert_same_orders(replayed, run)
-    pd.testing.assert_frame_equal(read_session(replayed).equity, run.equity, rtol=1e-9)
+    assert_same_equity(read_session(replayed).equity, run.equity, fraction=1e-9)
 
 
 def test_a_shadow_trades_nothing_until_it_is_promoted(replayed, market, coin_policy, successor):

@@ -17,6 +17,7 @@ from barstep.strategies import PolicyStrategy
 from barstep.workflows import backtest
 from barstep.workflows.engines import run_backtrader, run_replay
 from support import busy_policy, fitted_tape, rough_market, smooth_market, tape_of
+from support.money import assert_same_history, assert_same_money
 
 ACTIONS = ["weights", "shares", "cash", "discrete"]
 CONDITIONS = {
@@ -34,11 +35,9 @@ CONDITIONS = {
 }
 
 
-def assert_same_history(one, other):
-    for name in one._fields:
-        np.testing.assert_allclose(
-            getattr(one, name), getattr(other, name), rtol=1e-12, err_msg=name
-        )
+def assert_same_observations(found, expected):
+    # Cash and holdings are observed as fractions of equity.
+    assert_same_money(found, expected, equity=1.0)
 
 
 def spying(policy, seen):
@@ -56,18 +55,21 @@ def test_environment_replay_and_backtrader_agree(action, layout, conditions):
     in_replay, in_backtrader = [], []
     replayed = run_replay(spying(policy, in_replay), tape, rows, silent)
     assert np.count_nonzero(replayed.filled) > 30
-    assert_same_history(run_backtrader(spying(policy, in_backtrader), tape, rows, silent), replayed)
-    np.testing.assert_array_equal(in_backtrader, in_replay)
+    close = tape.quotes.close[rows.start :]
+    traded = run_backtrader(spying(policy, in_backtrader), tape, rows, silent)
+    assert_same_history(traded, replayed, close)
+    assert_same_observations(in_backtrader, in_replay)
 
     # The account under test trades between two others, on other bars.
     episodes = Episodes(tape, rows, Learner(), accounts=3)
     episodes.start(np.arange(3), np.array([0, rows[0], 1]), np.full(3, rows[-1]))
     for row in range(len(rows) - 1):
         observations = np.split(episodes.observe(), 3)
-        np.testing.assert_array_equal(observations[1], in_replay[row])
+        assert_same_observations(observations[1], in_replay[row])
         episodes.step(np.concatenate([policy.act(part) for part in observations]))
-        np.testing.assert_array_equal(episodes.accounts.orders[1], replayed.orders[row])
-        assert episodes.accounts.equity[1] == replayed.equity[row + 1]
+        orders, equity = episodes.accounts.orders[1], replayed.equity[row + 1]
+        assert_same_money(orders * close[row], replayed.orders[row] * close[row], equity)
+        assert_same_money(episodes.accounts.equity[1], equity, equity)
 
 
 def test_the_conditions_reach_every_outcome():
@@ -83,7 +85,8 @@ def test_baselines_agree_across_engines(name):
     settings = fitted.setup.model_dump(include={"costs", "account", "risk", "turbulence_levels"})
     tape, rows = tape_of(fitted.bars, **settings), range(70, len(fitted.bars))
     weights = baseline_weights(name, tape, rows)
-    assert_same_history(*(run(weights, tape, rows, silent) for run in (run_backtrader, run_replay)))
+    histories = (run(weights, tape, rows, silent) for run in (run_backtrader, run_replay))
+    assert_same_history(*histories, tape.quotes.close[rows.start :])
 
 
 class Equity(bt.Analyzer):
@@ -119,7 +122,7 @@ def stock_cerebro(frame, **options):
 @pytest.mark.parametrize("action", ACTIONS)
 def test_the_stock_broker_on_stock_feeds_agrees_to_the_cent(action, shorting):
     # It rejects what cash cannot cover, where ours shrinks it; the buffer avoids the case.
-    frame = smooth_market(200)
+    frame = smooth_market(200).assign(volume=1e6)  # Nor does it know a volume limit.
     frame = frame[(frame.symbol != "C") | (frame.time >= "2020-03")]
     account = {"cash_buffer": 0.03, "shorting": shorting}
     tape = fitted_tape(frame, action={"type": action}, account=account, costs={"borrow": 0})
@@ -138,18 +141,16 @@ def test_feeds_that_are_not_preloaded_give_the_same_trades():
     policy = busy_policy(fitted_tape(frame, account={"cash_buffer": 0.03}, risk=risk).setup)
     preloaded = equity_in(stock_cerebro(frame), policy)
     assert np.ptp(preloaded) > 1000
-    np.testing.assert_allclose(
-        equity_in(stock_cerebro(frame, preload=False), policy), preloaded, rtol=1e-9
-    )
+    rolling = equity_in(stock_cerebro(frame, preload=False), policy)
+    assert_same_money(rolling, preloaded, preloaded, fraction=1e-9)
 
 
 def test_a_policy_file_in_the_users_own_cerebro_matches_the_backtest(policy, prices):
     cerebro = bt.Cerebro()
     cerebro.setbroker(SimulatedBroker(policy.setup.costs, policy.setup.account))
     add_feeds(cerebro, prices, start="2021-01-01")
-    np.testing.assert_array_equal(
-        equity_in(cerebro, policy.path), backtest(policy, prices).equity.equity
-    )
+    equity = backtest(policy, prices).equity.equity
+    assert_same_money(equity_in(cerebro, policy.path), equity, equity)
 
 
 def test_a_flat_policy_names_the_feed_it_lacks():

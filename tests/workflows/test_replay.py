@@ -5,6 +5,7 @@ import pytest
 from barstep.engine.errors import DataError
 from barstep.workflows import backtest, replay
 from support import FREE, NAN, panel
+from support.money import assert_same_equity
 
 BARS = panel(
     A={"open": [10, 10, 12, 12, 15], "close": [10, 11, 12, 14, 15]}, B=[20, 20, 20, 25, 20]
@@ -41,7 +42,7 @@ def test_a_replay_has_the_equity_of_the_backtest(trader, policy, prices):
         options["overrides"]["risk.turbulence_window"] = 40
     run, result = backtest(trader, prices, **options), replay(trader, prices, **options)
     assert run.metrics["halted_bars"] > 0
-    pd.testing.assert_frame_equal(result[["equity", "cash"]], run.equity, rtol=1e-9)
+    assert_same_equity(result, run.equity)
 
 
 def test_a_policys_training_bars_are_marked(policy, prices):
