@@ -9,6 +9,7 @@ import numpy as np
 from .errors import SettingsError
 
 HOUR, DAY = 3600, 86_400
+QUARTER_HOUR = HOUR // 4  # Every market opens and closes on one.
 WEEK, MONTH, YEAR = 7 * DAY, 30 * DAY, 365 * DAY
 LONG_WEEKEND = 4 * DAY  # the longest that a market is closed in the usual run of things
 MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
@@ -106,24 +107,16 @@ def infer_calendar(times: np.ndarray, seconds: int) -> Calendar:
 
 
 def _trades_at_weekends(dates: np.ndarray) -> bool:
+    counts = np.bincount(weekdays_of(dates), minlength=7)
     # Evening sessions spill a little into the weekend; a true seven-day market has 2/7.
-    weekend_share = 1.0 - np.is_busday(dates).mean()
+    weekend_share = counts[SATURDAY:].sum() / max(len(dates), 1)
     # A market that is open from Sunday to Thursday has 1/5.
-    return bool(weekend_share > 0.19 and open_weekdays(dates)[SATURDAY])
+    return bool(weekend_share > 0.19 and (counts[SATURDAY] or dates[-1] - dates[0] < 6))
 
 
 def weekdays_of(dates: np.ndarray) -> np.ndarray:
     """From 0 for Monday to 6 for Sunday."""
     return (dates.astype("datetime64[D]").astype(np.int64) + 3) % 7  # 1970 began on a Thursday.
-
-
-def open_weekdays(dates: np.ndarray) -> np.ndarray:
-    """From Monday to Sunday: all but the days that these sorted dates pass over every time."""
-    passed = np.arange(dates[0], min(dates[-1], dates[0] + 7) + 1)
-    is_open = np.ones(7, bool)
-    is_open[weekdays_of(passed)] = False
-    is_open[weekdays_of(dates)] = True
-    return is_open
 
 
 def day_offset(times: np.ndarray, seconds: int) -> int | None:

@@ -1,71 +1,71 @@
 """Columns that come from beside the bars: a user's own files, and company statements."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .bars.clean import rows_by_symbol, with_values
-from .bars.columns import NUMBERS, VOCABULARY, named_columns
+from .asof import latest_known
 from .bars.options import EDGAR, ReadOptions
 from .bars.panel import Bars
-from .calendars import DAY, LONG_WEEKEND, usual_step
+from .bars.read import in_market
+from .calendars import DAY, LONG_WEEKEND
 from .errors import DataError, listed
 from .fundamentals.ratios import PER_SHARE, RATIOS
 from .fundamentals.read import ratio_histories
+from .own_columns import ColumnSeries, read_own_columns, symbol_key
+from .periods import Periods, TimeBasis
 from .symbols import canonical
-from .tables.files import files_at, read_tables
-from .tables.numbers import parse_numbers
-from .tables.stamps import parse_stamps
-from .tables.table import KEYS
+from .tables.files import files_at
 
 _STATEMENT_LIFE = 400 * DAY
-
-
-class _Series(NamedTuple):
-    """Rows of a user's columns, in order. A `shared` one may be about no symbol in particular."""
-
-    symbol: str
-    shared: bool
-    stamps: np.ndarray
-    step: int
-    columns: dict[str, np.ndarray]
 
 
 class Extras:
     """Files are read again once they change, so a running session sees what is added to them.
 
     fetch: gives the files of these symbols' facts from EDGAR.
+    overrides: the files replace a column that the bars have too, rather than give way to it.
     """
 
     def __init__(
-        self, options: ReadOptions, fetch: Callable[[Sequence[str]], list[Path]] = lambda _: []
+        self,
+        options: ReadOptions,
+        fetch: Callable[[Sequence[str]], list[Path]] = lambda _: [],
+        overrides: bool = False,
     ) -> None:
-        self._options, self._fetch = options, fetch
+        self._options, self._fetch, self._overrides = options, fetch, overrides
         self._kept: dict[Any, tuple[list[Any], Any]] = {}
+        self._attached: set[str] = set()
 
     def attach(self, bars: Bars) -> Bars:
-        columns: dict[str, np.ndarray] = {}
+        bars, columns = in_market(bars, self._options), {}
         if self._options.fundamentals:
             columns |= self._ratios(bars)
         for series, owners in self._own(bars):
-            rows = _latest(
-                series.stamps + _wait(series, bars), bars, 3 * series.step + LONG_WEEKEND
-            )
+            life = 3 * series.step + LONG_WEEKEND
+            rows = _recent(series.periods, bars, life, series.source)
             for name, values in series.columns.items():
                 panel = columns.setdefault(name, np.full(bars.present.shape, np.nan))
                 panel[np.flatnonzero(rows >= 0)[:, None], owners] = values[rows[rows >= 0], None]
-        masked = {name: np.where(bars.present, own, np.nan) for name, own in columns.items()}
-        return replace(bars, columns=bars.columns | masked) if columns else bars
+        for name, panel in columns.items():
+            panel[~bars.present] = np.nan
+            # A session hands back what was attached before, which may be out of date.
+            if name in bars.columns and name not in self._attached:
+                given = bars.columns[name]
+                first, second = (panel, given) if self._overrides else (given, panel)
+                columns[name] = np.where(np.isnan(first).all(axis=0), second, first)
+            else:
+                self._attached.add(name)
+        return replace(bars, columns=bars.columns | columns) if columns else bars
 
     def are_late(self, bars: Bars) -> bool:
         """Whether a file that has a row for every bar has none yet for the last."""
         return any(
-            series.step == bars.seconds and series.stamps[-1] < bars.stamps[-1]
+            series.step == bars.seconds and series.periods.stamps[-1] < bars.stamps[-1]
             for series, _ in self._own(bars)
         )
 
@@ -75,11 +75,11 @@ class Extras:
             self._kept[reader] = state, reader(files, self._options)
         return self._kept[reader][1]
 
-    def _own(self, bars: Bars) -> list[tuple[_Series, list[int]]]:
+    def _own(self, bars: Bars) -> list[tuple[ColumnSeries, list[int]]]:
         if not (files := [f for path in self._options.columns for f in files_at(Path(path))]):
             return []
-        columns = {canonical(symbol): at for at, symbol in enumerate(bars.symbols)}
-        found: list[_Series] = self._read(_own_series, files)
+        columns = {symbol_key(symbol): at for at, symbol in enumerate(bars.symbols)}
+        found: list[ColumnSeries] = self._read(read_own_columns, files)
         # Where some files are named after symbols, those with the same columns are others'.
         personal = {name for own in found if own.symbol in columns for name in own.columns}
         pairs = [
@@ -104,28 +104,21 @@ class Extras:
         for column, symbol in enumerate(bars.symbols):
             if (history := histories.get(canonical(symbol))) is None or history.empty:
                 continue
-            # A publication has no time of day, so it counts from the next.
-            visible = history.index.as_unit("s").asi8 + DAY
-            rows = _latest(visible, bars, _STATEMENT_LIFE)
+            # A publication has no time of day, so it counts from just after its day has ended.
+            after = history.index.as_unit("s").asi8 + 1
+            rows = _recent(Periods(after, DAY, TimeBasis()), bars, _STATEMENT_LIFE, symbol)
             shares = np.r_[1.0, np.cumprod(_splits(bars, column))]
-            since = shares[1:] / shares[bars.stamps.searchsorted(visible[rows])]
+            since = shares[1:] / shares[bars.stamps.searchsorted(after[rows] - 1 + DAY)]
             for name in RATIOS:
                 values = np.where(rows >= 0, history[name].to_numpy(float)[rows], np.nan)
                 ratios[name][:, column] = values / since if name in PER_SHARE else values
         return ratios
 
 
-def _latest(visible: np.ndarray, bars: Bars, life: int) -> np.ndarray:
+def _recent(side: Periods, bars: Bars, life: int, title: str) -> np.ndarray:
     """For each bar, the last row that it can see; -1 if there is none, or it is too old."""
-    rows = visible.searchsorted(bars.stamps, side="right") - 1
-    return np.where(bars.stamps - visible[rows] <= life, rows, -1)
-
-
-def _wait(series: _Series, bars: Bars) -> int:
-    """A row is stamped like a bar, so it is known when its own interval, or its day, has ended."""
-    return (
-        min(series.step, DAY) - bars.seconds if bars.seconds < DAY else min(DAY - bars.seconds, 0)
-    )
+    rows = latest_known(side, bars.periods, title)
+    return np.where(bars.periods.soonest - side.known[rows] <= life, rows, -1)
 
 
 def _splits(bars: Bars, column: int) -> np.ndarray:
@@ -143,38 +136,3 @@ def _unmatched(setting: str, offered: Iterable[str], bars: Bars) -> DataError:
         f"{setting} is about {listed(sorted(set(offered)))}, but the bars are of "
         f"{listed(bars.symbols)}. Name each file after its symbol, or set read.rename."
     )
-
-
-def _own_series(files: list[Path], options: ReadOptions) -> list[_Series]:
-    pieces: dict[tuple[str, bool, tuple], list[pd.DataFrame]] = {}
-    for path in files:
-        for symbol, shared, frame in _own_frames(path, options):
-            pieces.setdefault((symbol, shared, tuple(frame)), []).append(frame)
-    found = []
-    for (symbol, shared, _), frames in pieces.items():
-        frame = pd.concat(frames).sort_index(kind="stable")
-        frame = frame[~frame.index.duplicated(keep="last")]  # A later row corrects an earlier.
-        times = frame.index.to_numpy("datetime64[s]")
-        columns = {str(name): values.to_numpy() for name, values in frame.items()}
-        found.append(_Series(symbol, shared, times.astype(np.int64), usual_step(times), columns))
-    return found
-
-
-def _own_frames(path: Path, options: ReadOptions) -> Iterator[tuple[str, bool, pd.DataFrame]]:
-    for table in read_tables(path, VOCABULARY):
-        frame = table.frame.set_axis(named_columns(table), axis="columns")
-        frame = frame.loc[:, ~frame.columns.duplicated()]
-        if not (names := [name for name in frame if name and name not in (*KEYS, *NUMBERS)]):
-            raise DataError(
-                f"{table.source} has no column of your own: prices and volume come from the bars. "
-                "Give its columns other names."
-            )
-        if (table := with_values(replace(table, frame=frame), list(map(str, names)))).frame.empty:
-            continue
-        times = parse_stamps(table, options.date_format, options.timezone).times
-        values = pd.DataFrame(parse_numbers(table, list(map(str, names)), ()), times)
-        shared = "symbol" not in frame
-        for symbol, rows in (
-            {table.name: slice(None)} if shared else rows_by_symbol(table)
-        ).items():
-            yield canonical(options.renamed(symbol)), shared, values.iloc[rows]

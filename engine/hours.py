@@ -1,13 +1,33 @@
 """When a market is open, and when its bars open and close. Times are seconds since 1970."""
 
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .calendars import DAY, moment
 from .errors import DataError, SettingsError
+
+DEFAULT_EXCHANGE, ALWAYS_OPEN = "XNYS", "24/7"
+_MARGIN = 9  # days: enough to reach past a long holiday
+
+
+class Sessions(NamedTuple):
+    """An exchange's trading days and their bells. With no lunch, both its bells are the close."""
+
+    days: np.ndarray
+    opens: np.ndarray
+    closes: np.ndarray
+    lunch_starts: np.ndarray
+    lunch_ends: np.ndarray
+    zone: str
+
+    def spells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The start and the end of each unbroken spell of trading, in order."""
+        starts = np.column_stack([self.opens, self.lunch_ends]).ravel()
+        ends = np.column_stack([self.lunch_starts, self.closes]).ravel()
+        return starts[starts < ends], ends[starts < ends]
 
 
 class Hours:
@@ -76,13 +96,17 @@ class NewYorkHours(Hours):
 @cache
 def _trading_days() -> tuple[np.ndarray, ...]:
     end = np.datetime64("today") + np.timedelta64(5 * 365, "D")
-    return sessions("XNYS", np.datetime64("2000-01-01"), end)[:3]
+    return sessions(DEFAULT_EXCHANGE, np.datetime64("2000-01-01"), end)[:3]
 
 
-def sessions(
-    exchange: str, first: np.datetime64, last: np.datetime64
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
-    """An exchange's trading days, their opens and their closes; and its time zone."""
+def sessions_around(exchange: str, stamps: np.ndarray) -> Sessions:
+    """From a little before the first of these sorted stamps, to a little after the last."""
+    first, last = stamps[[0, -1]].astype("datetime64[s]").astype("datetime64[D]")
+    return sessions(exchange, first - _MARGIN, last + _MARGIN)
+
+
+@lru_cache(maxsize=8)
+def sessions(exchange: str, first: np.datetime64, last: np.datetime64) -> Sessions:
     import exchange_calendars
 
     known = exchange_calendars.get_calendar_names()
@@ -92,8 +116,13 @@ def sessions(
         calendar = exchange_calendars.get_calendar(name, start=str(first), end=str(last))
     except ValueError as error:
         raise DataError(f"The calendar of {name} does not cover the bars. {error}") from None
-    days, opens, closes = (
-        pd.DatetimeIndex(times).as_unit("s").astype(np.int64).to_numpy()
-        for times in (calendar.sessions, calendar.opens, calendar.closes)
+    lunch = (
+        bells.fillna(calendar.closes) for bells in (calendar.break_starts, calendar.break_ends)
     )
-    return days, opens, closes, str(calendar.tz)
+    days, opens, closes, lunch_starts, lunch_ends = (
+        pd.DatetimeIndex(times).as_unit("s").astype(np.int64).to_numpy()
+        for times in (calendar.sessions, calendar.opens, calendar.closes, *lunch)
+    )
+    # On a half day, the close may come before the usual lunch.
+    lunch_starts, lunch_ends = np.minimum([lunch_starts, lunch_ends], closes)
+    return Sessions(days, opens, closes, lunch_starts, lunch_ends, str(calendar.tz))

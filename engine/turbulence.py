@@ -3,9 +3,10 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from .bars import Bars, read_bars
+from .asof import latest_known
+from .bars import Bars, ReadOptions, read_bars
 from .bars.columns import column_name
-from .calendars import DAY
+from .bars.series import closes_beside
 from .errors import DataError
 from .settings import Risk
 
@@ -24,13 +25,10 @@ def measure_turbulence(bars: Bars, risk: Risk, first: int = 0) -> np.ndarray:
     if (column := bars.columns.get(column_name(name))) is not None:
         return np.fmax.reduce(column, axis=1)
     try:
-        series = read_bars(name)
+        series = read_bars(name, ReadOptions(timezone=bars.time_basis.zone))
     except DataError as error:
         raise DataError(f"risk.turbulence_series names no column of the data. {error}") from None
-    # A weekly or monthly bar may be stamped with its last day, so its own day is all that is sure.
-    unsure = bars.seconds > max(DAY, series.seconds)
-    times = bars.times + np.timedelta64(DAY, "s") if unsure else bars.close_times
-    return series.closes_known_at(times, f"The turbulence series {name}")
+    return closes_beside(series, bars, latest_known, f"turbulence series {name}")
 
 
 def mahalanobis(bars: Bars, window: int, first: int = 0) -> np.ndarray:

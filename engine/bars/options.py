@@ -21,6 +21,7 @@ def _as_text(names: object) -> object:
 class ReadOptions(Settings):
     """timezone: of times that carry none; UTC if unknown. rename: patterns to symbols.
 
+    stamps: which end of its period a bar is stamped with; by default, what the stamps suggest.
     jumps: what to do about a probable split that the prices are not adjusted for.
     columns, fundamentals: files of further columns, and of company statements.
     lag_days: from a quarter's end until its statement is known, where no date says.
@@ -28,6 +29,7 @@ class ReadOptions(Settings):
 
     date_format: str | None = None
     timezone: str | None = None
+    stamps: Literal["start", "end"] | None = None
     rename: Annotated[dict[str, str], BeforeValidator(_as_text)] = {}  # noqa: RUF012
     jumps: Literal["refuse", "adjust", "keep"] = "refuse"
     interval: str | None = None

@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..calendars import LONG_WEEKEND, Calendar, infer_calendar
+from ..calendars import DAY, Calendar, infer_calendar
 from ..dates import DateLike, span
 from ..errors import DataError, listed
+from ..periods import Periods, TimeBasis
 
 PRICES = ("open", "high", "low", "close")
 FIELDS = (*PRICES, "volume")
@@ -29,7 +30,8 @@ class Note(NamedTuple):
 class Bars:
     """Many symbols on one clock. Every array is (bars, symbols), NaN where there is no bar.
 
-    times: each bar's open in UTC, or the trading day of a daily bar.
+    times: each bar's stamp: a time in UTC, or a date for daily and longer bars. `periods` says
+        what they mean.
     symbols: always sorted, so the order of files and rows never matters.
     columns: `close`, and whichever of `open`, `high`, `low`, `volume` and the user's own
         columns the data has. Prices are on the total-return basis where `adjusted`.
@@ -43,6 +45,7 @@ class Bars:
     adjusted: np.ndarray
     seconds: int
     notes: tuple[Note, ...] = ()
+    time_basis: TimeBasis = field(default_factory=TimeBasis)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -53,6 +56,10 @@ class Bars:
     @cached_property
     def calendar(self) -> Calendar:
         return infer_calendar(self.times, self.seconds)
+
+    @cached_property
+    def periods(self) -> Periods:
+        return Periods(self.stamps, self.seconds, self.time_basis)
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -93,7 +100,7 @@ class Bars:
     @property
     def close_times(self) -> np.ndarray:
         """When each bar becomes known."""
-        return self.times + np.timedelta64(self.seconds, "s")
+        return self.periods.known.astype("datetime64[s]").astype("datetime64[us]")
 
     @property
     def dates(self) -> str:
@@ -135,26 +142,20 @@ class Bars:
         own = {name: values[rows, column] for name, values in self.columns.items()}
         return pd.DataFrame(own, index=pd.DatetimeIndex(self.times[rows], name="time"))
 
-    def closes_known_at(self, times: np.ndarray, title: str) -> np.ndarray:
-        """This one symbol's latest close by each of `times`; NaN before its first."""
-        if len(self.symbols) != 1:
-            raise DataError(f"{title} holds {len(self.symbols)} symbols. Give a file with one.")
-        known = self.close_times
-        if times[-1] - known[-1] > np.timedelta64(self.seconds + LONG_WEEKEND, "s"):
-            raise DataError(
-                f"{title} ends at {self.stamp(-1)}, but is needed until "
-                f"{times[-1].astype('datetime64[D]')}. Update it, or end sooner."
-            )
-        latest = np.searchsorted(known, times, side="right") - 1
-        return np.where(latest >= 0, self.columns["close"][latest, 0], np.nan)
-
     def rows(self, start: DateLike | None = None, end: DateLike | None = None) -> range:
-        """The rows from `start` to `end`, both included."""
+        """The rows from `start` to `end`, both included.
+
+        A week or a month that is unfinished at `end` is left out, unless `end` is its own stamp.
+        """
         first, stop = 0, len(self)
         if start is not None:
             first = int(np.searchsorted(self.times, span(start)[0].to_datetime64()))
         if end is not None:
-            stop = int(np.searchsorted(self.times, span(end)[1].to_datetime64(), side="right"))
+            begins, ends = (instant.to_datetime64() for instant in span(end))
+            stop = int(np.searchsorted(self.times, ends, side="right"))
+            if self.seconds > DAY and stop and self.times[stop - 1] != begins:
+                last_day = np.datetime64(int(self.periods.soonest[stop - 1]) - DAY, "s")
+                stop -= bool(last_day > ends)
         return range(first, stop)
 
     def cut(self, rows: range) -> Self:

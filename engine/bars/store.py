@@ -1,7 +1,9 @@
 """The bar store: one Parquet file, with a row for each bar of each symbol."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,12 @@ import pyarrow.parquet as pq
 
 from ..calendars import DAY
 from ..files import staged
+from ..periods import TimeBasis
 from ..tables.files import STORE_KEY, STORE_VERSION, opened, store_record
 from ..tables.sizes import check_parquet
 from .panel import FIELDS, Bars
+
+_WEEKMASK = re.compile("(?=.*1)[01]{7}")
 
 
 def write_store(
@@ -43,6 +48,19 @@ def stored_record(path: Path) -> dict[str, Any]:
         return store_record(path, pq.ParquetFile(file)) or {}
 
 
+def stored_time_basis(path: Path) -> TimeBasis | None:
+    """What a store says of its stamps; None for any other Parquet file."""
+    if not (record := stored_record(path)):
+        return None
+    marks = "start" if "fetched" in record else record.get("stamps")
+    basis = TimeBasis(
+        marks if marks in ("start", "end") else None,
+        zone_is_assumed=record.get("zone_is_assumed") is True,
+    )
+    weekmask = str(record.get("weekmask"))
+    return replace(basis, weekmask=weekmask) if _WEEKMASK.fullmatch(weekmask) else basis
+
+
 def stored_frames(path: Path) -> dict[str, pd.DataFrame]:
     with opened(path) as file:
         check_parquet(path, pq.ParquetFile(file))
@@ -55,7 +73,16 @@ def stored_frames(path: Path) -> dict[str, pd.DataFrame]:
 def write_bars(path: Path, bars: Bars) -> None:
     """The same panel is read back."""
     adjusted = ["adj_close"] * bool((bars.adjusted | bars.has_traded_prices).any())
-    write_store(path, _as_traded(bars), [*adjusted, *bars.columns], bars.seconds)
+    basis = bars.time_basis
+    write_store(
+        path,
+        _as_traded(bars),
+        [*adjusted, *bars.columns],
+        bars.seconds,
+        stamps=basis.marks,
+        zone_is_assumed=basis.zone_is_assumed and bars.seconds < DAY,
+        weekmask=basis.weekmask,
+    )
 
 
 def _as_traded(bars: Bars) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -6,7 +6,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from ..asof import latest_ending_with
 from ..bars import Bars, ReadOptions, read_bars
+from ..bars.series import closes_beside
 from ..baselines import BASELINES, baseline_weights
 from ..errors import DataError, listed
 from ..replay import replay
@@ -58,12 +60,7 @@ def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> 
 
 
 def _closes(series: Bars, bars: Bars, path: str) -> np.ndarray:
-    closing = bars.close_times
-    if bars.calendar.intraday and not series.calendar.intraday:
-        # A trading day's last bar is compared with that day's close.
-        days = bars.times.astype("datetime64[D]")
-        closing = np.where(np.r_[days[1:] != days[:-1], True], days + 1, closing)
-    values = series.closes_known_at(closing, f"The benchmark {path}")
+    values = closes_beside(series, bars, latest_ending_with, f"benchmark {path}")
     if np.isnan(values[0]):
         raise DataError(
             f"The benchmark {path} has no close by {bars.stamp(0)}, when the run starts; its first "

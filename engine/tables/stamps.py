@@ -5,6 +5,7 @@ import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -18,15 +19,28 @@ _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[+-]\d\d:?\d\d|[+-]\d\d)$"
 _DAY_AND_MONTH = re.compile(r"\d{1,2}([-/. ])\d{1,2}\1(\d{4}|\d\d)(.*)")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.]?)\d\d?\1\d\d?([ T].*)?")
 _NAMED_MONTH = re.compile(r"\d{1,2}([-/ ])[A-Za-z]{3}\1\d\d( .*)?")
+_RESPELLINGS = {
+    r" (\d\d)-([AP]M)$": r" \1:00 \2",
+    r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]?": r"\1-\2-\3",
+    r"^(\d{4})[-.] (\d\d?)[-.] (\d\d?)\.?": r"\1-\2-\3",
+    r"^(\d{8})(?:[-_]|  +)(\d)": r"\1 \2",
+    r"^(\d\d?)([A-Za-z]{3})(\d{4})": r"\1 \2 \3",
+}
 _DAY, _SAMPLE = 86_400 * 10**6, 50_000
+_MORNING, _EVENING = 11, 17  # hours: stamps before the one start a day, from the other may too
+_EVES_OF_WEEKS = ((6, 0, 1, 2, 3), (5, 6, 0, 1, 2))  # of Monday to Friday; of Sunday to Thursday
 _ISO = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::[\d.]+)?)?"
 
 
 class Stamps(NamedTuple):
-    """The date as written for daily rows, the UTC time for intraday ones."""
+    """times: the trading day of daily rows, the UTC time of intraday ones.
+
+    settled: for daily rows that say which clock they are on, when each was complete, in UTC.
+    """
 
     times: np.ndarray
     zone_is_assumed: bool = False
+    settled: np.ndarray | None = None
 
 
 def parse_stamps(table: Table, date_format: str | None, timezone: str | None) -> Stamps:
@@ -44,14 +58,14 @@ def parse_stamps(table: Table, date_format: str | None, timezone: str | None) ->
             f"{str(distinct[unread][0])!r} is not a date, or is not spelled like the others. "
             "Correct it, or set read.date_format.",
         )
-    if is_daily := _is_daily(written.iloc[:_SAMPLE]) and _is_daily(written):
-        stamps = _trading_days(written)
-    elif utc is None:
-        stamps = _to_utc(table, written, timezone) if timezone else written
-    else:
-        stamps = utc
-    assumed = not is_daily and utc is None and timezone is None
-    return Stamps(stamps.to_numpy("datetime64[us]")[codes], assumed)
+    if _is_daily(written.iloc[:_SAMPLE]) and _is_daily(written):
+        days = _trading_days(written, utc, timezone).to_numpy("datetime64[us]")
+        settled = _settled(written, utc, timezone)
+        return Stamps(days[codes], settled=None if settled is None else settled[codes])
+    if utc is None:
+        utc = _to_utc(table, written, timezone) if timezone else None
+    times = (written if utc is None else utc).to_numpy("datetime64[us]")
+    return Stamps(times[codes], zone_is_assumed=utc is None)
 
 
 def _is_daily(written: pd.Series) -> bool:
@@ -66,15 +80,39 @@ def _are_midnights(written: pd.Series) -> bool:
     return np.array_equal(micro // _DAY * _DAY, micro)
 
 
-def _trading_days(written: pd.Series) -> pd.Series:
-    """On another zone's clock, a day may begin the evening before. Its Mondays give that away."""
+def _trading_days(written: pd.Series, utc: pd.Series | None, zone: str | None) -> pd.Series:
+    """On another zone's clock, a day may begin the evening before."""
     if _are_midnights(written):
         return written
-    weekdays = (dates := written.dt.normalize()).dt.day_of_week
-    evenings = (written.dt.hour >= 11).all()
-    if evenings and (weekdays == 6).any() and not weekdays.isin([4, 5]).any():
+    if zone and utc is not None:
+        local = utc.dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
+        if _are_midnights(local):
+            return local
+    dates = written.dt.normalize()
+    hours = (written - dates) / pd.Timedelta(hours=1)
+    if ((hours == 0) | (hours == 23)).all() and (hours == 0).any():  # midnight in summer time
+        return written.dt.ceil("D")
+    # Otherwise the week's first day gives it away. But the Gulf does trade on Sunday afternoons.
+    is_local = zone is not None if utc is None else not written.equals(utc)
+    weekdays = frozenset(dates.dt.day_of_week.unique().tolist())
+    evenings = (hours >= (_EVENING if is_local else _MORNING)).all()
+    if evenings and any(week[0] in weekdays <= set(week) for week in _EVES_OF_WEEKS):
         return dates + pd.Timedelta(days=1)
     return dates
+
+
+def _settled(written: pd.Series, utc: pd.Series | None, zone: str | None) -> np.ndarray | None:
+    """A row stands for the 24 hours after its stamp, if that may be where a day starts."""
+    if utc is None and zone is None:
+        return None
+    if utc is None:
+        later = np.zeros(len(written), bool)  # of a time that the clocks repeat
+        local = written.dt.tz_localize(zone, ambiguous=later, nonexistent="shift_forward")
+        utc = local.dt.tz_convert(None)
+    # With no weekend to tell by, any whole hour may be some zone's midnight.
+    is_unclear = written.dt.day_of_week.nunique() == 7 and (written.dt.floor("h") == written).all()
+    may_start = (written.dt.hour < _MORNING).to_numpy() | is_unclear
+    return utc.to_numpy("datetime64[us]") + may_start * np.timedelta64(1, "D")
 
 
 def _stamp_cells(table: Table) -> pd.Series:
@@ -132,7 +170,13 @@ def _parse(
         )
     if text.str.fullmatch(r"\d+([.,]\d+)?(e\+\d+)?").all():
         return _from_numbers(table, pd.Series(pd.to_numeric(text.str.replace(",", "."))))
-    text = text.str.replace(r" (\d\d)-([AP]M)$", r" \1:00 \2", regex=True)
+    for spelling, usual in _RESPELLINGS.items():
+        if re.search(spelling, text.iloc[0]):
+            text = text.str.replace(spelling, usual, regex=True)
+    zone = text.iloc[0].rpartition(" ")[2]
+    if re.match("[A-Za-z]+/", zone) and zone in available_timezones():
+        written = _from_text(table, text.str.removesuffix(f" {zone}"), codes, date_format)
+        return written, _to_utc(table, written, zone)
     local = text.str.replace(_OFFSET, r"\1", regex=True)
     written = _from_text(table, local, codes, date_format)
     if local.equals(text):
