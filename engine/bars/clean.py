@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..errors import DataError, listed
 from ..symbols import pair
+from ..tables.content import unquoted
 from ..tables.numbers import parse_numbers
 from ..tables.stamps import parse_stamps
 from ..tables.table import Table
@@ -110,7 +111,7 @@ def with_values(table: Table, labels: list[str]) -> Table:
         ).to_numpy()
         kept[:1] &= any(re.search(r"\d", str(cell)) for cell in frame[:1].to_numpy().ravel())
     frame = frame if kept.all() else frame[kept]
-    if len(frame) and str(frame.iloc[-1, 0]).strip(" :").lower() in _SUMMARY_ROWS:
+    while len(frame) and str(frame.iloc[-1, 0]).strip(" :").lower() in _SUMMARY_ROWS:
         frame = frame.iloc[:-1]
     return replace(table, frame=frame)
 
@@ -196,7 +197,7 @@ def _owners(table: Table) -> tuple[np.ndarray, list[str]]:
         names = names.str.removesuffix(".0")
     if not (used := np.isin(np.arange(len(names)), pd.unique(codes))).all():
         codes, names = np.r_[np.cumsum(used) - 1, -1][codes], names[used]
-    symbols = [unicodedata.normalize("NFKC", name).strip(' "\t\0') for name in names]
+    symbols = [unquoted(unicodedata.normalize("NFKC", name)) for name in names]
     # One symbol, typed now and then in another case or with a full stop.
     keys = [symbol.upper().removesuffix(".") for symbol in symbols]
     if len(set(keys)) < len(keys):

@@ -101,7 +101,8 @@ def _side_by_side(table: Table, meanings: Meanings) -> Layout:
     if is_wide := not any(field in ("close", "adj_close") for _, field in pairs.values()):
         # With no name understood, these may well be one symbol's prices in another language.
         is_foreign = any(_inferences(table, meanings)) and not all(map(is_ticker, values))
-        if is_foreign or {"high", "low"} <= set(meanings):
+        is_long = "symbol" in with_symbols(table, meanings)
+        if is_foreign or is_long or {"high", "low"} <= set(meanings):
             raise _lacking(table, "close")
         closes = {name for at, name in enumerate(headers) if holds_numbers(table.frame.iloc[:, at])}
         pairs = {name: (name, "close" if name in closes else "") for name in values}

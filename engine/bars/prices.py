@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import DataError, listed
-from ..tables.content import SAMPLE_ROWS, holds_numbers, is_ticker
+from ..tables.content import SAMPLE_ROWS, holds_numbers, is_ticker, mostly
 from ..tables.keys import Meanings
 from ..tables.numbers import parse_numbers
 from ..tables.table import Table
@@ -16,6 +16,7 @@ from .vocabulary import VOCABULARY
 _LETTERS = dict(zip("ohlcv", FIELDS, strict=True))
 _CURRENCY = re.compile(r"(?i)[ _,.-]+(in[ _])?(USD[TC]?|EUR|GB[PX]|JPY|CNY|HKD|KRW|INR|RUB|CHF)$")
 _NOT_A_CLOSE = re.compile(r"(?i)^pre|prior|wap|^vw|av(era)?g|mean|mid|typical|open|adj|均|昨|前")
+_WIDEST_BAR, _WIDEST_BODY = 1.25, 1.03  # the usual high over low, and close over open
 _LONGEST_TICKER = 5  # of those that are also a column's usual name
 
 
@@ -37,7 +38,8 @@ def with_short_names(table: Table, meanings: Meanings) -> Meanings:
     if columns.keys() >= set(PRICES):
         # C, H, L, O and V are also the symbols of five companies.
         values = _first_numbers(table, list(columns.values()))
-        if "c" in names or _are_one_bar({field: values.get(at) for field, at in columns.items()}):
+        prices = {field: values[columns[field]] for field in PRICES if columns[field] in values}
+        if "c" in names or _are_one_bar(prices):
             for field, at in columns.items():
                 meanings[at] = field
     return meanings
@@ -71,7 +73,9 @@ def symbol_columns(table: Table, meanings: Meanings) -> list[int]:
     stamps = [at for at, meaning in enumerate(meanings) if meaning in ("date", "time")]
     columns = [at for at, name in enumerate(names) if name and at not in stamps[:1]]
     words = [at for at in columns if meanings[at]]
-    if not words or len(columns) < 2 or not all(is_ticker(names[at]) for at in columns):
+    if not words or len(columns) < 2 or not all(is_ticker(names[at]) for at in words):
+        return []
+    if not mostly([is_ticker(names[at]) for at in columns if at not in words] or [True]):
         return []
     if any(len(names[at]) > _LONGEST_TICKER or names[at] == "CLOSE" for at in words):
         return []
@@ -81,14 +85,14 @@ def symbol_columns(table: Table, meanings: Meanings) -> list[int]:
         or frame.iloc[:SAMPLE_ROWS, stamps[0]].dropna().duplicated().any()
     ):
         return []
-    # A time of day or a code has no fraction.
-    is_whole = {at: not (np.nan_to_num(values[at]) % 1).any() for at in words}
-    if any(is_whole[at] for at in words if at in stamps):
+    # A time of day such as 930, or a count of shares, has no fraction.
+    counts = [at for at in words if at in stamps or meanings[at] == "volume"]
+    if any(not (np.nan_to_num(values[at]) % 1).any() for at in counts):
         return []
     prices = {str(meanings[at]): values[at] for at in words if meanings[at] in PRICES}
-    if len(prices) > 2 and len(words) >= len(columns) / 2 and _are_near(prices):
-        return []  # Even if a row is wrong, which is then refused.
-    if len(prices) > 1 and _are_one_bar(prices) and len(words) > len(columns) / 2:
+    if len(prices) == len(PRICES) and _spread(prices) < _WIDEST_BAR:
+        return []  # Even if some rows are wrong, which are then refused.
+    if len(words) > len(columns) / 2 and _are_one_bar(prices):
         return []
     if "close" in prices:
         if not all(map(_moves_like_a_price, values.values())):
@@ -121,20 +125,19 @@ def _within(price: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
     return bool(is_known.any() and ((low <= price) & (price <= high))[is_known].mean() >= 0.9)
 
 
-def _are_near(prices: dict[str, np.ndarray]) -> bool:
+def _spread(prices: dict[str, np.ndarray]) -> float:
+    """The usual ratio of a row's highest price to its lowest."""
     values = np.column_stack(list(prices.values()))
     values = values[(values > 0).all(axis=1)]
-    return bool(len(values) and np.median(values.max(axis=1) / values.min(axis=1)) < 1.25)
+    return float(np.median(values.max(axis=1) / values.min(axis=1))) if len(values) else np.inf
 
 
-def _are_one_bar(fields: dict[str, np.ndarray | None]) -> bool:
-    prices = {name: fields[name] for name in PRICES if name in fields}
-    known = {name: values for name, values in prices.items() if values is not None}
-    if len(known) < len(prices) or not _are_near(known):
+def _are_one_bar(prices: dict[str, np.ndarray]) -> bool:
+    if prices.keys() == {"open", "close"}:
+        return _spread(prices) < _WIDEST_BODY
+    if not {"high", "low"} <= prices.keys() or _spread(prices) >= _WIDEST_BAR:
         return False
-    values = np.column_stack(list(known.values()))
-    low, high = known.get("low", values.min(axis=1)), known.get("high", values.max(axis=1))
-    return all(_within(price, low, high) for price in known.values())
+    return all(_within(price, prices["low"], prices["high"]) for price in prices.values())
 
 
 def _moves_like_a_price(values: np.ndarray) -> bool:

@@ -17,7 +17,8 @@ VOCABULARY = Vocabulary(
         "close": "close,close price,close last,closing price,"
         "收盘,收盘价,收盤,收盤價,終値,종가,закрытие,закр,цена закрытия",
         "adj_close": "adj close,adjusted close,close adj,close adjusted,adj close price,"
-        "adjusted close price,adjusted closing price,复权收盘价,調整後終値,終値調整値,수정종가",
+        "adjusted close price,adjusted closing price,adjustment close,"
+        "复权收盘价,調整後終値,終値調整値,수정종가",
         "volume": "volume,vol,成交量,成交股數,出来高,売買高,거래량,объём",
         # Not "Dividends" and "Stock Splits", which prices may already include: see basis.py.
         "dividend": "dividend,div cash,dividend amount",

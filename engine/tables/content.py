@@ -53,6 +53,15 @@ def is_compact_clock(cell: str) -> bool:
     return bool(re.fullmatch(r"([01]?\d|2[0-3])([0-5]\d){1,2}", cell))
 
 
+def unquoted(cell: str) -> str:
+    """Without the marks that keep a spreadsheet from making a number of a code.
+
+    >>> unquoted("'000001"), unquoted('="000001"')
+    ('000001', '000001')
+    """
+    return cell.removeprefix('="').removeprefix("'").strip(' "\t\0')
+
+
 def sample(cells: pd.Series) -> list[str]:
     """A column's first values, as text. Whole numbers have no decimal point."""
     values = cells.iloc[:SAMPLE_ROWS].dropna()
@@ -62,7 +71,7 @@ def sample(cells: pd.Series) -> list[str]:
         f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value).strip()
         for value in values.tolist()
     ]
-    return [text for text in texts if text not in BLANKS]
+    return [unquoted(text) for text in texts if text not in BLANKS]
 
 
 def mostly(flags: list[bool]) -> bool:

@@ -46,8 +46,9 @@ def find_header(source: str, lines: list[str], vocabulary: Vocabulary) -> Header
             # Under a header that was not understood, the columns' order cannot be assumed.
             if not loose and widest_above < 5 and (names := unnamed_columns(rows[at:])):
                 return Header(at, mark, names)
-            # A row of units must not replace the header above it.
-            if (known or not loose) and _is_loose_header(row, known, rows[at + 1 :]):
+            # Neither a row of units, nor one of the symbol LOW, replaces the header above it.
+            names_times = bool({"date", "time"} & set(map(vocabulary.meaning, row)))
+            if (names_times or not loose) and _is_loose_header(row, known, rows[at + 1 :]):
                 loose = Header(at + 1, mark, row)
         widest_above = max(widest_above, *(sum(map(bool, rows[at])) for rows in splits.values()))
     if loose:
@@ -103,7 +104,8 @@ def _is_dated(row: list[str]) -> bool:
 def _is_loose_header(row: list[str], known: set[Any], below: list[list[str]]) -> bool:
     """One with a single known name, or none over its dates, as a table of closes has."""
     first = next(filter(any, below), [])
-    fits = len(row) > 1 and sum(map(bool, first)) <= len(row) <= len(first) + 1
+    is_plain = all(row) and bool({"date", "time"} & known)  # Its first row may be cut short.
+    fits = sum(map(bool, first)) <= len(row) and (is_plain or len(row) <= len(first) + 1)
     has_names = any(re.search(r"\w", cell) for cell in row[1:])  # unlike a row of units
     if not fits or not has_names or _is_dated(row) or any(map(is_stamp, row)):
         return False

@@ -25,6 +25,7 @@ _SYMBOL_NAMES = (
     "股票代码,证券代码,代码,股票代號,證券代號,代號,銘柄コード,コード,종목코드,티커,тикер,код"
 )
 _SYMBOL_RANKS = {plain(name): rank for rank, name in enumerate(_SYMBOL_NAMES.split(","))}
+_VAGUE_NAMES = ("name", "id")
 _PROBES = 9
 
 Meanings = list[str | None]
@@ -93,7 +94,7 @@ def _holds_ordered_stamps(cells: pd.Series) -> bool:
     if not holds_stamps(cells):
         return False
     steps = np.diff(pd.to_numeric(pd.Series(sample(cells)), errors="coerce").to_numpy(float))
-    return bool(min((steps > 0).sum(), (steps < 0).sum()) <= len(steps) / 4)
+    return bool(min((steps > 0).sum(), (steps < 0).sum()) <= len(steps) / 3)
 
 
 def _are_clocks(cells: list[str]) -> bool:
@@ -117,23 +118,37 @@ def _are_labels(cells: list[str]) -> bool:
 
 def _symbol_column(table: Table, stamps: list[int], labels: dict[int, list[str]]) -> int | None:
     frame = table.frame
-    repeats = _some_repeat(frame.iloc[:, stamps])
     named = [at for at in labels if may_name_symbols(frame.columns[at])]
     named.sort(key=lambda at: _SYMBOL_RANKS[plain(frame.columns[at])])
-    if not repeats:
-        return next((at for at in named if _are_symbols(frame.iloc[:, at], labels[at])), None)
+    if _some_repeat(frame.iloc[:, stamps]):
+        for at in named:
+            if _tells_apart(frame, stamps, at):
+                return at
+        if (at := _label_of_repeats(table, stamps, labels)) is not None:
+            return at
+    for at in named:
+        if _are_symbols(frame.iloc[:, at], labels[at]):
+            return at
+    for at, cells in labels.items():
+        are_tickers = all(is_ticker(cell) and not cell.isdigit() for cell in cells)
+        is_vague = plain(frame.columns[at]) in _VAGUE_NAMES
+        if is_vague and are_tickers and 1 < len(set(cells)) < len(cells):
+            return at
+    return None
+
+
+def _label_of_repeats(table: Table, stamps: list[int], labels: dict[int, list[str]]) -> int | None:
+    """Under any name, the column that tells apart rows of which most share their stamp."""
+    frame = table.frame
+    if frame.iloc[:, stamps].duplicated(keep=False).mean() < 0.5:
+        return None
     # An integer could be a rank or an hour, so it needs a name or the look of a code.
     words = [at for at in labels if not all(map(str.isdigit, labels[at]))]
     codes = [at for at in labels if at not in words and _are_codes(labels[at])]
-    for at in named:
-        if _tells_apart(frame, stamps, at):
-            return at
-    if frame.iloc[:, stamps].duplicated(keep=False).mean() >= 0.5:
-        for group in (words, codes):
-            found = [at for at in group if _recurs(frame, at) and _tells_apart(frame, stamps, at)]
-            if found:
-                return _only_one(table, found, labels)
-    return next((at for at in named if _are_symbols(frame.iloc[:, at], labels[at])), None)
+    for group in (words, codes):
+        if found := [at for at in group if _recurs(frame, at) and _tells_apart(frame, stamps, at)]:
+            return _only_one(table, found, labels)
+    return None
 
 
 def _some_repeat(stamps: pd.DataFrame) -> bool:

@@ -87,7 +87,7 @@ class _Search:
             return None if is_wrapper and not (names_times and len(frame) > 1) else frame
         if not _are_rows(rows):
             return None
-        if all(isinstance(cell, str) and not is_stamp(cell) for cell in rows[0]):
+        if _are_names(rows[0]):
             return self._rows(rows[1:], rows[0])
         names = unnamed_columns([list(map(str, row)) for row in rows[:SAMPLE_ROWS]])
         return self._rows(rows, names) if names else None
@@ -96,9 +96,7 @@ class _Search:
         arrays = {name: item for name, item in node.items() if _is_array(item)}
         for rows in filter(_are_rows, node.values()):
             for names in arrays.values():  # Rows, beside a list of their columns' names.
-                if len(names) == len(rows[0]) and not any(is_stamp(str(name)) for name in names):
-                    if not all(isinstance(name, str) for name in names):
-                        continue
+                if len(names) == len(rows[0]) and _are_names(names):
                     frame = self._rows(rows, names)
                     if len(index := arrays.get("index", [])) == len(rows):
                         frame = self._with_times(frame, index)
@@ -118,6 +116,10 @@ class _Search:
         return None
 
     def _by_date(self, node: dict[str, Any], key: str) -> pd.DataFrame:
+        if _are_rows(list(node.values())):
+            frame = self._from_list([[stamp, *values] for stamp, values in node.items()])
+            if frame is not None:
+                return frame
         rows = [(stamp, row) for stamp, item in node.items() for row in _as_records(item, key)]
         return self._with_times(self._records([row for _, row in rows]), [at for at, _ in rows])
 
@@ -164,6 +166,10 @@ def _is_array(node: Any) -> bool:
 
 def _are_rows(node: Any) -> bool:
     return isinstance(node, list) and bool(node) and all(map(_is_array, node))
+
+
+def _are_names(cells: list[Any]) -> bool:
+    return all(isinstance(cell, str) and not is_stamp(cell) for cell in cells)
 
 
 def _is_series(node: Any) -> bool:

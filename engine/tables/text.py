@@ -117,7 +117,7 @@ def _read_rows(
     for _ in range(header.lines):  # `skiprows` would count a title with a line break as one.
         text.readline()
     # Only given a path does pandas use all cores.
-    by_path = isinstance(file, io.BufferedReader) and header.lines <= 1
+    by_path = isinstance(file, io.BufferedReader) and header.lines <= 1 and not is_ragged
     # A spare column takes a trailing separator; anything else in it is a shifted row.
     dtypes = dict(enumerate([*types, _WORDS]))
     blanks: Any = {at: [""] if kind in _LABELS else BLANKS for at, kind in dtypes.items()}
@@ -132,6 +132,7 @@ def _read_rows(
                 names=list(dtypes),
                 index_col=False,
                 usecols=list(dtypes) if is_ragged else None,
+                low_memory=not is_ragged,
                 dtype={at: kind for at, kind in dtypes.items() if kind},
                 keep_default_na=False,
                 na_values=blanks,

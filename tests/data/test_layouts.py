@@ -78,6 +78,8 @@ LAYOUTS = {
     "no header, compact": text("", "{n} 000000;{o};{h};{l};{c};{v}"),
     "no header, a compact clock": text("", "{n},0000,{o},{h},{l},{c},{v}"),
     "no header, a symbol": text("", "X,{n},{o},{h},{l},{c},{v}"),
+    "two summary rows": text(HEADER, USUAL, "Average,1,1,1,1,1\nTotal,3,3,3,3,3"),
+    "rows by date": {day: row[1:] for day, row in zip(DAYS, ROWS, strict=True)},
     "by date": {"Meta": {}, "Series": dict(zip(DAYS, BARS, strict=True))},
     "wrapped, short keys": {"status": "OK", "results": stamped("t", UNIX, SHORT)},
     "T for ticker, t for time": [{"T": "X", "n": 5} | row for row in stamped("t", UNIX, SHORT)],
@@ -146,6 +148,7 @@ DOUBTS = {
         "Latest, S",
     ),
     "only a mean price": (text("Date,Open,High,Low,VWAP", "{d},{o},{h},{l},{c}"), "no close"),
+    "a long table with no close": (text("PERMNO,date,PRC,VOL", "10001,{d},{c},{v}"), "no close"),
     "two times": (text("from,to,close", "{d},{d} 23:59,{c}"), "each of from, to could be the time"),
     "two labels": (
         text("date,x,y,close", "{d},A,C,{c}\n{d},B,D,{o}"),
@@ -209,6 +212,18 @@ def test_one_symbols_prices_in_capitals_are_not_symbols(tmp_path, header, row):
     assert closes(read_bars(saved(tmp_path, text(header, row)))) == {"X": COLUMNS["close"]}
 
 
+@pytest.mark.parametrize(
+    "symbols",
+    [("PRICE", "LOW"), ("OPEN", "LOW", "PRICE", "KO"), ("HIGH", "LOW", "KO", "PG", "a b")],
+)
+@pytest.mark.parametrize("seed", range(5))
+def test_symbols_at_one_price_are_not_a_bar(symbols, seed):
+    steps = np.random.default_rng(seed).normal(0, 0.01, (100, len(symbols)))
+    days = pd.date_range("2024-01-01", periods=100)
+    frame = pd.DataFrame(100 * np.exp(steps.cumsum(axis=0)), days, list(symbols))
+    assert closes(read_bars(frame)) == frame.to_dict("list")
+
+
 def test_a_symbol_named_time_beside_the_dates(tmp_path):
     bars = read_bars(saved(tmp_path, text("Date,KO,TIME", "{d},{c},{o}")))
     assert closes(bars) == {"KO": COLUMNS["close"], "TIME": COLUMNS["open"]}
@@ -255,6 +270,9 @@ def test_symbols_are_found_and_stay_as_written(tmp_path, kind, header, symbols):
         ("date,company,x", "{d},Acme Inc,{c}", ["date", "company", "x"]),
         ("date,rank,x", "{d},1,{c}\n{d},2,{o}", ["date", "rank", "x"]),
         ("date,name,id", "{d},Acme Inc,AC\n{d},Best Inc,BE", ["date", "name", "symbol"]),
+        ("date,name,x", "{d},AC,1\n{d} 12:00,BE,2", ["date", "symbol", "x"]),
+        ("date,code,x", "{d},'000001,{c}", ["date", "symbol", "x"]),
+        ("stock,date,x", "KO,45306,{c}\nLOW,45306,{o}", ["symbol", "date", "x"]),
         ("when,signal", "{d},{c}", ["time", "signal"]),
     ],
 )
