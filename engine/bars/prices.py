@@ -80,10 +80,8 @@ def symbol_columns(table: Table, meanings: Meanings) -> list[int]:
     if any(len(names[at]) > _LONGEST_TICKER or names[at] == "CLOSE" for at in words):
         return []
     values = _first_numbers(table, columns)
-    if (
-        len(values) < len(columns)
-        or frame.iloc[:SAMPLE_ROWS, stamps[0]].dropna().duplicated().any()
-    ):
+    dates = frame.iloc[:SAMPLE_ROWS, stamps[0]].dropna()
+    if len(values) < len(columns) or dates.duplicated().any():
         return []
     # A time of day such as 930, or a count of shares, has no fraction.
     counts = [at for at in words if at in stamps or meanings[at] == "volume"]

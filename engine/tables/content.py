@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from .table import BLANKS, GROUPED
@@ -79,8 +80,18 @@ def mostly(flags: list[bool]) -> bool:
     return 2 * sum(flags) > len(flags)
 
 
+def holds_fractions(cells: pd.Series) -> bool:
+    """A quick sign of prices or other measurements, which are neither codes nor times of day."""
+    if cells.dtype.kind != "f":
+        return False
+    values = cells.iloc[:SAMPLE_ROWS].to_numpy(float, na_value=np.nan)
+    return bool((np.nan_to_num(values) % 1).any())
+
+
 def holds_dates(cells: pd.Series) -> bool:
-    return cells.dtype.kind == "M" or mostly([is_date(cell) for cell in sample(cells)])
+    if cells.dtype.kind in "Mfiu":
+        return cells.dtype.kind == "M"
+    return mostly([is_date(cell) for cell in sample(cells)])
 
 
 def holds_stamps(cells: pd.Series) -> bool:

@@ -7,6 +7,7 @@ from ..errors import DataError, listed
 from .content import (
     CLOCK,
     holds_dates,
+    holds_fractions,
     holds_numbers,
     holds_stamps,
     is_compact_clock,
@@ -56,7 +57,7 @@ def with_symbols(table: Table, meanings: Meanings) -> Meanings:
     """With the symbols found too, and a time of day that is apart from its date."""
     frame, meanings = table.frame, list(meanings)
     stamps = [at for at, meaning in enumerate(meanings) if meaning in ("date", "time")]
-    unknown = {at: sample(frame.iloc[:, at]) for at, known in enumerate(meanings) if not known}
+    unknown = {at: sample(cells) for at, cells in _unknown_columns(table, meanings).items()}
     clocks = [at for at, cells in unknown.items() if _are_clocks(cells)]
     if len(clocks) == len(stamps) == 1 and _needs_clock(frame, stamps[0], clocks[0]):
         meanings[stamps[0]], meanings[clocks[0]] = "date", "time"
@@ -73,8 +74,14 @@ def with_symbols(table: Table, meanings: Meanings) -> Meanings:
     return meanings
 
 
+def _unknown_columns(table: Table, meanings: Meanings) -> dict[int, pd.Series]:
+    """Those with no meaning yet that could be times or symbols."""
+    columns = {at: table.frame.iloc[:, at] for at, meaning in enumerate(meanings) if not meaning}
+    return {at: cells for at, cells in columns.items() if not holds_fractions(cells)}
+
+
 def _stamp_column(table: Table, meanings: Meanings) -> int | None:
-    unknown = {at: table.frame.iloc[:, at] for at, known in enumerate(meanings) if not known}
+    unknown = _unknown_columns(table, meanings)
     found = [at for at, cells in unknown.items() if holds_dates(cells)]
     found = found or [at for at, cells in unknown.items() if _holds_ordered_stamps(cells)]
     if not found:
