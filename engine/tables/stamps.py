@@ -103,12 +103,12 @@ def _trading_days(written: pd.Series, utc: pd.Series | None, zone: str | None) -
 
 def _settled(written: pd.Series, utc: pd.Series | None, zone: str | None) -> np.ndarray | None:
     """A row stands for the 24 hours after its stamp, if that may be where a day starts."""
-    if utc is None and zone is None:
-        return None
     if utc is None:
+        if zone is None:
+            return None
         later = np.zeros(len(written), bool)  # of a time that the clocks repeat
         local = written.dt.tz_localize(zone, ambiguous=later, nonexistent="shift_forward")
-        utc = local.dt.tz_convert(None)
+        utc = pd.Series(local.dt.tz_convert(None))
     # With no weekend to tell by, any whole hour may be some zone's midnight.
     is_unclear = written.dt.day_of_week.nunique() == 7 and (written.dt.floor("h") == written).all()
     may_start = (written.dt.hour < _MORNING).to_numpy() | is_unclear

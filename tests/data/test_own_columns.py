@@ -9,6 +9,8 @@ import pytest
 from barstep.engine.bars import ReadOptions
 from barstep.engine.errors import DataError
 from barstep.engine.extras import Extras
+from barstep.engine.features.coverage import checked_coverage
+from barstep.engine.features.registry import resolve
 from barstep.workflows import read_bars
 from support import NAN, panel
 
@@ -55,3 +57,39 @@ def test_a_file_gives_way_to_the_bars_own_column_unless_it_overrides(overrides, 
     bars = panel(A={"close": [1, 1], "x": [5, 5]}, B={"close": [1, 1], "x": [NAN, NAN]})
     extras = Extras(ReadOptions(columns=("x.csv",)), overrides=overrides)
     np.testing.assert_array_equal(extras.attach(bars).columns["x"], [expected] * 2)
+
+
+def coverage(first=20, **symbols):
+    bars = panel(**{name: {"close": [1.0] * len(x), "x": x} for name, x in symbols.items()})
+    return checked_coverage([resolve({"name": "column", "column": "x"})], bars, first)
+
+
+WHOLE, ENDING = [1.0] * 60, [1.0] * 40 + [NAN] * 20
+
+
+@pytest.mark.parametrize(
+    "values, dates",
+    [
+        pytest.param(
+            ENDING, "20 of the 40 bars to trade, from 2024-02-10 to 2024-02-29", id="ends"
+        ),
+        pytest.param([NAN] * 45 + [1.0] * 15, "25 of the 40 bars", id="starts late"),
+        pytest.param([1.0] * 25 + [NAN] * 30 + [1.0] * 5, "30 of the 40 bars", id="a large hole"),
+    ],
+)
+def test_a_column_that_runs_out_is_refused(values, dates):
+    with pytest.raises(DataError, match=f"'x' runs out: it has no values for A, B on {dates}"):
+        coverage(A=values, B=values, C=WHOLE)
+
+
+def test_a_lesser_hole_is_named():
+    assert coverage(A=ENDING, B=WHOLE, C=WHOLE) == [
+        "The column 'x' has no values for A on 20 bars from 2024-02-10 to 2024-02-29. "
+        "There it reads as its training mean."
+    ]
+
+
+def test_a_hole_before_the_run_and_a_column_of_events_pass():
+    assert coverage(A=[NAN] * 20 + [1.0] * 40) == []
+    events = np.where(np.random.default_rng(0).random(2000) < 0.05, 1.0, NAN)
+    assert coverage(A=events) == []
