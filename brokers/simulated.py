@@ -77,7 +77,8 @@ class SimulatedBroker(Broker):
             [(stamp[0], close[0]) if len(stamp) else (np.nan, 0.0) for stamp, close in self._lines]
         ).T
         # Whole seconds, so that idle times and borrow fees match the other drivers' exactly.
-        self._stamps, matcher = to_seconds(stamps), self._matcher
+        self._stamps = to_seconds(stamps)
+        matcher = self._matcher
         if self._is_ruined:
             self._close_account()
         if not matcher.roll(self._stamps, closes):

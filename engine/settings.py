@@ -61,7 +61,7 @@ class Costs(Settings):
     slippage: CostRate = 0.0005
     spread: CostRate = 0.0
     impact: Annotated[float, Field(ge=0, le=0.5)] = 0.0
-    volume_limit: Positive | None = None  # a multiple of the bar's volume; None is all of it
+    volume_limit: Positive | None = None  # a multiple of the bar's volume; None is 1
     borrow: Annotated[float, Field(ge=0, le=5)] = 0.01
 
     @property

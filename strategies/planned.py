@@ -78,10 +78,8 @@ class PlannedStrategy(bt.Strategy):
         """Gives the orders that the broker held back, which the plan will carry or drop."""
         if self._inherits_orders:  # A restart leaves them with the broker alone.
             self._inherits_orders = False
-            self.placed = {
-                **{o.data._name: o for o in self.broker.get_orders_open()},
-                **self.placed,
-            }
+            inherited = {order.data._name: order for order in self.broker.get_orders_open()}
+            self.placed = {**inherited, **self.placed}
         unfilled = {
             symbol: order
             for symbol, order in self.placed.items()

@@ -11,7 +11,7 @@ import numpy as np
 from .compile import inlined, kernel, plus
 from .observe import remember
 from .pair import want_pair
-from .risk import apply_halts, committed, limit_exposure
+from .risk import apply_halts, growth, limit_exposure
 from .sizing import ROUND_OFF, admit, full_weight
 from .state import Accounts, ActionKind, Market, Outcome, Quotes, Rules
 
@@ -91,7 +91,7 @@ def _want_weights(
     targets, waiting = accounts.targets[account], accounts.waiting[account]
     close, tradable, moves = quotes.close[bar], market.tradable[bar], accounts.scratch[account]
     full, carried = full_weight(rules, int(market.live_count[bar])), accounts.orders[account]
-    asked = staying = 0.0
+    asked = staying = promised = 0.0
     for symbol in range(len(holdings)):
         action, target = actions[symbol], targets[symbol]
         is_given = not math.isnan(action)
@@ -104,8 +104,9 @@ def _want_weights(
         waiting[symbol] = is_due & (not tradable[symbol])
         moves[symbol] = is_due & tradable[symbol]
         asked = plus(asked, abs(target) * equity * moves[symbol])
-        value = committed(holdings[symbol], carried[symbol]) * close[symbol]
-        staying = plus(staying, value * (1.0 - moves[symbol]))
+        staying = plus(staying, abs(holdings[symbol]) * close[symbol] * (1.0 - moves[symbol]))
+        promised = plus(promised, growth(holdings[symbol], carried[symbol]) * close[symbol])
+    staying += max(promised, 0.0)
     room = max((rules.max_gross - rules.cash_buffer) * equity - staying, 0.0)
     accounts.crowded[account] = asked > room
     budget = equity * room / asked if asked > room else equity

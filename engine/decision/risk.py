@@ -32,9 +32,9 @@ def apply_halts(accounts: Accounts, account: int, market: Market, rules: Rules) 
 
 
 @inlined
-def committed(held: float, carried: float) -> float:
-    """The units that a holding may come to, whether or not its carried order fills."""
-    return max(abs(held), abs(held + carried))
+def growth(held: float, carried: float) -> float:
+    """The units of exposure that a carried order will add; negative if it takes some away."""
+    return abs(held + carried) - abs(held)
 
 
 @inlined
@@ -50,19 +50,21 @@ def limit_exposure(
     """Hold each weight and the gross exposure to their limits, costs and cash buffer included.
 
     Additions shrink first, in proportion; holdings are cut only if they alone break the limit.
+    Room is kept for what the carried orders add between them.
     """
     bar, equity = accounts.bar[account], max(accounts.equity[account], 0.0)
     holdings, wanted = accounts.holdings[account], accounts.wanted[account]
     close, tradable = quotes.close[bar], market.tradable[bar]
     largest, carried = rules.max_weight * equity, accounts.orders[account]
-    kept = added = released = stuck = 0.0
+    kept = added = released = stuck = promised = 0.0
     for symbol in range(len(holdings)):
         held, asked, price = holdings[symbol], wanted[symbol], close[symbol]
         want = 0.0 if (asked < 0.0) & (not rules.shorting) else asked
         want = math.copysign(largest / price, want) if abs(want) * price > largest else want
         wanted[symbol] = want = want if tradable[symbol] else held
         stays, moving = _kept(held, want), price if tradable[symbol] else 0.0
-        stuck = plus(stuck, committed(held, carried[symbol]) * (price - moving))
+        stuck = plus(stuck, abs(held) * (price - moving))
+        promised = plus(promised, growth(held, carried[symbol]) * price)
         kept = plus(kept, stays * moving)
         added = plus(added, (abs(want) - stays) * moving)
         released = plus(released, (abs(held) - stays) * moving)
@@ -70,6 +72,7 @@ def limit_exposure(
     cost_rate = (1.0 + rules.slippage) * (1.0 + rules.commission) - 1.0
     allowed = max(rules.max_gross * equity - stuck, 0.0)
     room = allowed - kept - released * cost_rate - rules.cash_buffer * equity
+    room -= max(promised, 0.0)
     if added * (1.0 + cost_rate) <= room + 1e-12 * equity:  # Round-off must not decide a tie.
         return
     keep_share = allowed / kept if kept > allowed * (1.0 + 1e-9) else 1.0

@@ -59,6 +59,14 @@ def test_the_cash_for_a_waiting_order_is_not_spent_on_another_symbol(engine):
     assert run.holdings.iloc[3].tolist() == approx([60, 400])
 
 
+@pytest.mark.parametrize("at_the_weekend", [NAN, 0.5])
+def test_a_waiting_rotation_between_stocks_leaves_the_coin_alone(at_the_weekend, engine):
+    stock = [10, 10, NAN, NAN, 10, 10]
+    weights = {0: {"A": 0.5, "COIN": 0.5}, 1: {"A": 0.0, "B": 0.5}, 2: {"COIN": at_the_weekend}}
+    run = run_of(panel(A=stock, B=stock, COIN=[1] * 6), weights, engine)
+    assert rows_of(run.fills, "symbol", "quantity")[2:] == [(4, "A", -50), (4, "B", 50)]
+
+
 def test_a_halt_replaces_a_waiting_order_with_one_that_closes(engine):
     bars = panel(A=[10, 10, NAN, NAN, 9, 9], COIN=[1, 1, 0.5, 0.5, 0.5, 0.5])
     weights = {0: {"A": 0.2, "COIN": 0.5}, 1: {"A": 0.5}}
