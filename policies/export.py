@@ -24,6 +24,7 @@ from .export_check import compare_choices, compare_numbers, samples
 from .manifest import Manifest, Training
 from .policy_file import Policy, load_policy, write_policy
 from .runtimes import RUNTIMES
+from .sources import files_named
 from .wrappers import check_wrappers, episodes_of
 
 _STORED_EVERY = 16
@@ -73,7 +74,9 @@ def _export(model: Any, env: Any, out: Path, training: dict[str, Any]) -> None:
         observations, actions = observations[~tied], actions[~tied]
     else:
         check = compare_numbers(actor, acts, observations, actions)
-    record = _record(model, episodes, training)
+    record = _record(model, episodes, {"folder": str(out.absolute().parent)} | training)
+    if not files_named(record.read, setup.risk):  # A shared file gives away no path needlessly.
+        record = record.changed(folder=None)
     manifest = Manifest(
         inputs=tuple(setup.inputs), setup=setup, training=record, export_check=check
     )

@@ -1,7 +1,5 @@
 """What a policy file says about itself."""
 
-import glob
-from pathlib import PurePath
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,6 +9,7 @@ from ..engine.bars import ReadOptions
 from ..engine.dates import DateText, span
 from ..engine.settings import Settings
 from ..engine.setup import Setup
+from .sources import files_named, searches_whole_disk
 
 FORMAT_VERSION = 3
 MAX_INPUTS = 2_000_000  # numbers in an observation, for one bar
@@ -25,13 +24,17 @@ class Checkpoint(Settings):
 
 
 class Training(Settings):
-    """How a policy was trained. `start` and `end` cover every bar that shaped it."""
+    """How a policy was trained. `start` and `end` cover every bar that shaped it.
+
+    folder: where the policy file was written, if it reads other files.
+    """
 
     start: DateText
     end: DateText
     data_hash: str
     price_basis: str
     read: ReadOptions = ReadOptions()
+    folder: str | None = None
     data_warnings: tuple[str, ...] = ()
     algorithm: str
     seed: int | None
@@ -80,6 +83,8 @@ class Manifest(Settings):
         if setup.is_pair and len(setup.critical) != len(setup.action.arms.confidence):
             raise ValueError("it lacks a critical statistic for each confidence.")
         for place in {*read.columns, *read.fundamentals, setup.risk.turbulence_series or ""}:
-            if (path := PurePath(place)).anchor and glob.has_magic("".join(path.parts[1:2])):
+            if searches_whole_disk(place):
                 raise ValueError(f"it would search the whole disk, for {place}.")
+        if "\0" in f"{self.training.folder}{''.join(files_named(read, setup.risk))}":
+            raise ValueError("a path holds a null character.")
         return self

@@ -19,6 +19,7 @@ from ..engine.setup import Setup
 from .manifest import FORMAT_VERSION, ExportCheck, Manifest, Training
 from .migrations import migrated
 from .runtimes import RUNTIMES, disagreement
+from .sources import files_named, followed, with_places
 
 MAX_MEMBER_BYTES, MAX_MANIFEST_BYTES = 2**30, 2**26
 _MANIFEST = "manifest.json"
@@ -30,7 +31,10 @@ _EARLIER_TOLERANCE = 1e-4
 
 @dataclass(frozen=True)
 class Policy:
-    """A loaded policy. `act` maps float32 observations, one a row, to actions."""
+    """A loaded policy. `act` maps float32 observations, one a row, to actions.
+
+    distant_files: those that it reads from where they were in training, though it lies elsewhere.
+    """
 
     path: Path
     setup: Setup
@@ -39,6 +43,7 @@ class Policy:
     act: Act
     format_version: int = FORMAT_VERSION
     export_check: ExportCheck | None = None
+    distant_files: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Policy({self.path}, {self.setup.calendar.interval}: {listed(self.setup.symbols)})"
@@ -60,16 +65,17 @@ def write_policy(
                 np.save(member, samples, allow_pickle=False)
 
 
-def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
+def load_policy(path: str | PathLike, runtime: str = "onnx", *, home: Path | None = None) -> Policy:
     """Open a policy file, and check that its actor reproduces the stored samples.
 
     The `onnx` runtime imports no torch and runs no code from the file. `torchscript` does run
-    the file's code: use it only on files you trust.
+    the file's code: use it only on files you trust. The files that it reads are looked for from
+    `home`, by default its folder.
     """
     path = Path(path)
     if runtime not in RUNTIMES:
         raise SettingsError(f"Unknown runtime '{runtime}'. {suggest(runtime, RUNTIMES)}")
-    path = readable(path)
+    home, path = home or path.resolve().parent, readable(path)
     if not path.is_file():
         raise PolicyError(f"No such policy file: {path}. Check the path, or run barstep train.")
     member, start = RUNTIMES[runtime]
@@ -103,14 +109,34 @@ def load_policy(path: str | PathLike, runtime: str = "onnx") -> Policy:
     tolerance = check.tolerance if check else _EARLIER_TOLERANCE
     if problem := disagreement(act, observations, actions, tolerance):
         raise _damaged(path, f"{member} does not reproduce its samples: {problem}")
-    return Policy(
-        path, manifest.setup, manifest.training, runtime, act, manifest.format_version, check
+    setup, training = manifest.setup, manifest.training
+    return _at_home(
+        Policy(path, setup, training, runtime, act, manifest.format_version, check), home
+    )
+
+
+def _at_home(policy: Policy, home: Path) -> Policy:
+    """With the files that came along to `home` in place of their originals."""
+    setup, training, places = policy.setup, policy.training, {}
+    for place in (named := files_named(training.read, setup.risk)):
+        if training.folder and (found := followed(place, training.folder, home)):
+            places[place] = found
+        elif Path(place).resolve().is_relative_to(home.resolve()):
+            places[place] = place
+    if series := places.get(setup.risk.turbulence_series):
+        setup = setup.changed(risk=setup.risk.changed(turbulence_series=series))
+    return replace(
+        policy,
+        setup=setup,
+        training=training.changed(read=with_places(training.read, places)),
+        distant_files=tuple(place for place in named if place not in places),
     )
 
 
 def load_parent(path: str | PathLike) -> Policy:
     """A policy to fine-tune. It matches its checkpoints, even if a kill parted their moves."""
-    return replace(load_policy(committed(Path(path))), path=Path(path))
+    path = Path(path)
+    return replace(load_policy(committed(path), home=path.resolve().parent), path=path)
 
 
 def _guarded(path: Path, act: Act, setup: Setup) -> Act:

@@ -17,14 +17,19 @@ from ..engine.tape import Tape, check_order_rules
 from ..engine.targets import from_row, target_table
 from ..engine.turbulence import measure_turbulence
 from ..policies.policy_file import Policy
+from ..policies.sources import FILE_SETTINGS, without_files
 from .bar_checks import checked_run
 from .engines import Trader
-from .market_data import read_bars
+from .market_data import access_of, read_bars
 from .overrides import Overrides, overridden
+from .remembered import distant_notes, with_remembered
 
 
 class BacktestSettings(Settings):
-    """What `--set` can change. A policy's own settings are the defaults."""
+    """What `--set` can change. A policy's own settings are the defaults.
+
+    read: has only the files that were named for this run, which win over any other column.
+    """
 
     read: ReadOptions = ReadOptions()
     symbols: Names | None = None
@@ -45,12 +50,13 @@ class BacktestPlan:
     rows: range
     settings: BacktestSettings
     notes: list[str]
-    offered: Bars  # with the symbols that are not traded
+    offered: Bars  # with the symbols that are not traded, and without the policy's own files
+    remembered: tuple[str, ...] = ()  # those of its files that were read
 
 
 def policy_settings(policy: Policy, overrides: Overrides | None) -> BacktestSettings:
     trained = policy.setup.model_dump(include={"account", "costs", "risk"})
-    trained["read"] = policy.training.read.model_dump()
+    trained["read"] = without_files(policy.training.read).model_dump()
     settings = validated(BacktestSettings, overridden(trained, overrides), "--set")
     _check_unchanged(policy.setup, settings)
     return settings
@@ -78,7 +84,12 @@ def plan_policy(
     if settings.symbols:
         setup = setup.changed(left_out=())
     offered = read_bars(data, settings.read)
-    bars, training = setup.suited(_chosen(offered, settings, end, setup.symbols)), policy.training
+    # Files that are named for the run replace the policy's.
+    replaced = {key: () for key in FILE_SETTINGS if getattr(settings.read, key)}
+    training = policy.training.changed(read=policy.training.read.changed(**replaced))
+    reader = replace(policy, setup=setup, training=training)
+    bars, remembered = with_remembered(offered, reader, settings.read, access_of(data))
+    bars = setup.suited(_chosen(bars, settings, end, setup.symbols))
     first = bars.rows(start).start if start is not None else bars.rows(end=training.end).stop
     if start is None and first >= len(bars) - 1:
         raise DataError(
@@ -90,7 +101,8 @@ def plan_policy(
     _check_warm(tape, None if start is None else first)
     rows = range(max(first, tape.first_row), len(bars))
     notes = _notes(policy, bars, rows) + checked_run(bars, settings.read, setup, rows.start)
-    return BacktestPlan(policy, tape, rows, settings, notes, offered)
+    notes += distant_notes(reader, remembered)
+    return BacktestPlan(policy, tape, rows, settings, notes, offered, tuple(remembered))
 
 
 def plan_weights(

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..brokers.venues.access import Access
-from ..engine.bars import Bars, BarSource
+from ..engine.bars import BarSource
 from ..engine.bars.checks import checked
 from ..engine.baselines import BASELINES
 from ..engine.dates import DateLike, span
@@ -28,7 +27,7 @@ from ..engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ..policies.policy_file import Policy, load_policy
 from .backtest_plan import BacktestPlan, plan_policy, plan_weights, with_risk
 from .engines import ENGINES, run_replay
-from .market_data import extras_of, with_sources_of
+from .market_data import access_of
 from .overrides import Overrides, merged, overridden
 from .schedule import Schedule
 
@@ -100,10 +99,12 @@ def _run(
         rules = {"account": terms.pop("account", {})}  # Fees give way to --set; lot rules do not.
         plan = planner(plan.offered, start, end, merged(merged(terms, changes), rules))
 
-    tape, rows, settings = plan.tape, plan.rows, plan.settings
+    tape, rows, settings, notes = plan.tape, plan.rows, plan.settings, plan.notes
     provenance = {"name": name, "engine": engine, **_provenance(plan, data)}
     if schedule:
-        tape, rows = schedule.account_tape(tape, rows, _with_extras(plan, schedule))
+        offered, warnings = schedule.with_files(plan.offered, settings.read, access_of(data))
+        notes = list(dict.fromkeys(notes + warnings))
+        tape, rows = schedule.account_tape(tape, rows, offered)
         checked(tape.bars, settings.read, rows.start)
         provenance["swaps"] = {str(date): str(own.path) for date, own, _ in schedule.successors}
     benchmark = make_benchmark(settings.report.benchmark, tape, rows, settings.read)
@@ -123,7 +124,7 @@ def _run(
         risk_free=settings.report.risk_free,
         without_control=None if schedule else _without_control(plan),
         in_sample=in_sample,
-        notes=plan.notes,
+        notes=notes,
     )
 
 
@@ -197,12 +198,6 @@ def _schedule(
     return Schedule.of(with_risk(plan.trader, risk), bars.symbols, loaded, plan.offered.symbols)
 
 
-def _with_extras(plan: BacktestPlan, schedule: Schedule) -> Bars:
-    policies = [entry.policy for entry in schedule.successors]
-    options = with_sources_of(policies, plan.settings.read)
-    return extras_of(options, Access()).attach(plan.offered)
-
-
 def _without_control(plan: BacktestPlan) -> History | None:
     setup = plan.tape.setup
     if setup.risk.turbulence is None:
@@ -224,6 +219,7 @@ def _provenance(plan: BacktestPlan, data: BarSource) -> dict[str, Any]:
         record["policy"] = {
             "file": str(policy.path),
             "runtime": policy.runtime,
+            "also_read": list(plan.remembered),
             "features": [feature.label for feature in policy.setup.features],
             "action": policy.setup.action.model_dump(mode="json"),
             **policy.training.model_dump(

@@ -1,6 +1,5 @@
 """`barstep train`, for a bandit."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..policies.checkpoints import Resume
 from ..policies.episodes import Episodes
 from ..policies.export import export_policy
 from ..policies.learner import Learner
-from ..policies.policy_file import Policy, pulls_path
+from ..policies.policy_file import Policy, load_policy, pulls_path
 from ..policies.training import torch_threads
 from ..policies.vector_env import TradingVecEnv
 
@@ -46,6 +45,6 @@ def train_bandit(
             table.assign(reward=pulls.rewards.numpy()).to_csv(pulls_path(draft), index=False)
             env = TradingVecEnv(Episodes.of(data, learner, accounts=1))
             facts = {"algorithm": "bandit", "steps": pulls.done, "curve": pulls.curve()}
-            policy = export_policy(scorer, env, draft, **facts, **record)
+            export_policy(scorer, env, draft, **facts, **record)
     resume.discard()
-    return replace(policy, path=out)
+    return load_policy(out)

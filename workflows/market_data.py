@@ -1,30 +1,30 @@
 """Bars from wherever an experiment or a command names, with the columns that go beside them."""
 
-import glob
 import os
 import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from platformdirs import user_cache_path
 
 from ..brokers.venues.access import Access
 from ..brokers.venues.clock import Clock
 from ..engine import bars as engine
 from ..engine.bars import Bars, ReadOptions
-from ..engine.bars.options import EDGAR
+from ..engine.bars.panel import FIELDS, Note
 from ..engine.calendars import DAY, interval_seconds
 from ..engine.dates import DateText
-from ..engine.errors import DataError, SettingsError, VenueError
+from ..engine.errors import DataError, SettingsError, VenueError, listed
 from ..engine.extras import Extras
 from ..engine.progress import Progress, part_of, silent
 from ..engine.settings import Names, Settings, validated
 from ..engine.symbols import canonical
-from ..policies.policy_file import Policy
 
 _SHORTHAND = re.compile(r"(binance|alpaca|yahoo|tiingo):([^@]+)(?:@(.+))?")
 _FACTS_LAST = 7 * DAY  # while EDGAR cannot be reached
@@ -64,25 +64,47 @@ def read_bars(
         read_bars({"source": "yahoo", "symbols": ["KO", "PG"], "start": 2015})
     """
     options = validated(ReadOptions, options or {}, "read")
+    bars = _without_extras(source, options, progress)
+    return extras_of(options, access_of(source), overrides=True).attach(bars)
+
+
+def training_bars(source: Any, options: ReadOptions, progress: Progress) -> Bars:
+    """As `read_bars`, but a column of the data wins over a file's, as it will in a backtest."""
+    plain, extras = (
+        _without_extras(source, options, progress),
+        extras_of(options, access_of(source)),
+    )
+    bars = extras.attach(plain)
+    if not options.columns or plain.columns.keys() <= set(FIELDS):
+        return bars
+    prices = {name: values for name, values in plain.columns.items() if name in FIELDS}
+    from_files = extras.attach(replace(plain, columns=prices)).columns
+    unused = [
+        name
+        for name, values in from_files.items()
+        if ((values != bars.columns[name]) & ~np.isnan(values)).any()
+    ]
+    if not unused:
+        return bars
+    text = (
+        f"The data has its own {listed(unused)}, which is used in place of that in read.columns. "
+        "To use the file's, give its column another name."
+    )
+    return replace(bars, notes=(*bars.notes, Note("columns", text, "warning")))
+
+
+def _without_extras(source: Any, options: ReadOptions, progress: Progress) -> Bars:
     download = as_download(source)
-    bars = engine.read_bars(_downloaded(download, progress) if download else source, options)
-    return extras_of(options, download.access if download else Access()).attach(bars)
+    return engine.read_bars(_downloaded(download, progress) if download else source, options)
 
 
-def extras_of(options: ReadOptions, access: Access) -> Extras:
-    return Extras(options, partial(_company_facts, access))
+def access_of(source: Any) -> Access:
+    download = as_download(source)
+    return download.access if download else Access()
 
 
-def with_sources_of(policies: Sequence[Policy], options: ReadOptions) -> ReadOptions:
-    """`options`, after the columns and statements that these policies were trained with."""
-
-    def paths(key: str) -> tuple[str, ...]:
-        theirs = (path for policy in policies for path in getattr(policy.training.read, key))
-        found = [path for path in theirs if path == EDGAR or glob.glob(path)]  # noqa: PTH207
-        own = getattr(options, key)
-        return (*(path for path in dict.fromkeys(found) if path not in own), *own)
-
-    return options.changed(columns=paths("columns"), fundamentals=paths("fundamentals"))
+def extras_of(options: ReadOptions, access: Access, overrides: bool = False) -> Extras:
+    return Extras(options, partial(_company_facts, access), overrides)
 
 
 def _cached(access: Access, folder: str, symbol: str, suffix: str) -> Path:

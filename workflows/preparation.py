@@ -2,29 +2,26 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from ..engine.bars import Bars
-from ..engine.errors import DataError, SettingsError
+from ..engine.errors import DataError
 from ..engine.features import load_plugin
-from ..engine.features.registry import check_requests, is_family, resolve
+from ..engine.features.registry import check_requests
 from ..engine.fitting import TrainingData, fit, reuse
 from ..engine.progress import Progress, silent
-from ..engine.settings import Risk, Settings, validated
 from ..engine.setup import Setup
 from ..engine.tape import check_order_rules
-from ..policies.learner import Learner
 from ..policies.policy_file import Policy
+from ..policies.sources import with_absolute_series
 from .bar_checks import checked_run
 from .experiment import Experiment
-from .market_data import read_bars
+from .inheritance import chosen_left_out, inherited_setup
+from .market_data import training_bars
+from .remembered import distant_notes
 
 _TRAINING_SHARE = 0.75
-_INHERITED = ("algorithm", "layout", "network", "activation", "ensemble", "window", "encoder")
-
-Group = TypeVar("Group", bound=Settings)
 
 
 def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tuple[Bars, Bars]:
@@ -32,7 +29,7 @@ def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tupl
     for plugin in experiment.plugins:
         load_plugin(plugin)
     check_requests(experiment.features)
-    offered = read_bars(experiment.data, experiment.read, progress)
+    offered = training_bars(experiment.data, experiment.read, progress)
     check_order_rules(experiment.account, offered.symbols)
     return offered, offered.select(experiment.symbols) if experiment.symbols else offered
 
@@ -48,13 +45,17 @@ def training_data(
     rows = _training_rows(experiment, selected)
     bars = selected.cut(range(rows.stop))
     if parent:
-        data = reuse(inherited_setup(experiment, parent), bars, rows.start, holdout)
+        setup = inherited_setup(experiment, parent)
+        if experiment.symbols:
+            setup = setup.changed(left_out=chosen_left_out(parent, bars, offered.symbols))
+        data = reuse(setup, bars, rows.start, holdout)
     else:
         data = _fitted(experiment, bars, rows, offered.symbols, holdout)
     warnings = checked_run(data.tape.bars, experiment.read, data.tape.setup, data.learn.start)
-    return replace(
-        data, reading={"read": experiment.read.anchored(Path()), "data_warnings": warnings}
-    )
+    read = experiment.read.anchored(Path())
+    if parent:
+        warnings += distant_notes(parent, (*read.columns, *read.fundamentals))
+    return replace(data, reading={"read": read, "data_warnings": warnings})
 
 
 def _fitted(
@@ -79,19 +80,6 @@ def _fitted(
     return fit(draft, experiment.features, bars, int(bars.times.searchsorted(start)), holdout)
 
 
-def inherited_learner(learner: Learner, parent: Policy) -> Learner:
-    """`learner` with the parent's network, which it may repeat but not contradict."""
-    if not parent.training.learner:
-        raise SettingsError(
-            f"{parent.path} was not trained by barstep train, so it cannot be fine-tuned here. "
-            "Go on training its model, and export that."
-        )
-    theirs = validated(Learner, parent.training.learner, str(parent.path))
-    for key in _INHERITED:
-        _check_same(f"learner.{key}", learner, theirs, key)
-    return learner.changed(**{key: getattr(theirs, key) for key in _INHERITED})
-
-
 def _training_rows(experiment: Experiment, bars: Bars) -> range:
     dates = experiment.train
     if dates.end is None and (rows := bars.rows(dates.first)):
@@ -103,43 +91,3 @@ def _training_rows(experiment: Experiment, bars: Bars) -> range:
             f"no bars: the data runs from {bars.dates}. Change train.start and train.end."
         )
     return rows
-
-
-def inherited_setup(experiment: Experiment, parent: Policy) -> Setup:
-    """The parent's setup, with whichever costs, account and risk settings the experiment gives."""
-    setup = parent.setup
-    if "features" in experiment.model_fields_set:
-        plain = [own for own in experiment.features if not is_family(own)]
-        asked, kept = {resolve(own).label for own in plain}, {f.label for f in setup.features}
-        if not (asked == kept or (asked < kept and len(plain) < len(experiment.features))):
-            raise SettingsError(
-                f"The features differ from those of {parent.path}, which fine-tuning must keep. "
-                "Remove 'features' to inherit them."
-            )
-    _check_same("action.type", experiment.action, setup.action, "type")
-    _check_same("account.shorting", experiment.account, setup.account, "shorting")
-    return setup.changed(
-        account=_overlaid(setup.account, experiment.account),
-        action=_overlaid(setup.action, experiment.action),
-        costs=_overlaid(setup.costs, experiment.costs),
-        risk=with_absolute_series(_overlaid(setup.risk, experiment.risk)),
-    )
-
-
-def _overlaid(theirs: Group, ours: Group) -> Group:
-    return theirs.changed(**{key: getattr(ours, key) for key in ours.model_fields_set})
-
-
-def _check_same(name: str, ours: Settings, theirs: Settings, key: str) -> None:
-    if key in ours.model_fields_set and getattr(ours, key) != getattr(theirs, key):
-        raise SettingsError(
-            f"{name} is {getattr(ours, key)}, but the policy to fine-tune has "
-            f"{getattr(theirs, key)}. Remove the setting to inherit it."
-        )
-
-
-def with_absolute_series(risk: Risk) -> Risk:
-    """A backtest must find the turbulence series from any working directory."""
-    if risk.turbulence_series and Path(risk.turbulence_series).is_file():
-        return risk.changed(turbulence_series=str(Path(risk.turbulence_series).resolve()))
-    return risk

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..engine.bars import Bars
+from ..brokers.venues.access import Access
+from ..engine.bars import Bars, ReadOptions
 from ..engine.dates import DateLike, span
 from ..engine.decision.history import History
 from ..engine.handover import mandated, respelled, successor_symbols
@@ -16,6 +17,7 @@ from ..engine.tape import Tape
 from ..engine.turbulence import measure_turbulence
 from ..policies.policy_file import Policy
 from .engines import run_cerebro
+from .remembered import distant_notes, with_remembered
 
 
 class Swap(NamedTuple):
@@ -51,6 +53,23 @@ class Schedule:
             begun = times >= span(start)[0].to_datetime64()
             covered = np.where(begun, policy.training.covers(times), covered)
         return covered
+
+    def with_files(self, bars: Bars, read: ReadOptions, access: Access) -> tuple[Bars, list[str]]:
+        """`bars` with what they lack from each policy's files, and what to say of those.
+
+        Where two policies read one column from different files, each has its own while in charge.
+        """
+        whole, notes = with_remembered(bars, self.first, read, access)[0], []
+        columns = dict(whole.columns)
+        for start, policy, _ in self.successors:
+            theirs, places = with_remembered(bars, policy, read, access)
+            notes += distant_notes(policy, places)
+            begun = (bars.times >= span(start)[0].to_datetime64())[:, None]
+            for name, values in theirs.columns.items():
+                if values is not bars.columns.get(name):
+                    earlier = columns.get(name, values)
+                    columns[name] = np.where(begun | np.isnan(earlier).all(axis=0), values, earlier)
+        return replace(whole, columns=columns), notes
 
     def account_tape(self, first: Tape, rows: range, offered: Bars) -> tuple[Tape, range]:
         """The first policy's tape and rows, widened to all the symbols."""

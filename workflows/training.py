@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,11 @@ from ..engine.files import reserved, staged
 from ..engine.fitting import TrainingData
 from ..engine.progress import Progress, silent
 from ..policies.learner import Learner
-from ..policies.policy_file import Policy, checkpoint_paths, load_parent, pulls_path
+from ..policies.policy_file import Policy, checkpoint_paths, load_parent, load_policy, pulls_path
 from .experiment import Experiment, ExperimentSource, load_experiment
+from .inheritance import inherited_learner, with_parent_reading
 from .overrides import Overrides
-from .preparation import inherited_learner, training_data
+from .preparation import training_data
 from .tracking import Tracker
 
 
@@ -35,9 +35,8 @@ def train(
 
         policy = train({"data": "prices/", "train": {"end": "2019-12-31"}}, "policy.zip")
     """
-    return train_with(
-        training_data, load_experiment(experiment, overrides), Path(out), force, progress
-    )
+    experiment = with_parent_reading(load_experiment(experiment, overrides))
+    return train_with(training_data, experiment, Path(out), force, progress)
 
 
 def train_with(
@@ -61,7 +60,7 @@ def train_with(
             data = prepare(experiment, 0.0, None, progress)
             from .bandit_training import train_bandit
 
-            record = _record(data, learner, None)
+            record = _record(data, learner, None, out)
             policy = train_bandit(data, learner, out, _job(data, learner), force, progress, record)
         else:
             for path in checkpoint_paths(out, learner.ensemble):
@@ -98,7 +97,7 @@ def _train_networks(
         with staged(out) as draft:
             for state, path in zip(states, checkpoint_paths(draft, len(states)), strict=True):
                 state.model.save(path)
-            policy = export_policy(
+            export_policy(
                 model,
                 members.env(data),
                 draft,
@@ -106,10 +105,10 @@ def _train_networks(
                 steps=training.best_checkpoint(first.checkpoints).steps,
                 checkpoints=first.checkpoints,
                 curve=first.curve,
-                **_record(data, learner, parent),
+                **_record(data, learner, parent, out),
             )
     members.discard()
-    return replace(policy, path=out)
+    return load_policy(out)
 
 
 def _job(data: TrainingData, learner: Learner) -> str:
@@ -117,9 +116,12 @@ def _job(data: TrainingData, learner: Learner) -> str:
     return hashlib.sha256(f"{settings}{data.tape.bars.digest()}{data.learn}".encode()).hexdigest()
 
 
-def _record(data: TrainingData, learner: Learner, parent: Policy | None) -> dict[str, Any]:
+def _record(
+    data: TrainingData, learner: Learner, parent: Policy | None, out: Path
+) -> dict[str, Any]:
     bars = data.tape.bars
     record = {
+        "folder": str(out.absolute().parent),  # It is exported to a draft, elsewhere.
         "seed": learner.seed,
         "learner": learner.model_dump(mode="json", exclude={"start_from"}, fallback=repr),
         "held_out_start": bars.stamp(data.held_out[1]) if data.held_out else None,

@@ -92,7 +92,7 @@ def test_a_session_that_is_restarted_in_each_of_them(tmp_path, swaps):
     assert_same_equity(traded.equity, run.equity, fraction=1e-9)
     values = [table["quantity"] * table["price"] for table in (traded.settlements, run.settlements)]
     assert_same_money(*values, run.equity["equity"], fraction=1e-9)
-    assert traded.metrics["drift"]["total"] == 0
+    assert set(traded.metrics["drift"].values()) == {0.0}
 
 
 def own_strategy(bars, orders, driver, tmp_path):

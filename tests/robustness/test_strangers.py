@@ -161,12 +161,13 @@ def test_an_address_in_a_manifest_is_only_a_missing_file(
     policy, prices, tmp_path, monkeypatch, place
 ):
     monkeypatch.setattr(market_data, "_downloaded", pytest.fail)
-    for change in (
-        lambda manifest: manifest["training"]["read"].update(columns=[place]),
-        lambda manifest: manifest["setup"]["risk"].update(turbulence_series=place),
+    whole = pd.read_csv(prices)
+    for change, data in (
+        (lambda m: m["training"]["read"].update(columns=[place]), whole.drop(columns="mine")),
+        (lambda m: m["setup"]["risk"].update(turbulence_series=place), whole),
     ):
         with pytest.raises(DataError, match="No such file"):
-            backtest(rewritten(policy, tmp_path, *in_manifest(change)), prices)
+            backtest(rewritten(policy, tmp_path, *in_manifest(change)), data)
 
 
 def test_a_file_whose_name_is_not_unicode_still_gives_a_report(tmp_path):

@@ -26,7 +26,7 @@ account:
 costs:  # fractions of the value traded
   commission: 0.001
   slippage: 0.0005
-  # volume_limit: 0.1  # of a bar's volume
+  # volume_limit: 0.1  # of a bar's volume; by default, all of it
 
 risk:
   turbulence: $turbulence  # sell everything above this quantile of training; null only monitors

@@ -32,9 +32,12 @@ def split_drift(record: Record, backtest: History, tape: Tape) -> dict[str, floa
 
     missed = (paper.orders[:-1] - filled) * np.isin(paper.outcome[:-1], _MISSED)
     basis = tape.quotes.shares_per_unit
-    growth = basis[later] / basis[later.start - 1 : later.stop - 1]
+    before = slice(later.start - 1, later.stop - 1)
+    growth = basis[later] / basis[before]
     # A holding that does not grow by its dividend is worth fewer units afterwards.
     vanished = (paper.holdings[1:] - paper.holdings[:-1] - filled) * (np.abs(growth - 1) > 1e-12)
+    was_settled = tape.quotes.idle_days[before] > tape.rules.settle_after_days
+    vanished[was_settled] = 0.0  # It may have come back, which is no dividend.
     parts = {
         "price": (filled * (expected_price(filled) - paper.price[:-1])).sum(),
         "fees": backtest.fee[:-1].sum() - paper.fee[:-1].sum(),

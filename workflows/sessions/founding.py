@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...brokers.paper.desk import Desk
+from ...brokers.paper.folder import SessionFolder
 from ...brokers.paper.journal import Journal
 from ...brokers.paper.settings import SessionSettings
 from ...brokers.paper.venue_desk import VenueDesk
@@ -16,6 +17,7 @@ from ...engine.dates import DateLike
 from ...engine.errors import SettingsError, VenueError
 from ...engine.settings import validated
 from ...engine.setup import account_rules
+from ...policies.sources import followed, with_places
 from ..market_data import as_download
 from ..overrides import Overrides, merged, overridden
 from ..venue_terms import under_listings
@@ -62,9 +64,13 @@ def new_settings(defaults: dict[str, Any], asked: dict[str, Any]) -> SessionSett
     return settings
 
 
-def resumed_settings(journal: Journal, asked: dict[str, Any]) -> SessionSettings:
+def resumed_settings(
+    folder: SessionFolder, journal: Journal, asked: dict[str, Any]
+) -> SessionSettings:
     """The command that created a session also resumes it."""
     stored = validated(SessionSettings, journal.fact("settings"), "The journal")
+    if before := journal.fact("folder"):
+        stored = _with_files_that_came_along(stored, before, folder.path)
     first_asked = journal.fact("asked")
     if "replay" in asked and stored.replay is None:
         raise SettingsError("This session is live, so it cannot --replay. Give a new folder.")
@@ -81,6 +87,14 @@ def resumed_settings(journal: Journal, asked: dict[str, Any]) -> SessionSettings
             "change. Leave that out to resume it, or give a new --session folder."
         )
     return settings
+
+
+def _with_files_that_came_along(stored: SessionSettings, before: str, now: Path) -> SessionSettings:
+    """A session that was copied or moved with its project reads the files of the copy."""
+    named = (*stored.read.columns, *stored.read.fundamentals, *(stored.replay or ()))
+    places = {place: followed(place, before, now) or place for place in named}
+    replay = stored.replay and tuple(places[place] for place in stored.replay)
+    return stored.changed(read=with_places(stored.read, places), replay=replay)
 
 
 def agree_with_venue(session: Session, symbols: Sequence[str], asked: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from ...engine.errors import DataError, PolicyError, listed
 from ...engine.handover import mandated
 from ...engine.tape import Tape, order_rules
 from ...policies.policy_file import Policy
+from ..remembered import distant_notes
 from .roster import Roster, Term
 from .session import Session
 
@@ -44,7 +45,8 @@ def line_up(session: Session, roster: Roster) -> Lineup:
     ]
     tapes = [_rehearse(policy, desk) for policy in policies]
     challenger = policies[1] if roster.challenger else None
-    return Lineup(desk, policies[0], challenger, _warnings(tapes[0], desk))
+    notes = [note for policy in policies for note in distant_notes(policy, session.files_read)]
+    return Lineup(desk, policies[0], challenger, _warnings(tapes[0], desk) + notes)
 
 
 def _check_interval(session: Session, term: Term, policy: Policy) -> None:

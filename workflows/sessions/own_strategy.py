@@ -56,7 +56,7 @@ def paper_session(
         asked["seconds"] = interval_seconds(interval)
     with folder.writing() as journal:
         is_new = journal.fact("id") is None
-        settings = new_settings({}, asked) if is_new else resumed_settings(journal, asked)
+        settings = new_settings({}, asked) if is_new else resumed_settings(folder, journal, asked)
         held = Session(folder, journal, settings, clock, replay, end)
         if held.roster.active:
             raise SessionError(f"{session} is a policy's session. Give another folder.")

@@ -26,7 +26,8 @@ def deliver(
     while True:
         try:
             with suppress(InUse), folder.writing(patience=_GLANCE) as journal:
-                session = Session(folder, journal, resumed_settings(journal, {}), clock, replay)
+                settings = resumed_settings(folder, journal, {})
+                session = Session(folder, journal, settings, clock, replay)
                 while name in folder.requests():
                     answer_requests(session)
         except (BarstepError, OSError):

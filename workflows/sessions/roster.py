@@ -1,5 +1,6 @@
 """Which policies a session has, and under which symbols."""
 
+import os
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,24 +10,31 @@ from ...brokers.paper.journal import Journal
 from ...brokers.paper.settings import SessionSettings
 from ...engine.settings import Settings
 from ...policies.policy_file import Policy, load_policy
+from ...policies.sources import files_named
 from ..backtest_plan import with_risk
 
 
 class Term(Settings):
-    """One policy in a session. `digest` names the session's own copy of its file."""
+    """One policy in a session. `digest` names the session's own copy of its file.
+
+    origin: the policy's folder, from the session's, if it reads files that may lie beside it.
+    """
 
     digest: str
     name: str
     symbols: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     runtime: str = "onnx"
+    origin: str | None = None
 
     @property
     def title(self) -> str:
         return f"{self.name} ({self.digest[:8]})"
 
     def load(self, folder: SessionFolder, settings: SessionSettings) -> Policy:
-        return with_risk(load_policy(folder.policy_path(self.digest), self.runtime), settings.risk)
+        home = Path(os.path.normpath(folder.path.resolve() / self.origin)) if self.origin else None
+        policy = load_policy(folder.policy_path(self.digest), self.runtime, home=home)
+        return with_risk(policy, settings.risk)
 
 
 class Roster(Settings):
@@ -44,12 +52,14 @@ class Roster(Settings):
 def kept_term(
     folder: SessionFolder, policy: Policy, symbols: Sequence[str], plugins: Sequence[str | PathLike]
 ) -> Term:
+    origin = os.path.relpath(policy.path.resolve().parent, folder.path.resolve())
     return Term(
         digest=folder.keep_policy(policy.path),
         name=policy.path.stem,
         symbols=tuple(sorted(symbols)),
         plugins=absolute(plugins),
         runtime=policy.runtime,
+        origin=origin if files_named(policy.training.read, policy.setup.risk) else None,
     )
 
 

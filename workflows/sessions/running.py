@@ -21,6 +21,7 @@ from ...engine.features import load_plugin
 from ...engine.handover import Memory, respelled
 from ...engine.progress import Progress, silent
 from ...policies.policy_file import Policy, load_policy
+from ...policies.sources import without_files
 from ...strategies import PolicyStrategy
 from ..backtest_plan import plan_policy
 from ..overrides import Overrides
@@ -80,7 +81,7 @@ def paper(
             assert policy is not None
             settings = new_settings(policy_defaults(policy), asked)
         else:
-            settings = resumed_settings(journal, asked)
+            settings = resumed_settings(folder, journal, asked)
         if end is not None and settings.replay is None:
             raise SettingsError("--end needs --replay. End a live session with barstep stop.")
         held = Session(folder, journal, settings, clock, replay, end)
@@ -103,7 +104,7 @@ def paper(
 def policy_defaults(policy: Policy) -> dict[str, Any]:
     return policy.setup.model_dump(include={"account", "costs"}) | {
         "seconds": policy.setup.calendar.seconds,
-        "read": policy.training.read.model_dump(),
+        "read": without_files(policy.training.read).model_dump(),
     }
 
 
@@ -118,7 +119,8 @@ def begin(
         found(session, asked)
     if accept:
         accept_venue(session, desk)
-    journal.note(settings=session.settings.model_dump(), halted=None)
+    place = str(session.folder.path.resolve())
+    journal.note(settings=session.settings.model_dump(), folder=place, halted=None)
     active = session.roster.active
     journal.tell(
         "start",

@@ -20,12 +20,14 @@ from ...brokers.venues import checked_listings, open_vendor, open_venue
 from ...brokers.venues.clock import Clock
 from ...brokers.venues.contract import Listing, Unavailable, Venue
 from ...brokers.venues.patience import ATTEMPTS, Result, patiently
-from ...engine.bars import Bars, BarSource, ReadOptions
+from ...engine.bars import Bars, BarSource
 from ...engine.calendars import moment
 from ...engine.dates import DateLike, span
 from ...engine.errors import BarstepError, DataError, SessionError
 from ...policies.policy_file import Policy
-from ..market_data import extras_of, read_bars, with_sources_of
+from ...policies.sources import without_files
+from ..market_data import extras_of, read_bars
+from ..remembered import with_files_of, with_remembered
 from ..venue_terms import under_listings
 from .roster import Roster, Term, stored_terms
 
@@ -48,6 +50,7 @@ class Session:
         self.clock, self._replay, self._end = clock or Clock(), replay, end
         self.roster = Roster(**journal.fact("roster", {}))
         self.book = Book(**journal.fact("book", {"cash": settings.account.cash}))
+        self.files_read: set[str] = set()  # of columns and statements
         journal.now = self.clock.now
         if settings.replay is not None:
             journal.now = lambda: float(self.book.stamp or self._first_stamp)
@@ -89,11 +92,11 @@ class Session:
     def wire(
         self, symbols: Sequence[str], length: int = 0, policies: Sequence[Policy] = ()
     ) -> Desk:
-        """Warm up on `symbols` and all that is held or on order. Nothing is changed yet."""
+        """Warm up on `symbols` and all that is held, settled or on order. Nothing changes yet."""
         journal, book, settings = self.journal, self.book, self.settings
         length = max(length, _LEAST_HISTORY)
         on_order = (ticket.symbol for ticket in journal.open_tickets())
-        symbols = sorted({*symbols, *book.holdings, *on_order})
+        symbols = sorted({*symbols, *book.holdings, *book.settled, *on_order})
         if not self.venue:
             return LocalDesk(settings, journal, book, self._stream(symbols, length, policies))
         known = {
@@ -144,16 +147,22 @@ class Session:
 
     def _stream(self, symbols: list[str], length: int, policies: Sequence[Policy]) -> Stream:
         settings, book = self.settings, self.book
-        read = with_sources_of(policies, settings.read) if policies else ReadOptions()
-        extras = extras_of(read, settings.access)
         if settings.replay is None:
+            read = (
+                with_files_of(policies, settings.read) if policies else without_files(settings.read)
+            )
+            self.files_read.update(read.columns, read.fundamentals)
+            extras = extras_of(read, settings.access)
             dividends = not policies or policies[0].training.price_basis != "as given"
             vendor = open_vendor(
                 settings.venue, symbols, settings.seconds, dividends, settings.access, self.clock
             )
             lateness = settings.allowed_lateness
             return LiveStream(vendor, extras, symbols, book, length, lateness, self.clock)
-        bars = extras.attach(self.replayed.select(symbols))
+        bars = self.replayed.select(symbols)
+        for policy in policies:
+            bars, places = with_remembered(bars, policy, settings.read, settings.access)
+            self.files_read.update(places)
         self._check_same_bars(bars)
         stamp = self._first_stamp - 1 if book.stamp is None else book.stamp
         return ReplayStream(bars, stamp, length, settings.pace, self.clock)
