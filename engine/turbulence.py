@@ -4,8 +4,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from .asof import latest_known
-from .bars import Bars, ReadOptions, read_bars
+from .bars import Bars, ReadOptions
 from .bars.columns import column_name
+from .bars.read import read_series
 from .bars.series import closes_beside
 from .errors import DataError
 from .settings import Risk
@@ -25,10 +26,10 @@ def measure_turbulence(bars: Bars, risk: Risk, first: int = 0) -> np.ndarray:
     if (column := bars.columns.get(column_name(name))) is not None:
         return np.fmax.reduce(column, axis=1)
     try:
-        series = read_bars(name, ReadOptions(timezone=bars.time_basis.zone))
+        series, periods = read_series(name, ReadOptions(timezone=bars.time_basis.zone))
     except DataError as error:
         raise DataError(f"risk.turbulence_series names no column of the data. {error}") from None
-    return closes_beside(series, bars, latest_known, f"turbulence series {name}")
+    return closes_beside(series, periods, bars, latest_known, f"turbulence series {name}")
 
 
 def mahalanobis(bars: Bars, window: int, first: int = 0) -> np.ndarray:

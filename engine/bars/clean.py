@@ -17,8 +17,9 @@ from ..tables.stamps import parse_stamps
 from ..tables.table import Table
 from .basis import Columns, dividend_notes, with_unadjusted_close
 from .columns import NUMBERS, column_name, layout_of
+from .faults import price_faults, without_zero_opens
 from .options import ReadOptions
-from .panel import PRICES, Note
+from .panel import PRICES, Fault, Note
 from .volumes import with_ticks
 
 _SUMMARY_ROWS = (
@@ -36,7 +37,6 @@ _SUMMARY_ROWS = (
 )
 _BINANCE_ARCHIVE = re.compile(r"(?<=[A-Z])-\d+(s|m|h|d|w|mo)-\d{4}-\d\d(-\d\d)?$")
 _SYMBOL_LIKE = re.compile(r"[A-Z0-9.^=-]{1,12}")
-RANGE_TOLERANCE = 0.02  # Vendors' auction prints stray a little outside the day's range.
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class BarRows:
     """Bars of one table, in the table's order.
 
     rows: their numbers there. owners: each one's place in `symbols`.
+    faults: the rows that are left out for their prices. settled: see `Stamps`.
     """
 
     symbols: tuple[str, ...]
@@ -53,6 +54,8 @@ class BarRows:
     columns: Columns
     notes: tuple[Note, ...] = ()
     owners: np.ndarray | int = 0
+    faults: tuple[Fault, ...] = ()
+    settled: np.ndarray | None = None
 
 
 def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
@@ -63,13 +66,14 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
     stamps = parse_stamps(table, options.date_format, options.timezone)
     labels = {label: name for own in fields.values() for name, label in own.items()}
     required = [label for label in labels if labels[label] in NUMBERS]
-    faults: list[DataError] = []
-    numbers = parse_numbers(table, labels, required, faults.append)
+    left_out: list[DataError] = []
+    not_numbers: dict[str, np.ndarray] = {}
+    numbers = parse_numbers(table, labels, required, left_out.append, not_numbers)
     if is_wide:
         _check_not_one_symbol(table, numbers)
     notes = [_ZONE_NOTE] * stamps.zone_is_assumed
     notes += layout_notes
-    notes += [Note("columns", f"A column is left out. {fault}", "warning") for fault in faults]
+    notes += [Note("columns", f"A column is left out. {cause}", "warning") for cause in left_out]
     for owner, named in fields.items():
         columns = {name: numbers[label] for name, label in named.items() if label in numbers}
         columns = with_unadjusted_close(columns)
@@ -78,7 +82,8 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
             columns = {name: values for name, values in columns.items() if name not in PRICES[:3]}
             columns["adj_close"] = columns["close"]
             notes.append(_ADJUSTED_NOTE)
-        _check_prices(table, columns)
+        columns, zero_notes = without_zero_opens(columns)
+        notes += zero_notes
         if owner is None and "symbol" not in table.frame:
             name = table.name.encode(errors="backslashreplace").decode()  # It may not be Unicode.
             owner = _BINANCE_ARCHIVE.sub("", name)
@@ -86,17 +91,26 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
         owners, symbols = (0, [owner]) if owner else _owners(table)
         if not table.is_store:
             columns = with_ticks(columns, owners)
-        has_bar = ~np.isnan(columns["close"])
+        symbols = tuple(map(options.renamed, symbols))
+        texts = {label: not_numbers[label] for label in named.values() if label in not_numbers}
+        faults = price_faults(table, columns, texts, owners)
+        has_bar, codes = ~np.isnan(columns["close"]), np.broadcast_to(owners, len(table.frame))
+        has_bar[list(faults)] = False
         kept = slice(None) if has_bar.all() else has_bar
-        if has_bar.any():
+        if has_bar.any() or faults:
             yield BarRows(
-                tuple(map(options.renamed, symbols)),
+                symbols,
                 table.source,
                 table.frame.index[kept],
                 stamps.times[kept],
                 {name: values[kept] for name, values in columns.items()},
                 tuple(notes),
                 owners if isinstance(owners, int) else owners[kept],
+                tuple(
+                    Fault(symbols[codes[at]], stamps.times[at], str(error))
+                    for at, error in faults.items()
+                ),
+                None if stamps.settled is None else stamps.settled[kept],
             )
 
 
@@ -157,37 +171,6 @@ def _check_not_one_symbol(table: Table, numbers: Columns) -> None:
             f"{table.source} has no close column, and {names} look like one symbol's prices. "
             "Name them Open, High, Low and Close; or, if they are symbols, like AAPL Close."
         )
-
-
-def _check_prices(table: Table, columns: dict[str, np.ndarray]) -> None:
-    def refuse(wrong: np.ndarray, problem: str, *shown: np.ndarray) -> None:
-        if wrong.any():
-            values = (f"{column[wrong.argmax()]:g}" for column in shown)
-            raise table.fault(table.first_row(wrong), problem.format(*values))
-
-    remedy = "Correct it, or remove the row."
-    for name in (*PRICES, "adj_close", "split"):
-        if (values := columns.get(name)) is not None:
-            wrong = (values <= 0) | np.isinf(values)
-            refuse(wrong, f"{name} is {{}}, but must be a positive number. {remedy}", values)
-    for name in ("volume", "dividend"):
-        if (values := columns.get(name)) is not None:
-            wrong = (values < 0) | np.isinf(values)
-            refuse(wrong, f"{name} is {{}}, but must be zero or more. {remedy}", values)
-    if "high" in columns and "low" in columns:
-        high, low = columns["high"], columns["low"]
-        swapped = "Check whether the columns are swapped, or remove the row."
-        refuse(high < low, f"high ({{}}) is below low ({{}}). {swapped}", high, low)
-        for name in sorted({"open", "close"} & columns.keys()):
-            price = columns[name]
-            if not ((price < low).any() or (price > high).any()):
-                continue
-            refuse(
-                (price < low * (1 - RANGE_TOLERANCE)) | (price > high * (1 + RANGE_TOLERANCE)),
-                f"{name} ({{}}) lies outside low to high ({{}} to {{}}). "
-                "If only the close is adjusted, name its column Adj Close; else correct the row.",
-                *(price, low, high),
-            )
 
 
 def _owners(table: Table) -> tuple[np.ndarray, list[str]]:

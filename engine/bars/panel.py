@@ -26,6 +26,14 @@ class Note(NamedTuple):
     level: Literal["info", "warning", "error"] = "info"
 
 
+class Fault(NamedTuple):
+    """A row that is missing from the panel because its prices cannot be right."""
+
+    symbol: str
+    time: np.datetime64
+    text: str
+
+
 @dataclass(frozen=True, eq=False)
 class Bars:
     """Many symbols on one clock. Every array is (bars, symbols), NaN where there is no bar.
@@ -46,6 +54,7 @@ class Bars:
     seconds: int
     notes: tuple[Note, ...] = ()
     time_basis: TimeBasis = field(default_factory=TimeBasis)
+    faults: tuple[Fault, ...] = ()
 
     def __len__(self) -> int:
         return len(self.times)
@@ -162,7 +171,12 @@ class Bars:
         """Only these consecutive rows."""
         if rows == range(len(self)):
             return self  # It keeps what has been worked out about it.
-        return self._take(slice(rows.start, rows.stop), slice(None))
+        part, faults = self._take(slice(rows.start, rows.stop), slice(None)), self.faults
+        if faults and rows and rows.start:
+            faults = tuple(fault for fault in faults if fault.time >= part.times[0])
+        if faults and rows and rows.stop < len(self):
+            faults = tuple(fault for fault in faults if fault.time < part.close_times[-1])
+        return part if faults is self.faults else replace(part, faults=faults)
 
     def keep(self, rows: np.ndarray) -> Self:
         """Only the rows that are True."""
@@ -198,10 +212,12 @@ class Bars:
         def part(values: np.ndarray) -> np.ndarray:
             return np.ascontiguousarray(values[rows][:, columns])
 
+        symbols = tuple(np.array(self.symbols, dtype=object)[columns])
         return replace(
             self,
             times=self.times[rows],
-            symbols=tuple(np.array(self.symbols, dtype=object)[columns]),
+            symbols=symbols,
+            faults=tuple(fault for fault in self.faults if fault.symbol in symbols),
             columns={name: part(values) for name, values in self.columns.items()},
             shares_per_unit=part(self.shares_per_unit),
             adjusted=self.adjusted[columns],

@@ -1,16 +1,17 @@
 """From whatever the user points at to a panel."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ..asof import ambiguous_zones
 from ..calendars import DAY
 from ..errors import DataError
-from ..periods import TimeBasis
+from ..periods import Periods, TimeBasis
 from ..tables.files import files_at, from_frame, read_tables, suffix
 from ..tables.table import Table
 from .align import align
@@ -26,6 +27,7 @@ from .store import stored_time_basis
 BarSource = (
     str | PathLike | Sequence[str | PathLike] | pd.DataFrame | Mapping[str, pd.DataFrame] | Bars
 )
+_Part = tuple[BarRows, TimeBasis | None]
 
 
 def read_bars(source: BarSource, options: ReadOptions | None = None) -> Bars:
@@ -39,10 +41,36 @@ def read_bars(source: BarSource, options: ReadOptions | None = None) -> Bars:
     """
     options = options or ReadOptions()
     if not isinstance(source, Bars):
-        source = _parsed(source, options)
+        source = _panel(map(_faultless, _parts(source, options)), options)
+    return _prepared(source, options)
+
+
+def read_with_faults(source: BarSource, options: ReadOptions) -> Bars:
+    """For a run, which chooses symbols and dates and then calls `checked`.
+
+    A row with a bad price is left out, and noted among the panel's `faults`.
+    """
+    if not isinstance(source, Bars):
+        source = _panel(_parts(source, options), options)
+    return _prepared(source, options)
+
+
+def read_series(path: str, options: ReadOptions) -> tuple[Bars, Periods]:
+    """A side input of prices, with when each of its rows is known."""
+    parts = list(map(_faultless, _parts(path, options)))
+    bars = _panel(parts, options)
+    settled = bars.times.copy()
+    for rows, _ in parts:
+        if rows.settled is not None:
+            at = np.minimum(bars.times.searchsorted(rows.times), len(bars) - 1)
+            np.maximum.at(settled, at, rows.settled)
+    return bars, replace(bars.periods, settled=settled.astype("datetime64[s]").astype(np.int64))
+
+
+def _prepared(bars: Bars, options: ReadOptions) -> Bars:
     if options.jumps == "adjust":
-        source = with_splits_adjusted(source)
-    return reshaped(in_market(source, options), options)
+        bars = with_splits_adjusted(bars)
+    return reshaped(in_market(bars, options), options)
 
 
 def in_market(bars: Bars, options: ReadOptions) -> Bars:
@@ -54,21 +82,33 @@ def in_market(bars: Bars, options: ReadOptions) -> Bars:
     return bars if named == basis else replace(bars, time_basis=named)
 
 
-def _parsed(source: BarSource, options: ReadOptions) -> Bars:
-    stored: list[TimeBasis] = []
+def _parts(source: BarSource, options: ReadOptions) -> Iterator[_Part]:
+    return ((rows, basis) for table, basis in _tables(source) for rows in clean(table, options))
+
+
+def _faultless(part: _Part) -> _Part:
+    if faults := part[0].faults:
+        raise DataError(faults[0].text)
+    return part
+
+
+def _panel(parts: Iterable[_Part], options: ReadOptions) -> Bars:
+    basis, faults = TimeBasis(), []
     sources: dict[bool, str] = {}  # the first with a zone, and the first without
 
-    def parts() -> Iterator[BarRows]:
-        for table, basis in _tables(source):
-            stored.extend([basis] if basis else [])
-            for part in clean(table, options):
-                sources.setdefault(any(note.kind == "zone" for note in part.notes), part.source)
-                yield part
+    def noted() -> Iterator[BarRows]:
+        nonlocal basis
+        for rows, stored in parts:
+            basis = stored or basis
+            faults.extend(rows.faults)
+            sources.setdefault(any(note.kind == "zone" for note in rows.notes), rows.source)
+            yield rows
 
-    bars = align(parts())
+    bars = replace(align(noted()), faults=tuple(faults))
+    if not len(bars):
+        raise DataError(faults[0].text)
     if len(sources) > 1 and bars.seconds < DAY:
         raise ambiguous_zones(sources[True], sources[False])
-    basis = stored[0] if stored else TimeBasis()
     basis = replace(
         basis,
         marks=basis.marks or options.stamps,
@@ -90,7 +130,8 @@ def _tables(source: BarSource) -> Iterator[tuple[Table, TimeBasis | None]]:
     elif isinstance(source, str | PathLike):
         for path in files_at(Path(source)):
             for table in read_tables(path, VOCABULARY):
-                basis = stored_time_basis(path) if suffix(path) == ".parquet" else None
+                is_store = table.is_store and suffix(path) != ".zip"
+                basis = stored_time_basis(path) if is_store else None
                 if basis and basis.zone_is_assumed:  # Storing them did not give them a zone.
                     times = table.frame["time"].dt.tz_localize(None)
                     table = replace(table, frame=table.frame.assign(time=times))

@@ -60,7 +60,7 @@ def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> 
 
 
 def _closes(series: Bars, bars: Bars, path: str) -> np.ndarray:
-    values = closes_beside(series, bars, latest_ending_with, f"benchmark {path}")
+    values = closes_beside(series, series.periods, bars, latest_ending_with, f"benchmark {path}")
     if np.isnan(values[0]):
         raise DataError(
             f"The benchmark {path} has no close by {bars.stamp(0)}, when the run starts; its first "

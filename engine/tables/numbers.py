@@ -27,10 +27,12 @@ def parse_numbers(
     names: Collection[str],
     required: Collection[str],
     on_stray_text: Callable[[DataError], None] = _refuse,
+    not_numbers: dict[str, np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
     """The named columns as float64. A column of text is left out, unless it is `required`.
 
-    So is a column of numbers with some text in it, if `on_stray_text` returns.
+    So is a column of numbers with some text in it, if `on_stray_text` returns. Text in a
+    required column is refused, unless `not_numbers` is there to be told where it is.
     """
     frame = table.frame
     written = [name for name in names if not pd.api.types.is_numeric_dtype(frame[name])]
@@ -52,7 +54,12 @@ def parse_numbers(
         row = unreadable.idxmax()
         fault = table.fault(row, f"{name} is {frame.at[row, name]!r}, not a number. Correct it.")
         if name in required:
-            raise fault
+            if not_numbers is None:
+                raise fault
+            not_numbers[name] = unreadable.reindex(frame.index, fill_value=False).to_numpy(bool)
+            texts[name] = texts[name][~unreadable]
+            fits[name] = {mark: fit[~unreadable] for mark, fit in fits[name].items()}
+            continue
         if unreadable.mean() <= 0.5:
             on_stray_text(fault)
         del fits[name]
