@@ -18,7 +18,7 @@ from .terminal import UNWRAPPED, console, print_json, print_table
 def _figures(run: Run) -> None:
     console().print(summary.terms(run.metrics))
     print_table(summary.run_table(run.metrics, run.title))
-    for line in filter(None, [summary.luck(run.metrics), *run.metrics["warnings"]]):
+    for line in filter(None, [summary.verdict(run.metrics), *run.metrics["warnings"]]):
         console().print(line)
     if "drift" in run.metrics:
         print_table(summary.drift_table(run.metrics))
@@ -156,9 +156,20 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Checkpoint": f"best of {len(scores)} on the tail from {training['held_out_start']}"
         if scores
         else "",
+        "Export check": _export_check(facts.get("export_check")),
         "Data hash": training["data_hash"][:16],
         "Versions": settings(training["versions"]),
     }
+
+
+def _export_check(check: Mapping[str, Any] | None) -> str:
+    if not check:
+        return ""
+    rows = f"{check['observations']:,} observations"
+    if not check["tolerance"]:
+        return f"the model's choice on all of {rows}, of which {check['ties']} are ties"
+    worst, tolerance = check["worst_error"], check["tolerance"]
+    return f"worst error {worst:.2g} on {rows}; round-off explains {tolerance:.2g}"
 
 
 _ACTION_KEYS = {

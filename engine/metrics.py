@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from .calendars import DAY, WEEK, YEAR, Calendar, trading_days
+from .calendars import WEEK, YEAR, Calendar, trading_days
 
 Figures = dict[str, float | None]
 _SHORT_RUN = 12 * WEEK
@@ -23,10 +23,6 @@ def daily_returns(equity: pd.Series, calendar: Calendar) -> pd.Series:
         closes = equity.groupby(pd.DatetimeIndex(days, name=equity.index.name)).last()
         values = pd.concat([equity.iloc[:1], closes])
     return (values / values.shift()).iloc[1:] - 1
-
-
-def daily_periods(calendar: Calendar) -> float:
-    return calendar.days_per_year if calendar.seconds <= DAY else calendar.periods_per_year
 
 
 def years(equity: pd.Series, calendar: Calendar) -> float:
@@ -76,16 +72,3 @@ def performance(equity: pd.Series, calendar: Calendar, risk_free: float = 0.0) -
         rates = dict.fromkeys(rates, math.nan)
     figures = {"total_return": growth - 1, **rates, "max_drawdown": drawdown}
     return {name: defined(value) for name, value in figures.items()}
-
-
-def against(equity: pd.Series, benchmark: pd.Series, calendar: Calendar) -> Figures:
-    """Beta, and the gain over the benchmark in standard errors, both on daily returns."""
-    own, other = (daily_returns(curve, calendar).to_numpy() for curve in (equity, benchmark))
-    if len(own) < 3:
-        return {"beta": None, "gain_t": None}
-    gain = own - other
-    with np.errstate(all="ignore"):
-        return {
-            "beta": defined(np.cov(own, other)[0, 1] / other.var(ddof=1)),
-            "gain_t": defined(gain.mean() / gain.std(ddof=1) * np.sqrt(len(gain))),
-        }

@@ -1,5 +1,6 @@
 """A history to a run: its tables, its figures and what the reader should be told."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -8,9 +9,12 @@ import pandas as pd
 
 from ..decision import Halt
 from ..decision.history import History
-from ..metrics import against, performance, years
+from ..metrics import bars_per_year, performance, years
 from ..tape import Tape
 from ..trades import flows, round_trips, trade_statistics, trade_tables
+from ..validation.comparison import CASH, MARKET, Comparison, free_baselines
+from ..validation.verdict import judge_run
+from ..validation.walk import timeline_of
 from .benchmark import Benchmark
 from .run import Run
 from .warnings import find_warnings
@@ -31,7 +35,7 @@ def assemble_run(
     notes: list[str],
     tables: dict[str, pd.DataFrame] | None = None,
 ) -> Run:
-    """`in_sample` marks the bars that the policy was trained on.
+    """`in_sample` marks the bars that the policy was trained on, or after.
 
     `tables` is for a session, which may have several orders or fills in one symbol and bar.
     """
@@ -66,13 +70,13 @@ def assemble_run(
         "end": bars.stamp(rows[-1]),
         "bars": len(rows),
         "interval": calendar.interval,
-        "periods_per_year": calendar.periods_per_year,
+        "periods_per_year": bars_per_year(equity, calendar),
         "risk_free": risk_free,
         "price_basis": bars.price_basis,
         "initial_cash": tape.setup.account.cash,
         "final_equity": float(history.equity[-1]),
         **performance(equity, calendar, risk_free),
-        **against(equity, benchmark_curve, calendar),
+        **_judged(history, tape, rows, benchmark, settings.get("swaps", ()), bool(in_sample.any())),
         "exposure": float(np.mean(gross[history.equity > 0] / history.equity[history.equity > 0])),
         "turnover": a_year(timeline["traded"].to_numpy()),
         "cost_per_year": a_year(timeline[COSTS].to_numpy().sum(axis=1)),
@@ -107,3 +111,23 @@ def assemble_run(
         closes=pd.DataFrame(bars.last_close[span], index, list(bars.symbols)),
         **tables,
     )
+
+
+def _judged(
+    history: History,
+    tape: Tape,
+    rows: range,
+    benchmark: Benchmark,
+    swaps: Iterable[str],
+    in_sample: bool,
+) -> dict[str, Any]:
+    """Alpha is given the baselines and the benchmark. Beta is to the benchmark, unless cash."""
+    bars, baselines = tape.bars, free_baselines(tape.bars, rows)
+    reference = pd.Series(benchmark.values, baselines[MARKET].index)
+    if benchmark.name == CASH:
+        reference = baselines[MARKET]
+    else:
+        baselines.setdefault(benchmark.name, reference)
+    times = sorted(bars.times[bars.rows(date).start] for date in swaps)
+    comparison = Comparison([timeline_of(history, tape, rows)], baselines, bars.calendar, times)
+    return judge_run(comparison, in_sample) | {"beta": comparison.beta(reference)}

@@ -7,7 +7,8 @@ import jinja2
 import pandas as pd
 
 from ..decision import Halt
-from ..metrics import daily_periods, years
+from ..metrics import days_per_year, years
+from ..trades import still_settled
 from . import charts, session_summary, summary, validation_summary
 from .run import Run
 from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html
@@ -38,7 +39,7 @@ def run_page(run: Run) -> str:
         run=run,
         title=run.title,
         terms=summary.terms(metrics),
-        luck=summary.luck(metrics),
+        verdict=summary.verdict(metrics),
         headlines=summary.run_table(metrics, run.title),
         drift=summary.drift_table(metrics) if "drift" in metrics else None,
         trades=summary.trade_table(metrics),
@@ -52,7 +53,7 @@ def run_page(run: Run) -> str:
         rewards=charts.reward_chart(curve) if "spread" in timeline and curve else None,
         symbols=_symbol_rows(run),
         quantstats=quantstats_html(run),
-        quantstats_periods=daily_periods(run.calendar),
+        quantstats_periods=round(days_per_year(run.equity["equity"], run.calendar)),
         short=years(run.equity["equity"], run.calendar) < 0.55,
         least_days=LEAST_DAYS,
     )
@@ -97,6 +98,7 @@ def validation_page(title: str, figures: Mapping[str, Any], equity: pd.DataFrame
     return _PAGES.get_template("validation.html").render(
         title=title,
         opening=validation_summary.opening(figures) + validation_summary.search_lines(figures),
+        has_alpha="alpha" in figures,
         warnings=figures["warnings"],
         growth=charts.growth_chart(curves),
         headlines=validation_summary.account_table(figures),
@@ -109,14 +111,14 @@ def _symbol_rows(run: Run) -> list[dict[str, Any]]:
     events = pd.concat([run.fills, run.settlements.assign(fee=0.0)])
     spent = (events["quantity"] * events["price"] + events["fee"]).groupby(events["symbol"]).sum()
     fills, weights = run.fills["symbol"].value_counts(), run.weights
-    rows = []
+    rows, ended = [], set(still_settled(run.settlements))
     for symbol in run.closes:
         if (closes := run.closes[symbol].dropna()).empty:
             continue
         rows.append(
             {
                 "name": symbol,
-                "settled": symbol in set(run.settlements["symbol"]),
+                "settled": symbol in ended,
                 "curve": charts.sparkline(run.closes[symbol]),
                 "held": charts.sparkline(weights[symbol]),
                 "total_return": closes.iloc[-1] / closes.iloc[0] - 1,

@@ -12,6 +12,9 @@ _HEADLINES = (
     ("Sharpe", "sharpe", ".2f"),
     ("Sortino", "sortino", ".2f"),
     ("Max drawdown", "max_drawdown", ".1%"),
+    ("Alpha a year", "alpha", "+.1%"),
+    ("Beta", "beta", ".2f"),
+    ("Mean net exposure", "net_exposure", ".0%"),
     ("Mean exposure", "exposure", ".0%"),
     ("Turnover a year", "turnover", ".0%"),
     ("Costs a year", "cost_per_year", ".2%"),
@@ -76,23 +79,22 @@ def trade_table(metrics: Mapping[str, Any]) -> Table:
 
 def terms(metrics: Mapping[str, Any]) -> str:
     """The dates and conventions behind the figures."""
+    periods = round(metrics["periods_per_year"], 1)
     return (
         f"{metrics['start']} to {metrics['end']}, both included: {metrics['bars']:,} bars of "
-        f"{metrics['interval']}, annualised at {metrics['periods_per_year']:,g} a year. "
+        f"{metrics['interval']}, annualised at {periods:,.10g} a year. "
         f"Risk-free rate {metrics['risk_free']:.2%}. Prices: {metrics['price_basis']}."
     )
 
 
-def luck(metrics: Mapping[str, Any]) -> str:
-    """Whether the gap to the benchmark is more than chance would give."""
-    errors = metrics["gain_t"]
-    if errors is None:
-        return ""
-    side = "ahead of" if errors > 0 else "behind"
-    meaning = "within luck" if abs(errors) < 2 else "one run alone does not show that this lasts"
-    return (
-        f"The mean return is {abs(errors):.1f} standard errors {side} the benchmark's: {meaning}."
-    )
+def verdict(metrics: Mapping[str, Any]) -> str:
+    """Whether the alpha is more than chance would give."""
+    if "verdict" not in metrics:
+        return "This run was made before runs were judged by their alpha. Run it again for that."
+    text = f"{metrics['verdict'].capitalize()}. {metrics['reason']}"
+    if metrics["verdict"] == "edge":
+        return f"{text} One run alone does not show that it lasts."
+    return text
 
 
 def comparability(runs: Sequence[Mapping[str, Any]]) -> str:

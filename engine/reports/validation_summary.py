@@ -7,6 +7,12 @@ from .summary import Table
 
 Figures = Mapping[str, Any]
 
+_ALL = "all baselines"
+_CHECKS = {
+    "later_prices": "Alpha at later prices, where opens repeat closes",
+    "running_beta": "The same, at the beta known on each day",
+}
+
 
 def opening(figures: Figures) -> list[str]:
     edge, folds, seeds = figures["smallest_detectable_edge"], figures["folds"], figures["seeds"]
@@ -26,42 +32,55 @@ def account_table(figures: Figures) -> Table:
         "Return a year": ("cagr", ".1%"),
         "Sharpe": ("sharpe", ".2f"),
         "Max drawdown": ("max_drawdown", ".1%"),
-        "Mean exposure": ("exposure", ".0%"),
+        "Beta": ("beta", ".2f"),
+        "Mean net exposure": ("exposure", ".0%"),
     }
     return [
         ["Mean of the seeds", *accounts],
         *(
-            [name, *(_shown(a[key], form) for a in accounts.values())]
+            [name, *(_shown(a.get(key), form) for a in accounts.values())]
             for name, (key, form) in rows.items()
         ),
     ]
 
 
 def gain_table(figures: Figures) -> Table:
-    def cells(own: Figures) -> dict[str, str]:
+    """A folder of format 1 has gains at matched exposure, where later ones have alphas."""
+    is_alpha = "against_all" in figures
+    word = "Alpha" if is_alpha else "Gain"
+
+    def cells(tested: Figures) -> dict[str, str]:
         return {
-            "Gain a year": f"{own['gain']:+.2%}",
-            "95% interval": _span(own["interval"]),
-            "Worst and best seed": _span(own["by_seed"]),
-            "Worst and best fold": _span(own["by_fold"]),
-            "Sharpe ratio of the gain": f"{own['sharpe']:.2f}",
-            "Probabilistic Sharpe ratio": f"{own['probabilistic_sharpe']:.1%}",
-            f"Deflated, for {figures['trials']} tried": f"{own['deflated_sharpe']:.1%}",
-            "Gain with a bar's delay": f"{own['delayed_gain']:+.2%}",
+            f"{word} a year": f"{tested['gain']:+.2%}",
+            "95% interval": _span(tested["interval"]),
+            "Worst and best seed": _span(tested["by_seed"]),
+            "Worst and best fold": _span(tested["by_fold"]),
+            f"Sharpe ratio of the {word.lower()}": f"{tested['sharpe']:.2f}",
+            "Probabilistic Sharpe ratio": f"{tested['probabilistic_sharpe']:.1%}",
+            f"Deflated, for {figures['trials']} tried": f"{tested['deflated_sharpe']:.1%}",
+            f"{word} with a bar's delay": f"{tested['delayed_gain']:+.2%}",
             f"Cost at which it vanishes (paid: {figures['cost']:.2%})": _shown(
-                own["break_even_cost"], ".2%"
+                tested["break_even_cost"], ".2%"
             ),
         }
 
-    columns = [cells(own) for own in figures["against"].values()]
-    rows = ([name, *(column[name] for column in columns)] for name in columns[0])
-    return [["At matched exposure, against", *figures["against"]], *rows]
+    against = {_ALL: figures["against_all"]} if is_alpha else {}
+    against |= figures["against"]
+    columns = [cells(tested) for tested in against.values()]
+    table = [["Given the returns of" if is_alpha else "At matched exposure, against", *against]]
+    table += ([name, *(column[name] for column in columns)] for name in columns[0])
+    blank = [""] * len(figures["against"])
+    checks = figures.get("checks", {}).items()
+    return table + [[_CHECKS[name], f"{check['gain']:+.2%}", *blank] for name, check in checks]
 
 
 def detail_tables(figures: Figures) -> dict[str, Table]:
     """By heading. A table may be only its header."""
-    rivals = figures["against"]
-    gains = [f"Against {name}" for name in rivals]
+    rivals = {f"Against {name}": tested for name, tested in figures["against"].items()}
+    betas = []
+    if alpha := figures.get("against_all"):
+        rivals, betas = {"Alpha": alpha}, alpha["beta_by_fold"]
+    gains = [*rivals, "Beta"] if betas else list(rivals)
     tables = {
         "Folds": [
             ["Trained", "Tested", *gains, *["Chosen"] * bool(figures["candidates"])],
@@ -72,13 +91,14 @@ def detail_tables(figures: Figures) -> dict[str, Table]:
                         for key in ("trained", "tested")
                     ),
                     *(f"{own['by_fold'][at]:+.2%}" for own in rivals.values()),
+                    *(f"{beta:.2f}" for beta in betas[at : at + 1]),
                     *[", ".join(fold["chosen"])] * bool(figures["candidates"]),
                 ]
                 for at, fold in enumerate(figures["folds"])
             ),
         ],
         "Seeds": [
-            ["Seed", "Total return", "Sharpe", *gains],
+            ["Seed", "Total return", "Sharpe", *rivals],
             *(
                 [
                     str(seed["seed"]),
@@ -112,7 +132,7 @@ def search_lines(figures: Figures) -> list[str]:
     return [
         f"Trial {best['number']} was the best of {len(states)} ({states.count('pruned')} pruned, "
         f"{states.count('failed')} failed), with {_settings(best)}.",
-        f"On the dates of the search, it gained {best['gain']:+.2%} a year against equal weight. "
+        f"On the dates of the search, it gained {best['gain']:+.2%} a year on the baselines. "
         f"Its deflated Sharpe ratio is {search['deflated_sharpe']:.1%}, and the probability of "
         f"backtest overfitting is {_shown(search['overfitting'], '.0%')}.",
         "The verdict is on the final dates alone, which the search never saw.",

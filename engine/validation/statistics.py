@@ -37,17 +37,26 @@ def luckiest_sharpe(trials: int, variance: float) -> float:
 
 def bootstrapped_means(gains: np.ndarray) -> np.ndarray:
     """Of `gains`, shaped (periods, seeds): stationary blocks of periods, and seeds drawn afresh."""
-    from arch.bootstrap import StationaryBootstrap, optimal_block_length
-
     periods, seeds = gains.shape
-    block, longest, mean = periods ** (1 / 3), periods / 10, gains.mean(axis=1)
-    if block < longest and mean.std() > 1e-12:
-        block = np.nanmax([block, optimal_block_length(mean)["stationary"].item()])
-    random = np.random.default_rng(0)
-    sampler = StationaryBootstrap(max(round(min(block, longest)), 1), gains, seed=random)
-    by_seed = np.array([data[0].mean(axis=0) for data, _ in sampler.bootstrap(_RESAMPLES)])
+    block, random = _block_length(gains.mean(axis=1)), np.random.default_rng(0)
+    # Enough blocks to fill every resample, each cut off where that is full.
+    shape = (_RESAMPLES, int(periods / block + 6 * np.sqrt(periods / block)) + 1)
+    ends = np.minimum(random.geometric(1 / block, shape).cumsum(axis=1), periods)
+    ends[:, -1] = periods
+    starts = random.integers(periods, size=shape)
+    stops = starts + np.diff(ends, axis=1, prepend=0)
+    totals = np.concatenate([np.zeros((1, seeds)), gains, gains]).cumsum(axis=0)
+    by_seed = np.column_stack([(total[stops] - total[starts]).sum(axis=1) for total in totals.T])
     drawn = random.integers(seeds, size=by_seed.shape)
-    return np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1)
+    return np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1) / periods
+
+
+def _block_length(values: np.ndarray) -> int:
+    """Politis and White's mean length for an AR(1) series, and at least the count's cube root."""
+    centred = values - values.mean()
+    correlation = min(abs(centred[1:] @ centred[:-1]) / max(centred @ centred, 1e-24), 0.99)
+    stretch = max(2 * correlation / (1 - correlation**2), 1.0) ** (2 / 3)
+    return max(round(min(stretch * len(values) ** (1 / 3), len(values) / 10)), 1)
 
 
 def block_sums(returns: np.ndarray, blocks: int = BLOCKS) -> np.ndarray:

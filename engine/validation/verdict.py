@@ -1,129 +1,197 @@
-"""From the seeds' accounts to a verdict, and the figures behind it."""
+"""From accounts to a verdict on their alpha, for a validation, a search and a run alike."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..calendars import Calendar
-from ..metrics import daily_periods, daily_returns, performance, years
+from ..metrics import performance, years
 from ..reports.warnings import LEAST_TURNOVER
+from .alpha import Fit
+from .comparison import MARKET, Comparison
 from .statistics import bootstrapped_means, luckiest_sharpe, moments, probabilistic_sharpe
+
+Figures = dict[str, Any]
 
 WORTHWHILE = 0.02  # a year
 LEAST_DAYS = 40
 _LEAST_INFLUENCE = 0.005  # of the 2 that an action spans
 _DETECTABLE = 1.96 + 0.84  # standard errors: four times in five, the 95% interval clears zero
+_ROUND_OFF = 1e-6  # a year
+
+_DOUBTS = {
+    "later_prices": (
+        "But it trades at opens that repeat the close on which it decided, where a simulated "
+        "fill can collect the bid-ask bounce. With those trades at a later price, it is"
+    ),
+    "running_beta": (
+        "But a beta that is fitted in hindsight flatters a policy that buys after a fall. With "
+        "the beta that was known on each day, it is"
+    ),
+}
 
 
-@dataclass(frozen=True)
-class Contest:
-    """Each seed's timeline, and by name each baseline's timeline beside each seed."""
+def judge(comparison: Comparison, trials: int = 1, objection: str = "") -> Figures:
+    """The verdict and the figures behind it. An `objection` is a reason that it is no edge."""
+    tests = {name: _tested(comparison, table, trials) for name, table in comparison.alphas.items()}
+    verdict, reason = _verdict(comparison, tests, trials, objection)
+    alpha = tests.pop("alpha")
+    return {
+        "verdict": verdict,
+        "reason": reason,
+        "alpha": alpha["gain"],
+        "alpha_interval": alpha["interval"],
+        "beta": comparison.beta(comparison.baselines[MARKET]),
+        "net_exposure": float(np.mean([t["exposure"].mean() for t in comparison.timelines])),
+        "smallest_detectable_edge": _DETECTABLE * alpha["standard_error"],
+        "against_all": alpha,
+        "checks": tests,
+    }
 
-    timelines: Sequence[pd.DataFrame]
-    baselines: Mapping[str, Sequence[pd.DataFrame]]
-    calendar: Calendar
 
-    @cached_property
-    def gains(self) -> dict[str, pd.DataFrame]:
-        """(days, seeds): returns less the baseline's, which are scaled to the same exposure."""
+def judge_run(comparison: Comparison, in_sample: bool) -> Figures:
+    """For a run's metrics. `gain_t` is the alpha in standard errors, under its hardest check."""
+    figures = judge(comparison)
+    kept = {key: figures[key] for key in ("verdict", "reason", "net_exposure")}
+    if in_sample and figures["verdict"] == "edge":
+        kept["verdict"] = "inconclusive"
+        kept["reason"] = f"The alpha is {_stated(figures['against_all'])}, but it is in-sample."
+    if comparison.is_ruined or len(comparison.returns) < 3:
+        return kept | dict.fromkeys(("alpha", "alpha_interval", "gain_t"))
+    tests = [figures["against_all"], *figures["checks"].values()]
+    ratios = [t["gain"] / t["standard_error"] for t in tests if t["standard_error"] > _ROUND_OFF]
+    return kept | {
+        "alpha": figures["alpha"],
+        "alpha_interval": figures["alpha_interval"],
+        "gain_t": min(ratios, default=None),
+    }
 
-        def gain(own: pd.DataFrame, baseline: pd.DataFrame) -> pd.Series:
-            mine, theirs = (daily_returns(t["equity"], self.calendar) for t in (own, baseline))
-            return mine - _matched(own, baseline) * theirs
 
-        return {
-            name: pd.concat(map(gain, self.timelines, beside), axis=1)
-            for name, beside in self.baselines.items()
+def judge_walk(
+    comparison: Comparison,
+    delayed: Comparison,
+    rivals: Sequence[str],
+    influence: dict[str, float],
+    trials: int,
+    cost: float,
+) -> Figures:
+    """For a validation. `delayed` saw its features a bar late. `rivals` are baselines by name.
+
+    `cost` is the share of a trade's value that it was charged.
+    """
+    turnover, traded = (_a_year(comparison, column) for column in ("chosen", "traded"))
+    only_holds = turnover < LEAST_TURNOVER or max(influence.values(), default=0) < _LEAST_INFLUENCE
+    objection = (
+        "The policy only holds: it hardly trades, or its actions do not depend on its features. "
+        "Any difference from the baselines is a matter of when it rebalances."
+    )
+    figures = judge(comparison, trials, objection if only_holds else "")
+    periods = comparison.days_per_year
+
+    def described(fits: list[Fit], delayed_fits: list[Fit]) -> Figures:
+        tested = _tested(comparison, np.column_stack([fit.estimates for fit in fits]), trials)
+        break_even = max(cost + tested["gain"] / traded, 0.0) if traded > LEAST_TURNOVER else None
+        return tested | {
+            "by_fold": _by_fold(comparison, [periods * fit.hedged for fit in fits]),
+            "beta_by_fold": _by_fold(comparison, [fit.beta for fit in fits]),
+            "delayed_gain": float(periods * np.mean([fit.hedged for fit in delayed_fits])),
+            "break_even_cost": break_even,
         }
 
-
-def _matched(own: pd.DataFrame, baseline: pd.DataFrame) -> float:
-    return max(own["exposure"].mean(), 0.0) / max(baseline["exposure"].mean(), 1e-9)
-
-
-def judge(
-    contest: Contest, influence: dict[str, float], trials: int, cost: float
-) -> dict[str, Any]:
-    """`cost` is the share of a trade's value that it was charged."""
-    against = {name: _against(contest, name, trials, cost) for name in contest.baselines}
-    timelines, calendar = contest.timelines, contest.calendar
-    turnover = float(np.mean([_a_year(own, "chosen", calendar) for own in timelines]))
-    only_holds = turnover < LEAST_TURNOVER or max(influence.values(), default=0) < _LEAST_INFLUENCE
-    days = len(daily_returns(timelines[0]["equity"], calendar))
-    figures = {
-        "smallest_detectable_edge": max(
-            _DETECTABLE * a["standard_error"] for a in against.values()
-        ),
-        "against": against,
+    return figures | {
+        "against_all": described(comparison.fits, delayed.fits),
+        "against": {
+            name: described(comparison.fits_against(name), delayed.fits_against(name))
+            for name in rivals
+        },
         "turnover": turnover,
         "influence": influence,
         "only_holds": only_holds,
         "trials": trials,
     }
-    verdict, reason = _verdict(against, only_holds, days, trials)
-    return {"verdict": verdict, "reason": reason, **figures}
 
 
-def mean_performance(timelines: Sequence[pd.DataFrame], calendar: Calendar) -> dict[str, Any]:
+def search_score(comparison: Comparison) -> tuple[float, np.ndarray]:
+    """The yearly alpha less its standard error, under its hardest check; and that alpha by day."""
+
+    def score(daily: np.ndarray) -> float:
+        return float(comparison.days_per_year * (daily.mean() - daily.std() / np.sqrt(len(daily))))
+
+    hardest = min((table.mean(axis=1) for table in comparison.alphas.values()), key=score)
+    return min(score(hardest), -1.0) if comparison.is_ruined else score(hardest), hardest
+
+
+def mean_performance(
+    timelines: Sequence[pd.DataFrame], market: pd.Series, calendar: Calendar
+) -> Figures:
+    """A figure that is undefined for one seed is undefined for all."""
     rows = [
-        performance(own["equity"], calendar) | {"exposure": own["exposure"].mean()}
-        for own in timelines
+        performance(timeline["equity"], calendar) | {"exposure": timeline["exposure"].mean()}
+        for timeline in timelines
     ]
-    means = pd.DataFrame(rows, dtype=float).mean()
-    return {str(name): None if np.isnan(value) else value for name, value in means.items()}
+    means = pd.DataFrame(rows, dtype=float).mean(skipna=False)
+    figures = {str(name): None if np.isnan(value) else value for name, value in means.items()}
+    return figures | {"beta": Comparison(timelines, {MARKET: market}, calendar).beta(market)}
 
 
-def _a_year(timeline: pd.DataFrame, column: str, calendar: Calendar) -> float:
-    return timeline[column].sum() / years(timeline["equity"], calendar)
+def _a_year(comparison: Comparison, column: str) -> float:
+    total = np.mean([timeline[column].sum() for timeline in comparison.timelines])
+    return float(total / years(comparison.baselines[MARKET], comparison.calendar))
 
 
-def _against(contest: Contest, name: str, trials: int, cost: float) -> dict[str, Any]:
-    calendar = contest.calendar
-    table, periods = contest.gains[name].to_numpy(), daily_periods(calendar)
-    resampled, gain = periods * bootstrapped_means(table), float(periods * table.mean())
-    shape, count = moments(table.mean(axis=1)), len(table)
-    extra = np.mean(
-        [
-            _a_year(own, "traded", calendar)
-            - _matched(own, baseline) * _a_year(baseline, "traded", calendar)
-            for own, baseline in zip(contest.timelines, contest.baselines[name], strict=True)
-        ]
-    )
-    break_even = float(cost + gain / extra) if extra > LEAST_TURNOVER else None
+def _by_fold(comparison: Comparison, seeds: list[np.ndarray]) -> list[float]:
+    means = pd.Series(np.mean(seeds, axis=0)).groupby(comparison.fold_of_day).mean()
+    return means.reindex(range(len(comparison.swaps) + 1), fill_value=0.0).tolist()
+
+
+def _tested(comparison: Comparison, table: np.ndarray, trials: int) -> Figures:
+    """Of daily alphas, shaped (days, seeds)."""
+    periods, count = comparison.days_per_year, len(table)
+    resampled, shape = periods * bootstrapped_means(table), moments(table.mean(axis=1))
     return {
-        "gain": gain,
+        "gain": float(periods * table.mean()),
         "interval": np.quantile(resampled, [0.025, 0.975]).tolist(),
         "standard_error": float(resampled.std()),
         "by_seed": (periods * table.mean(axis=0)).tolist(),
         "sharpe": shape[0] * periods**0.5,
         "probabilistic_sharpe": probabilistic_sharpe(*shape, count),
         "deflated_sharpe": probabilistic_sharpe(*shape, count, luckiest_sharpe(trials, 1 / count)),
-        "break_even_cost": break_even and max(break_even, 0.0),
     }
 
 
-def _verdict(against: dict[str, Any], only_holds: bool, days: int, trials: int) -> tuple[str, str]:
-    if only_holds:
-        return "no edge", (
-            "The policy only holds: it hardly trades, or its actions do not depend on its "
-            "features. Any difference from the baselines is a matter of when it rebalances."
-        )
-    if days < LEAST_DAYS:
+def _verdict(
+    comparison: Comparison, tests: dict[str, Figures], trials: int, objection: str
+) -> tuple[str, str]:
+    if comparison.is_ruined:
+        which = "The account" if len(comparison.timelines) == 1 else "A seed's account"
+        return "no edge", f"{which} was ruined."
+    if objection:
+        return "no edge", objection
+    if (days := len(comparison.returns)) < LEAST_DAYS:
         return "inconclusive", f"It was tested on {days} days, and {LEAST_DAYS} are needed."
-    name = min(against, key=lambda name: against[name]["interval"][0])
-    gain, (low, high) = against[name]["gain"], against[name]["interval"]
-    figures = f"{gain:+.1%} a year against {name}, with a 95% interval of {low:+.1%} to {high:+.1%}"
-    if low > 0 and all(own["deflated_sharpe"] >= 0.95 for own in against.values()):
-        return "edge", f"The policy beats both baselines by more than luck: {figures}."
-    name = min(against, key=lambda name: against[name]["interval"][1])
-    if (most := against[name]["interval"][1]) < WORTHWHILE:
-        return "no edge", (
-            f"The policy gains {against[name]['gain']:+.1%} a year against {name}, and at most "
-            f"{most:+.1%}. That rules out an edge of {WORTHWHILE:.0%}."
-        )
-    best_of = f" in the best of {trials} trials" * (trials > 1)
-    return "inconclusive", f"The policy gains {figures}. Luck{best_of} and an edge both fit that."
+    alpha, stated = tests["alpha"], f"The alpha after costs is {_stated(tests['alpha'])}."
+    if _is_significant(alpha):
+        for name, doubt in _DOUBTS.items():
+            if not _is_significant(check := tests[name]):
+                is_gone = name == "later_prices" and check["interval"][1] < WORTHWHILE
+                verdict = "no edge" if is_gone else "inconclusive"
+                return verdict, f"{stated} {doubt} {_stated(check)}, which shows no edge."
+        return "edge", f"{stated} That is more than luck and the baselines' returns explain."
+    earned = comparison.days_per_year * comparison.returns.mean()
+    if earned - alpha["gain"] > WORTHWHILE and earned > 0:
+        stated += f" The rest of its mean return of {earned:+.1%} is beta."
+    if alpha["interval"][1] < WORTHWHILE:
+        return "no edge", f"{stated} That rules out an edge of {WORTHWHILE:.0%}."
+    luck = f"Luck in the best of {trials} trials" if trials > 1 else "Luck"
+    return "inconclusive", f"{stated} {luck} and an edge both fit that."
+
+
+def _is_significant(tested: Figures) -> bool:
+    return tested["interval"][0] > _ROUND_OFF and tested["deflated_sharpe"] >= 0.95
+
+
+def _stated(tested: Figures) -> str:
+    low, high = tested["interval"]
+    return f"{tested['gain']:+.1%} a year, with a 95% interval of {low:+.1%} to {high:+.1%}"

@@ -18,7 +18,7 @@ from ..tape import Tape
 from ..trades import flows
 from .repricing import repricing_costs
 
-_BASELINES = ("equal-weight", "buy-and-hold")
+_BASELINES = ("equal-weight", "buy-and-hold", "cash")
 
 
 class Leg(NamedTuple):

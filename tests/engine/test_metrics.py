@@ -5,7 +5,7 @@ import quantstats
 from pytest import approx
 
 from barstep.engine.calendars import infer_calendar, usual_step
-from barstep.engine.metrics import against, bars_per_year, daily_returns, days_per_year, performance
+from barstep.engine.metrics import bars_per_year, daily_returns, days_per_year, performance
 from barstep.engine.trades import round_trips, trade_statistics
 
 
@@ -108,11 +108,8 @@ def test_figures_match_quantstats():
 
 def test_an_idle_account_has_no_ratios():
     equity, calendar = curve([5] * 9, "D")
-    figures = performance(equity, calendar) | against(equity, equity, calendar)
-    assert [figures[key] for key in ("total_return", "sharpe", "sortino", "beta")] == [
-        0,
-        *[None] * 3,
-    ]
+    figures = performance(equity, calendar)
+    assert [figures[key] for key in ("total_return", "sharpe", "sortino")] == [0, None, None]
 
 
 def test_round_trips_by_hand():

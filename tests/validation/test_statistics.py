@@ -9,7 +9,8 @@ from scipy import stats
 
 from barstep.engine.calendars import Calendar
 from barstep.engine.validation import statistics as st
-from barstep.engine.validation.verdict import Contest, judge
+from barstep.engine.validation.comparison import Comparison
+from barstep.engine.validation.verdict import judge_walk
 
 
 @pytest.mark.parametrize(
@@ -61,13 +62,17 @@ def test_the_bootstrap_allows_for_streaks_and_for_seeds():
 
 def timeline(returns, exposure=1.0):
     columns = {"equity": np.cumprod(1 + returns), "exposure": exposure, "traded": 0.01}
-    return pd.DataFrame(columns | {"chosen": 0.01}, pd.bdate_range("2020", periods=len(returns)))
+    columns |= {"chosen": 0.01, "halted": False, "repricing": 0.0}
+    return pd.DataFrame(columns, pd.bdate_range("2020", periods=len(returns)))
 
 
 def verdict_of(own, market, exposure=1.0, trials=1):
-    baselines = {"equal-weight": [timeline(market).assign(traded=0.0)]}
-    contest = Contest([timeline(own, exposure)], baselines, Calendar(86_400, "weekdays", 1))
-    return judge(contest, {"signal": 0.5}, trials, 0.001)
+    baselines, calendar = (
+        {"equal-weight": timeline(market)["equity"]},
+        Calendar(86_400, "weekdays", 1),
+    )
+    comparison = Comparison([timeline(own, exposure)], baselines, calendar)
+    return judge_walk(comparison, comparison, list(baselines), {"signal": 0.5}, trials, 0.001)
 
 
 def test_staying_out_of_a_falling_market_is_no_edge():
@@ -78,12 +83,15 @@ def test_staying_out_of_a_falling_market_is_no_edge():
 def test_the_figures_of_a_known_gain():
     random = np.random.default_rng(0)
     market, noise = random.normal(0, 0.01, 1009), random.normal(0, 0.002, 1009)
-    own = market + noise - noise[1:].mean() + 0.04 / 252
+    noise -= np.polyval(np.polyfit(market[1:], noise[1:], 1), market)
+    periods = 1008 / (1412 / 365)  # The 1,008 returns take 1,412 days.
+    own = market + noise + 0.04 / periods
     figures = verdict_of(own, market)
     found = figures["against"]["equal-weight"]
-    assert (figures["verdict"], found["gain"]) == ("edge", pytest.approx(0.04))
-    assert found["break_even_cost"] == pytest.approx(0.001 + 0.04 / 2.52, rel=0.01)
-    error = 0.002 * 252 / 1008**0.5
+    assert (figures["verdict"], found["gain"]) == ("edge", pytest.approx(0.04, rel=0.01))
+    assert (figures["alpha"], figures["beta"]) == pytest.approx((found["gain"], 1))
+    assert found["break_even_cost"] == pytest.approx(0.001 + 0.04 / (0.01 * periods), rel=0.01)
+    error = 0.002 * periods / 1008**0.5
     assert figures["smallest_detectable_edge"] == pytest.approx(2.8 * error, rel=0.15)
     assert verdict_of(own, market, trials=50)["verdict"] == "inconclusive"
 

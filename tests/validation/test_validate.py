@@ -8,9 +8,10 @@ import pytest
 
 from barstep.engine.bars import read_bars
 from barstep.engine.errors import BarstepError, OutputError
+from barstep.engine.validation.comparison import Comparison, free_baselines
 from barstep.engine.validation.folds import Validation, make_folds
 from barstep.engine.validation.influence import Watched, influence
-from barstep.engine.validation.verdict import Contest, judge
+from barstep.engine.validation.verdict import judge_walk
 from barstep.engine.validation.walk import Leg, baseline_walks, walk
 from barstep.workflows import backtest, load_policy, register_feature, train, validate
 from barstep.workflows.validation import workers
@@ -36,7 +37,8 @@ def test_a_planted_edge_is_found_and_traced_to_its_feature(validated):
     assert figures["verdict"] == "edge"
     assert repr(validated[1]) == f"Verdict(edge: {figures['reason']})"
     assert figures["influence"]["column(signal)"] > 3 * figures["influence"]["column(decoy_1)"]
-    for own in figures["against"].values():
+    assert list(figures["against"]) == ["equal-weight", "buy-and-hold", "cash"]
+    for own in [figures["against_all"], *figures["against"].values()]:
         assert (
             0 < own["interval"][0] < own["gain"] == pytest.approx(np.mean(own["by_fold"]), rel=0.01)
         )
@@ -49,6 +51,13 @@ def test_the_joined_account_is_a_backtest_with_swaps(validated, planted):
     assert run.metrics["halted_bars"] > 0
     assert not run.metrics["in_sample"]
     np.testing.assert_allclose(validated[1].equity["seed 0"], run.equity["equity"], rtol=1e-9)
+
+
+def test_that_backtest_has_the_alpha_of_a_validation_of_its_seed(planted):
+    result = validate(planted, "out", overrides={"validation.seeds": 1}, workers=1, report=False)
+    metrics = backtest_of(Path("out"), result, planted["data"]).metrics
+    for key in ("alpha", "beta", "net_exposure"):
+        assert metrics[key] == pytest.approx(result.figures[key], rel=1e-3)
 
 
 def test_the_baselines_halt_when_the_policy_does(planted):
@@ -76,9 +85,10 @@ def test_folds_do_not_disturb_a_baseline_with_orders_held_up():
 def test_the_report(show, validated):
     folder, result = validated
     page = show(folder / "report.html")
-    assert page.inner_text("#verdict").startswith("Edge. The policy beats both baselines")
-    gain = result.figures["against"]["buy-and-hold"]["gain"]
-    assert row(page, "#gain", "Gain a year")[1] == f"{gain:+.2%}"
+    assert page.inner_text("#verdict").startswith("Edge. The alpha after costs is")
+    alphas = [result.figures["alpha"], *(a["gain"] for a in result.figures["against"].values())]
+    assert row(page, "#gain", "Alpha a year") == [f"{alpha:+.2%}" for alpha in alphas]
+    assert row(page, "body", "Beta")[0] == f"{result.figures['beta']:.2f}"
     assert page.locator("h2").all_inner_texts() == ["Is it luck?", "Folds", "Seeds", "Features"]
 
 
@@ -215,10 +225,10 @@ def test_a_policy_that_only_holds_has_no_edge_even_where_rebalancing_pays(freq, 
     frame["open"] = frame.groupby("symbol")["close"].shift()
     tape = fitted_tape(frame, action={"band": 0.02}, read={"jumps": "keep"})
     held = Watched(Leg(lambda seen: np.full((len(seen), 1), action), tape, range(9, bars)))
-    baselines = {name: [own] for name, own in baseline_walks([held.leg], tape.bars).items()}
-    contest = Contest([walk([held.leg])], baselines, tape.bars.calendar)
-    figures = judge(contest, influence([[held]]), 1, 0.0015)
-    assert min(own["interval"][0] for own in figures["against"].values()) > 0
+    baselines = free_baselines(tape.bars, held.leg.rows)
+    comparison = Comparison([walk([held.leg])], baselines, tape.bars.calendar)
+    figures = judge_walk(comparison, comparison, [], influence([[held]]), 1, 0.0015)
+    assert figures["alpha_interval"][0] > 0
     assert (figures["verdict"], figures["only_holds"]) == ("no edge", True)
 
 
@@ -237,9 +247,9 @@ def test_candidates_pay_the_experiments_costs(planted):
         policy_of(Path("out"), 1, name="-free"),
         planted["data"],
         start=result.figures["start"],
-        overrides={"costs": {"commission": 0.001, "slippage": 0.0005}},
     )
     assert result.figures["cost"] == 0.0015
+    assert run.settings["costs"]["commission"] == 0.001
     np.testing.assert_allclose(result.equity["seed 0"], run.equity["equity"], rtol=1e-9)
 
 

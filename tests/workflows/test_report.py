@@ -1,5 +1,6 @@
 """The pages, as a real browser shows them."""
 
+import pandas as pd
 import pytest
 
 from barstep.engine.errors import OutputError
@@ -22,7 +23,9 @@ def test_the_tearsheet_agrees_with_the_metrics(show, policy, prices, tmp_path):
     sections = ["Allocation", "Turnover and costs", "Trades", "Turbulence", "Symbols"]
     assert page.locator("h2").all_inner_texts()[:5] == sections
     assert page.locator(".quantstats svg").count() >= 12
-    assert "annualised at 252 a year. Risk-free rate 2.00%" in page.inner_text("body")
+    elapsed = pd.Timestamp(metrics["end"]) - pd.Timestamp(metrics["start"])
+    periods = (metrics["bars"] - 1) / (elapsed.days / 365)
+    assert f"annualised at {periods:.1f} a year. Risk-free rate 2.00%" in page.inner_text("body")
     assert row(page, ".symbols", "D (settled)")
     for ours, theirs, key, scale in [
         ("Total return", "Cumulative Return", "total_return", 100),

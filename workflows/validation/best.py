@@ -10,13 +10,14 @@ from ...engine.bars import Bars, ReadOptions, read_bars
 from ...engine.bars.store import write_bars
 from ...engine.files import write_text
 from ...engine.validation.folds import row_before
+from ...policies.sources import with_absolute_series
 from ..experiment import Experiment
 from ..market_data import as_download
 from ..overrides import overridden
-from ..preparation import with_absolute_series
 from .study import Study
 
 _HEADING = "# The best trial of barstep tune. To trade it, train it with train.end: latest.\n"
+_PARSING = {"date_format", "timezone", "stamps", "exchange"}
 
 
 def write_best(best: Experiment, study: Study, tried: int, folder: Path) -> Path:
@@ -38,7 +39,7 @@ def _data(best: Experiment, folder: Path) -> dict[str, Any]:
     if all(isinstance(part, str | PathLike) for part in parts):
         return {"data": [_absolute(part) for part in parts]}
     # Only the times are parsed: the other read settings stay in the file, and apply once.
-    parsing = ReadOptions(date_format=best.read.date_format, timezone=best.read.timezone)
+    parsing = ReadOptions(**best.read.model_dump(include=_PARSING))
     write_bars(folder / "bars.parquet", read_bars(best.data, parsing))
     return {"data": "bars.parquet"}
 

@@ -14,6 +14,7 @@ from ...engine.errors import OutputError
 from ...engine.files import check_output, discard, staged, write_text
 from ...engine.scratch import recover
 
+FORMAT_VERSION = 2
 RESULT, PAGE = "validation.json", "report.html"
 _JOB, _LOCK, _UNFINISHED = "job.json", "lock", "unfinished"
 _OWN = (RESULT, PAGE, _JOB, _LOCK, _UNFINISHED, "equity.csv", "policies")
@@ -54,7 +55,7 @@ def claimed(folder: Path, job: str, force: bool) -> Iterator[Claim]:
 def write_results(folder: Path, figures: dict[str, Any], equity: pd.DataFrame, page: bool) -> None:
     """The figures show that the work is finished."""
     texts = {"equity.csv": equity.to_csv(lineterminator="\n")}
-    texts[RESULT] = json.dumps({"format_version": 1} | figures, indent=1)
+    texts[RESULT] = json.dumps({"format_version": FORMAT_VERSION} | figures, indent=1)
     if page:
         from ...engine.reports.pages import validation_page
 
@@ -67,7 +68,7 @@ def write_results(folder: Path, figures: dict[str, Any], equity: pd.DataFrame, p
 def _check_resumable(folder: Path, job: str) -> None:
     if _read(folder / _JOB).get("job", job) != job:
         raise OutputError(
-            f"{folder} holds work with other settings or data. "
+            f"{folder} holds work with other settings or data, or from another version of barstep. "
             "Choose another folder, or pass --force to start over."
         )
     if (result := _read(folder / RESULT)) and not result["failed_jobs"]:

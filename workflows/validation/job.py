@@ -1,5 +1,8 @@
 """One training. It carries all that it needs, and its result, so that no disk is shared."""
 
+import io
+import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from ...engine.files import staged
 from ...engine.fitting import TrainingData
 from ...engine.progress import Progress, silent
 from ...engine.scratch import scratch_folder
+from ...policies.manifest import Manifest
 from ...policies.policy_file import Policy, checkpoint_paths, load_policy
 from ..experiment import Experiment
 from ..preparation import training_data
@@ -79,6 +83,18 @@ def read_files(policy: Path) -> Files:
     return [
         path.read_bytes() for path in (policy, *checkpoint_paths(policy, members)) if path.exists()
     ]
+
+
+def with_manifest(policy: bytes, change: Callable[[Manifest], Manifest]) -> bytes:
+    """A policy file that a job has just written, with its manifest changed."""
+    changed = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(policy)) as old, zipfile.ZipFile(changed, "w") as new:
+        for member in old.infolist():
+            data = old.read(member)
+            if member.filename == "manifest.json":
+                data = change(Manifest.model_validate_json(data)).model_dump_json(indent=1)
+            new.writestr(member, data)
+    return changed.getvalue()
 
 
 def write_files(policy: Path, files: Files) -> None:

@@ -1,5 +1,6 @@
 """A study's policies, traded one after another and judged."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...engine.metrics import daily_periods, performance
+from ...engine.metrics import performance
 from ...engine.tape import Tape
+from ...engine.validation.comparison import MARKET, Comparison, free_baselines
 from ...engine.validation.influence import Watched, influence
-from ...engine.validation.verdict import Contest, judge, mean_performance
+from ...engine.validation.verdict import judge_walk, mean_performance
 from ...engine.validation.walk import Leg, baseline_walks, tape_for, walk
 from ...policies.policy_file import Policy, load_policy
 from .study import Study
@@ -41,53 +43,47 @@ class Scorer:
         self._watched = [[Watched(leg) for leg in legs] for legs in self._legs]
 
     @cached_property
-    def _contest(self) -> Contest:
+    def comparison(self) -> Comparison:
+        bars, tests = self._study.bars, [fold.test for fold in self._folds]
+        rows = range(tests[0].start, tests[-1].stop)
+        return Comparison(
+            [walk([watched.leg for watched in folds]) for folds in self._watched],
+            free_baselines(bars.cut(range(rows.stop)), rows),
+            self._calendar,
+            [bars.times[test.start] for test in tests[1:]],
+        )
+
+    @cached_property
+    def _baselines(self) -> dict[str, list[pd.DataFrame]]:
+        """Beside each seed, with its costs and limits."""
         # Seeds that chose alike have the same tapes, and so the same baselines.
         keys = [tuple(leg.tape for leg in legs) for legs in self._legs]
         distinct = dict(zip(keys, self._legs, strict=True))
         walked = {key: baseline_walks(legs, self._study.bars) for key, legs in distinct.items()}
-        baselines = {name: [walked[key][name] for key in keys] for name in walked[keys[0]]}
-        timelines = [walk([own.leg for own in folds]) for folds in self._watched]
-        return Contest(timelines, baselines, self._calendar)
-
-    def gains(self) -> dict[str, np.ndarray]:
-        """Against each baseline, by day; the mean of the seeds."""
-        return {name: table.mean(axis=1).to_numpy() for name, table in self._contest.gains.items()}
-
-    def score(self) -> float:
-        """The yearly gain against the harder baseline, less its standard error."""
-        lows = (own.mean() - own.std() / np.sqrt(len(own)) for own in self.gains().values())
-        return float(min(lows) * daily_periods(self._calendar))
+        return {name: [walked[key][name] for key in keys] for name in walked[keys[0]]}
 
     def equity(self) -> pd.DataFrame:
-        timelines = zip(self.seeds, self._contest.timelines, strict=True)
-        table = pd.DataFrame({f"seed {seed}": own["equity"] for seed, own in timelines})
-        for name, beside in self._contest.baselines.items():
-            table[name] = np.mean([own["equity"] for own in beside], axis=0)
+        timelines = zip(self.seeds, self.comparison.timelines, strict=True)
+        table = pd.DataFrame({f"seed {seed}": timeline["equity"] for seed, timeline in timelines})
+        for name, beside in self._baselines.items():
+            table[name] = np.mean([timeline["equity"] for timeline in beside], axis=0)
         return table
 
     def figures(self, trials: int) -> dict[str, Any]:
-        study, contest, calendar = self._study, self._contest, self._calendar
-        cost, periods, stamp = study.costs.proportional, daily_periods(calendar), study.bars.stamp
-        figures = judge(contest, influence(self._watched), trials, cost)
-        delayed = replace(contest, timelines=[walk(legs, delayed=True) for legs in self._legs])
-        ends = study.bars.times[[fold.test[-1] for fold in self._folds]]
-        for name, table in contest.gains.items():
-            by_fold = table.mean(axis=1).groupby(ends.searchsorted(table.index.to_numpy())).mean()
-            figures["against"][name] |= {
-                "by_fold": (periods * by_fold.reindex(range(len(ends)), fill_value=0.0)).tolist(),
-                "delayed_gain": float(periods * delayed.gains[name].to_numpy().mean()),
-            }
-        return figures | {
+        study, comparison, calendar = self._study, self.comparison, self._calendar
+        cost, stamp = study.costs.proportional, study.bars.stamp
+        delayed = replace(comparison, timelines=[walk(legs, delayed=True) for legs in self._legs])
+        rivals, sizes = list(self._baselines), influence(self._watched)
+        return judge_walk(comparison, delayed, rivals, sizes, trials, cost) | {
             "start": stamp(self._folds[0].test[0]),
             "end": stamp(self._folds[-1].test[-1]),
             "cost": cost,
-            "policy": mean_performance(contest.timelines, calendar),
+            "policy": self._performance(comparison.timelines),
             "candidates": {name: self._alone(name) for name in study.variants if name},
-            "baselines": {n: mean_performance(t, calendar) for n, t in contest.baselines.items()},
+            "baselines": {name: self._performance(t) for name, t in self._baselines.items()},
             "seeds": [
-                {"seed": seed, **performance(own["equity"], calendar)}
-                for seed, own in zip(self.seeds, contest.timelines, strict=True)
+                {"seed": seed, **performance(timeline["equity"], calendar)}
+                for seed, timeline in zip(self.seeds, comparison.timelines, strict=True)
             ],
             "folds": [
                 {
@@ -102,7 +98,10 @@ class Scorer:
 
     def _alone(self, name: str) -> dict[str, Any]:
         timelines = [walk(self._legs_of(seed, [name] * len(self._folds))) for seed in self.seeds]
-        return mean_performance(timelines, self._calendar)
+        return self._performance(timelines)
+
+    def _performance(self, timelines: Sequence[pd.DataFrame]) -> dict[str, Any]:
+        return mean_performance(timelines, self.comparison.baselines[MARKET], self._calendar)
 
     def _legs_of(self, seed: int, names: list[str]) -> list[Leg]:
         return [self._leg(at, seed, name, self._folds[at].test) for at, name in enumerate(names)]
@@ -111,10 +110,9 @@ class Scorer:
         if (path := self._study.path(fold, seed, name)) not in self._policies:
             self._policies[path] = load_policy(path)
         policy, own = self._policies[path], self._folds[fold]
-        setup = policy.setup.changed(costs=self._study.costs)
-        if (key := (fold, setup.model_dump_json())) not in self._tapes:
+        if (key := (fold, policy.setup.model_dump_json())) not in self._tapes:
             reach = range(own.choose.start, own.test.stop)
-            self._tapes[key] = tape_for(setup, self._study.bars, reach)
+            self._tapes[key] = tape_for(policy.setup, self._study.bars, reach)
         return Leg(policy.act, self._tapes[key], rows)
 
     def _choice(self, fold: int, seed: int) -> str:

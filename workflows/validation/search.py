@@ -19,9 +19,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ...engine.bars import Bars
 from ...engine.errors import BarstepError, SettingsError
-from ...engine.metrics import daily_periods
 from ...engine.progress import Progress, part_of
 from ...engine.validation import statistics
+from ...engine.validation.verdict import search_score
 from ..experiment import Experiment
 from .ranges import Ranges, suggested
 from .scoring import Scorer
@@ -140,7 +140,8 @@ class Search:
         self, trial: optuna.Trial, study: Study, fold: int, earlier: list[FrozenTrial]
     ) -> bool:
         """It is pruned if it is behind the median of the finished trials, from the second fold."""
-        score = (scorer := Scorer(study, fold + 1)).score()
+        comparison = Scorer(study, fold + 1).comparison
+        score, gains = search_score(comparison)
         with warnings.catch_warnings(action="ignore"):  # A resumed trial reports a fold again.
             trial.report(score, fold)
         others = [own.intermediate_values[fold] for own in earlier]
@@ -148,8 +149,9 @@ class Search:
         if not ((is_last := fold + 1 == len(study.folds)) or is_behind):
             return False
         # So that every trial has returns on all the dates, a pruned one's policy trades on.
-        scorer = scorer if is_last else Scorer(study, fold + 1, carry_on=True)
-        gains = scorer.gains()["equal-weight"]
+        if not is_last:
+            gains = search_score(Scorer(study, fold + 1, carry_on=True).comparison)[1]
+        trial.set_user_attr("gain", float(gains.mean() * comparison.days_per_year))
         trial.set_user_attr("moments", statistics.moments(gains))
         trial.set_user_attr("blocks", statistics.block_sums(gains).tolist())
         if is_last:
@@ -171,7 +173,7 @@ class Search:
             raise SettingsError(f"No trial has finished. {' '.join(causes[:1])}".strip())
         best = max(complete, key=lambda trial: trial.value or 0.0)
         scored = [trial.user_attrs for trial in trials if "blocks" in trial.user_attrs]
-        days, total, _ = np.sum(best.user_attrs["blocks"], axis=0)
+        days = np.sum(best.user_attrs["blocks"], axis=0)[0]
         tried = len(trials) + self._experiment.validation.trials - 1
         variance = max(np.var([own["moments"][0] for own in scored]), 1 / days)
         luck = statistics.luckiest_sharpe(tried, float(variance))
@@ -179,7 +181,7 @@ class Search:
         blocks = np.array([own["blocks"] for own in scored])
         can_rank = len(scored) > 1 and days >= 2 * statistics.BLOCKS
         return {
-            "best": _described(best) | {"gain": total / days * daily_periods(self._bars.calendar)},
+            "best": _described(best) | {"gain": best.user_attrs["gain"]},
             "tried": tried,
             "deflated_sharpe": statistics.probabilistic_sharpe(*shape, days, luck),
             "overfitting": statistics.overfitting(blocks) if can_rank else None,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from ...engine.bars import Bars, ReadOptions
 from ...engine.bars.checks import checked
@@ -14,36 +15,54 @@ from ...engine.errors import SettingsError
 from ...engine.features.registry import own_features
 from ...engine.progress import Progress
 from ...engine.settings import Account, Costs
+from ...engine.setup import Setup
 from ...engine.turbulence import measure_turbulence
 from ...engine.validation.folds import Fold, make_folds
-from ...policies.policy_file import load_policy
+from ...policies.manifest import Manifest
+from ...policies.policy_file import load_parent
+from ...policies.sources import files_named, with_absolute_series
 from ..experiment import Experiment, TrainingDates, load_experiment
-from ..preparation import experiment_bars, inherited_setup
-from .job import Job, prepared, read_files, write_files
+from ..preparation import experiment_bars
+from .folder import FORMAT_VERSION
+from .job import Files, Job, prepared, read_files, with_manifest, write_files
+from .terms import check_same_terms, settings_in_force
 from .workers import Workers
 
 _SHARED = ("data", "read", "symbols", "plugins", "train.end", "validation", "tune", "track")
 _SERIES = "turbulence series"
 
 
-def validation_bars(experiment: Experiment, progress: Progress) -> tuple[Bars, list[str]]:
-    """The chosen symbols' bars up to the end of the validation, and what looks wrong in them."""
-    bars = experiment_bars(experiment, progress)[1]
+class ValidationBars(NamedTuple):
+    """left_out: the data's other symbols. warnings: what looks wrong in the bars."""
+
+    bars: Bars
+    left_out: tuple[str, ...]
+    warnings: list[str]
+
+
+def validation_bars(experiment: Experiment, progress: Progress) -> ValidationBars:
+    """The chosen symbols' bars up to the end of the validation."""
+    offered, bars = experiment_bars(experiment, progress)
+    in_force = settings_in_force(experiment)
+    if isinstance(in_force, Setup) and not experiment.symbols:
+        bars = in_force.suited(bars)
     if len(rows := bars.rows(end=experiment.validation.end)) < 2:
         raise SettingsError(f"validation.end leaves no bars: they run from {bars.dates}.")
     bars = bars.cut(rows)
-    if experiment.risk.turbulence_series:  # Its file is not on the workers.
-        series = measure_turbulence(bars, experiment.risk)[:, None] + 0 * bars.columns["close"]
-        bars = replace(bars, columns=bars.columns | {_SERIES: series})
-    return bars, checked(bars, experiment.read, bars.rows(experiment.train.first).start)
+    warnings = checked(bars, experiment.read, bars.rows(experiment.train.first).start)
+    return ValidationBars(bars, tuple(sorted({*offered.symbols} - {*bars.symbols})), warnings)
 
 
-def varied(experiment: Experiment, changes: dict, where: str) -> Experiment:
+def varied(
+    experiment: Experiment, changes: dict, where: str, terms: Sequence[str] = ("costs", "account")
+) -> Experiment:
+    """`terms` are the groups of settings in which the account's terms may not change."""
     changed = load_experiment(experiment, changes)
     for key in _SHARED:
         new, old = map(attrgetter(key), (changed, experiment))
         if new is not old and (key == "data" or new != old):  # Frames have no plain equality.
             raise SettingsError(f"{where} changes {key}, which all must share. Leave it out.")
+    check_same_terms(changed, experiment, terms, where)
     return changed
 
 
@@ -52,6 +71,8 @@ class Study:
     """One experiment over its folds. Its policies are kept in `folder`, where a rerun finds them.
 
     variants: the candidates by name, or else the experiment under no name.
+    left_out: symbols of the data that are not in `bars`.
+    home: where the policies end up, if that may not be `folder`.
     """
 
     experiment: Experiment
@@ -59,6 +80,8 @@ class Study:
     bars: Bars
     folds: list[Fold]
     folder: Path
+    left_out: tuple[str, ...] = ()
+    home: Path | None = None
 
     @property
     def seeds(self) -> list[int]:
@@ -68,9 +91,7 @@ class Study:
     @cached_property
     def costs(self) -> Costs:
         """What the account pays. A candidate that chose its own would win by paying less."""
-        if parent := self.experiment.learner.start_from:
-            return inherited_setup(self.experiment, load_policy(parent)).costs
-        return self.experiment.costs
+        return settings_in_force(self.experiment).costs
 
     def path(self, fold: int, seed: int, variant: str) -> Path:
         return self.folder / f"fold-{fold + 1}-seed-{seed}{variant and '-'}{variant}.zip"
@@ -95,21 +116,48 @@ class Study:
     def job(self, fold: int, seed: int, variant: str) -> Job:
         own, rows = self.variants[variant], self.training_rows(fold, variant)
         bars, parent = self.bars.cut(range(rows.stop)), self.parent(fold, seed, variant)
+        # An earlier fold's policy already has the experiment's symbols.
+        is_given = parent is not None and parent.parent != self.folder
         # The bars are read and checked; nothing else may point at this machine's files.
+        risk = own.risk
+        if (in_force := settings_in_force(own).risk).turbulence_series:
+            series = measure_turbulence(bars, in_force)[:, None] + 0 * bars.columns["close"]
+            bars = replace(bars, columns=bars.columns | {_SERIES: series})
+            risk = risk.changed(turbulence_series=_SERIES)
         plain = own.changed(
             data=None,
             read=ReadOptions(jumps="keep"),
-            symbols=None,
+            symbols=bars.symbols if own.symbols and is_given else None,
             plugins=(),
             account=own.account.changed(**_rules_of(own.account, bars.symbols)),
             track=type(own.track)(),
             train=TrainingDates(start=bars.stamp(rows.start), end=bars.stamp(-1)),
-            risk=own.risk.changed(turbulence_series=_SERIES)
-            if own.risk.turbulence_series
-            else own.risk,
+            risk=risk,
             learner=own.learner.changed(seed=seed, final_fit=own.has_final_fit, start_from=None),
         )
         return Job(plain, bars, own_features(), parent and read_files(parent))
+
+    def keep(self, files: Files, fold: int, seed: int, variant: str) -> None:
+        """Write a job's policy with all that a backtest needs to trade it as it is judged."""
+        experiment = self.variants[variant]
+        series = with_absolute_series(settings_in_force(experiment).risk).turbulence_series
+
+        def restated(manifest: Manifest) -> Manifest:
+            setup, left_out = manifest.setup, set(self.left_out)
+            if setup.layout == "flat":
+                left_out |= set(self.bars.symbols) - set(setup.symbols)
+            setup = setup.changed(
+                left_out=tuple(sorted(left_out)),
+                costs=self.costs,
+                risk=setup.risk.changed(turbulence_series=series),
+            )
+            read, home = experiment.read.anchored(Path()), (self.home or self.folder).absolute()
+            folder = str(home) if files_named(read, setup.risk) else None
+            training = manifest.training.changed(read=read, folder=folder)
+            return manifest.changed(setup=setup, training=training)
+
+        policy, *checkpoints = files
+        write_files(self.path(fold, seed, variant), [with_manifest(policy, restated), *checkpoints])
 
     def check(self) -> None:
         """Fit the first fold's features, which refuses here what every job would."""
@@ -119,7 +167,7 @@ class Study:
 
                 check_learner(own.learner)
             job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
-            policy = parent and load_policy(parent)
+            policy = parent and load_parent(parent)
             start = self.bars.times[self.folds[0].choose.start]
             if policy and span(policy.training.end)[1].to_datetime64() >= start:
                 raise SettingsError(
@@ -149,8 +197,9 @@ def new_study(experiment: Experiment, bars: Bars, folder: Path, first: int | Non
             )
     elif first is None:
         first = trained if trained < len(bars) else (earliest + len(bars)) // 2
+    # A candidate may learn at other costs, since it is judged at the experiment's.
     variants = {
-        name: varied(experiment, changes, f"The candidate {name}")
+        name: varied(experiment, changes, f"The candidate {name}", terms=["account"])
         for name, changes in settings.candidates.items()
     }
     if dates.start and not dates.first and not settings.window:
@@ -162,7 +211,10 @@ def new_study(experiment: Experiment, bars: Bars, folder: Path, first: int | Non
 def fingerprint(experiment: Experiment, bars: Bars) -> str:
     """Of all that the results depend on."""
     settings = experiment.model_dump_json(exclude={"data", "track", "plugins"}, fallback=repr)
-    return hashlib.sha256(f"{settings}{bars.digest()}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{FORMAT_VERSION}{settings}{bars.digest()}".encode())
+    if experiment.risk.turbulence_series:
+        digest.update(measure_turbulence(bars, experiment.risk).tobytes())
+    return digest.hexdigest()
 
 
 def train_missing(
@@ -181,6 +233,7 @@ def train_missing(
             if isinstance(result, str):
                 failures[path] = result
             else:
-                write_files(path, result)
+                study, key = wanted[path]
+                study.keep(result, *key)
             waiting.remove(path)
             progress("Training", 1 - len(waiting) / len(wanted))

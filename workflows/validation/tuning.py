@@ -1,5 +1,6 @@
 """`barstep tune`."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from ...engine.bars import Bars
 from ...engine.errors import SettingsError
 from ...engine.progress import Progress, silent
 from ..experiment import Experiment, ExperimentSource, load_experiment
+from ..inheritance import with_parent_reading
 from ..overrides import Overrides
 from ..tracking import Tracker
 from ..training import train
@@ -37,14 +39,14 @@ def tune(
     `out` gets `best.yaml` and `policy.zip`; `figures["search"]` describes the trials. An
     interrupted call resumes. `storage` is a database URL, in place of a SQLite file in `out`.
     """
-    experiment, folder = load_experiment(experiment, overrides), Path(out)
+    experiment, folder = with_parent_reading(load_experiment(experiment, overrides)), Path(out)
     if experiment.validation.candidates:
         raise SettingsError(
             "tune searches one experiment. Move validation.candidates to tune.search."
         )
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
-    bars, warnings = validation_bars(experiment, progress)
+    bars, left_out, warnings = validation_bars(experiment, progress)
     final = _final_row(experiment, bars)
     _final_study(experiment, bars, final, folder)  # It refuses final dates that are too few.
     new_study(experiment, seen := bars.cut(range(final)), folder).check()
@@ -63,6 +65,7 @@ def tune(
             summary = search.summary()
         best = varied(experiment, summary["best"]["settings"], "The search")
         study = _final_study(best, bars, final, folder / "policies")
+        study = replace(study, left_out=left_out, home=Path(out) / "policies")
         # The search never saw these dates, so its trials do not deflate what is found on them.
         result = judged(study, pool, experiment.validation.trials, warnings, progress)
         result.figures["search"] = summary

@@ -12,6 +12,7 @@ from ...engine.errors import SettingsError
 from ...engine.progress import Progress, silent
 from ...engine.scratch import scratch_folder
 from ..experiment import ExperimentSource, load_experiment
+from ..inheritance import with_parent_reading
 from ..overrides import Overrides
 from ..tracking import Tracker
 from .folder import claimed, write_results
@@ -52,10 +53,10 @@ def validate(
 
         validate("experiment.yaml", "validation").verdict
     """
-    experiment = load_experiment(experiment, overrides)
+    experiment = with_parent_reading(load_experiment(experiment, overrides))
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
-    bars, warnings = validation_bars(experiment, progress)
+    bars, left_out, warnings = validation_bars(experiment, progress)
     with nullcontext(out) if out else scratch_folder() as name:
         folder = Path(name)
         (study := new_study(experiment, bars, folder / "policies")).check()
@@ -63,7 +64,7 @@ def validate(
             workers_for(workers, ray) as pool,
             claimed(folder, fingerprint(experiment, bars), force) as (folder, _),
         ):
-            study = replace(study, folder=folder / "policies")
+            study = replace(study, folder=folder / "policies", left_out=left_out, home=study.folder)
             result = judged(study, pool, experiment.validation.trials, warnings, progress)
             tracker.log_validation(
                 folder.resolve().name, result.figures, study.paths(range(len(study.folds)))
