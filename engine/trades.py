@@ -1,5 +1,7 @@
 """A history as tables of orders, fills, settlements and round trips, and what they cost."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -72,8 +74,8 @@ def _order_spans(history: History) -> tuple[Cells, Cells]:
 
 def still_settled(settlements: pd.DataFrame) -> list[str]:
     """The symbols whose last settlement was not undone."""
-    counts = settlements["symbol"].value_counts(sort=False)
-    return sorted(symbol for symbol, count in counts.to_dict().items() if count % 2)
+    counts = Counter(settlements["symbol"])
+    return sorted(symbol for symbol, count in counts.items() if count % 2)
 
 
 def flows(history: History, tape: Tape, rows: range) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from barstep.policies.learner import Learner
 from barstep.strategies.shadow import ShadowAccount
 from barstep.workflows import backtest
 from barstep.workflows.engines import run_backtrader, run_replay
-from barstep.workflows.sessions import paper, paper_session, read_session
+from barstep.workflows.sessions import paper, paper_session, read_session, swap
 from support import FREE, NAN, busy_policy, fitted_tape, panel, tape_of
 from support.halts import halting_market
 from support.money import assert_same_equity, assert_same_history, assert_same_money
@@ -93,6 +93,23 @@ def test_a_session_that_is_restarted_in_each_of_them(tmp_path, swaps):
     values = [table["quantity"] * table["price"] for table in (traded.settlements, run.settlements)]
     assert_same_money(*values, run.equity["equity"], fraction=1e-9)
     assert set(traded.metrics["drift"].values()) == {0.0}
+
+
+def test_a_successor_sells_a_settled_symbol_that_it_dropped_once_that_comes_back(tmp_path):
+    frame, session = halting_market(), tmp_path / "session"
+    experiment = KEEP | {"features": [{"name": "return", "window": 3}], "bias": 0.6}
+    first = busy_file(tmp_path / "first.zip", frame, "2020-03-31", **experiment)
+    second = busy_file(tmp_path / "second.zip", frame, "2020-03-31", symbols=["COIN"], **experiment)
+    frame.to_parquet(prices := tmp_path / "prices.parquet")
+    paper(first, session, replay=prices, end="2020-07-09")
+    swap(session, second.path)
+    paper(None, session)
+    run = backtest(first, frame, swaps={"2020-07-10": second})
+    settled, restored = run.settlements["quantity"]
+    last_fill = run.fills[run.fills["symbol"] == "GONE"].iloc[-1]
+    assert (last_fill["time"], last_fill["quantity"]) == (pd.Timestamp("2020-07-21"), settled)
+    assert restored == -settled > 0
+    assert_same_equity(read_session(session).equity, run.equity, fraction=1e-9)
 
 
 def own_strategy(bars, orders, driver, tmp_path):

@@ -63,7 +63,7 @@ def test_a_scan_allows_for_the_number_of_pairs(tmp_path):
     assert "496 pairs tested: 1." in succeeds(tmp_path, "data", "pairs", "closes.csv")
 
 
-def held_along(scores, missing=()):
+def held_along(scores, missing=(), **settings):
     """The signs of both holdings at each close, when the spread takes these deviations."""
     closes = pair_market(300, 0.3).pivot(index="time", columns="symbol", values="close")
     slope, intercept = np.polyfit(closes["B"][1:201], closes["A"][1:201], 1)
@@ -73,7 +73,7 @@ def held_along(scores, missing=()):
         intercept + 100 * slope + deviation * np.r_[scores, [scores[-1]] * 99][:99]
     )
     closes.iloc[[201 + at for at in missing], 1] = np.nan
-    tape = training_data(experiment(closes, ONE_ARM, costs=FREE), 0.0).tape
+    tape = training_data(experiment(closes, ONE_ARM, costs=FREE, **settings), 0.0).tape
     history = replay(tape, range(200, 255), np.zeros((55, 1)))
     np.testing.assert_allclose(history.spread[1], scores[0])
     return (
@@ -81,6 +81,17 @@ def held_along(scores, missing=()):
         history,
         slope,
     )
+
+
+@pytest.mark.parametrize("limit", ["max_weight", "max_gross"])
+def test_a_limit_just_above_the_position_does_not_resize_it(limit):
+    scores = [1.9, 2.1]
+    _, free, _ = held_along(scores)
+    weights = np.abs(free.filled[2]) * free.price[2] / free.equity[2]
+    above = 1.01 * (weights.max() if limit == "max_weight" else weights.sum())
+    _, limited, _ = held_along(scores, risk={limit: above})
+    assert free.orders[2].all()
+    assert limited.orders == pytest.approx(free.orders)
 
 
 def test_it_enters_at_the_threshold_and_leaves_at_zero():
