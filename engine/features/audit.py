@@ -17,15 +17,13 @@ TOLERANCE = 1e-6  # of the feature's standard deviation
 _ROUND_OFF = 1e-9
 _PROBE_BARS = 1024
 _LATE_STARTS = (37, 101, 163, 229)
-_IMPLAUSIBLE_CORRELATION = 0.95
 
 Series = pd.DataFrame | Bars
 
 
 def audit(feature: Feature, bars: Bars) -> Feature:
     """Refuse a feature that uses the future or never settles; else fill in what was measured."""
-    if feature.name == "column":
-        _check_column(feature, bars)
+    if feature.name == "column":  # It cannot be recomputed: see leaks.py.
         return feature.changed(warm_up=feature.change)
     own = definition_of(feature).own
     windows = [value for value in feature.parameters.values() if type(value) is int] + [
@@ -147,24 +145,3 @@ def _fingerprint(
 ) -> tuple[float, ...]:
     values = _values(feature, _probe(feature, warm_up + _PROBE_BARS, like, symbols))[warm_up:]
     return tuple(np.nan_to_num(values).reshape(8, -1).sum(axis=1).tolist())
-
-
-def _check_column(feature: Feature, bars: Bars) -> None:
-    """A column cannot be recomputed, but one that tracks a coming return gives itself away."""
-    if feature.parameters["trusted"]:
-        return
-    column = bars.columns[feature.columns[0]]
-    close = bars.columns["close"]
-    for ahead in (1, 2, 3, 5, 10, 20):
-        later = (close[ahead:] / close[:-ahead] - 1).ravel()
-        now, as_price = column[:-ahead].ravel(), (column / close)[:-ahead].ravel()
-        for values, answer in ((now, later), (as_price, later), (now, (later > 0) + 0 * later)):
-            known = np.isfinite(values) & np.isfinite(answer)
-            with np.errstate(all="ignore"):
-                match = known.sum() > 100 and abs(np.corrcoef(values[known], answer[known])[0, 1])
-            if match > _IMPLAUSIBLE_CORRELATION:
-                raise FeatureError(
-                    f"Feature {feature.label} has a correlation of {match:.2f} with the return "
-                    f"over the next {ahead} bar(s), so it holds the future. Shift it to the bar "
-                    "where it is known, or add 'trusted: true' if it truly is."
-                )

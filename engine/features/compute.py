@@ -10,6 +10,7 @@ from ..errors import DataError, listed
 from ..fundamentals.ratios import RATIOS
 from .audit import audit
 from .feature import Feature, Parameters
+from .leaks import check_own_columns
 from .registry import definition_of, resolve
 
 CLIP = 5.0  # standard deviations
@@ -19,6 +20,7 @@ def checked_features(requests: Sequence[Parameters], bars: Bars) -> list[Feature
     """Resolve and audit features, those of a symbol before the market-wide ones."""
     features = sorted(map(resolve, requests), key=lambda feature: feature.scope == "market")
     check_columns(features, bars)
+    check_own_columns(features, bars)
     return [audit(feature, bars) for feature in features]
 
 
