@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from torch import nn
 
 from ..engine.errors import PolicyError
@@ -25,7 +24,7 @@ from .manifest import Manifest, Training
 from .policy_file import Policy, load_policy, write_policy
 from .runtimes import RUNTIMES
 from .sources import files_named
-from .wrappers import check_wrappers, episodes_of
+from .wrappers import check_wrappers, episodes_of, normalizer_of
 
 _STORED_EVERY = 16
 _LIBRARIES = (
@@ -92,17 +91,16 @@ def _actor_and_reference(model: Any, env: Any, episodes: Episodes) -> tuple[nn.M
         actor = Actor(model)
     else:
         actor = copy.deepcopy(model).cpu().eval().requires_grad_(False)
-    normalizer: Any = unwrap_vec_normalize(env) if isinstance(env, VecEnv) else None
-    normalizes = normalizer is not None and normalizer.norm_obs
+    normalizer = normalizer_of(env)
 
     def reference(observations: np.ndarray) -> np.ndarray:
-        seen = normalizer.normalize_obs(observations) if normalizes else observations
+        seen: Any = normalizer.normalize_obs(observations) if normalizer else observations
         if isinstance(model, BaseAlgorithm):
             return model.predict(seen, deterministic=True)[0]
         with torch.no_grad():
             return actor(torch.tensor(seen)).numpy()
 
-    return nn.Sequential(Normalizer(normalizer), actor) if normalizes else actor, reference
+    return nn.Sequential(Normalizer(normalizer), actor) if normalizer else actor, reference
 
 
 def _check_spaces(model: BaseAlgorithm, episodes: Episodes) -> None:

@@ -50,11 +50,16 @@ def episodes_of(env: Any) -> Episodes:
     return episodes
 
 
+def normalizer_of(env: Any) -> VecNormalize | None:
+    """The outermost one, if it normalises observations. The policy file repeats it."""
+    found = unwrap_vec_normalize(env) if isinstance(env, VecEnv) else None
+    return found if found is not None and found.norm_obs else None
+
+
 def check_wrappers(env: Any) -> None:
     """Refuse any wrapper whose effect the policy file would not repeat."""
     episodes_of(env)
-    normalizer = unwrap_vec_normalize(env) if isinstance(env, VecEnv) else None
-    if fault := _fault_elsewhere(env) or _fault(env, normalizer):
+    if fault := _fault_elsewhere(env) or _fault(env, normalizer_of(env)):
         raise PolicyError(
             f"{fault}, and would be missing when the policy trades. "
             "Train without it; one VecNormalize is supported."

@@ -131,7 +131,7 @@ def _with_unlisted(bars: Bars, traded: set[str]) -> Bars:
     symbols = tuple(sorted(traded.union(bars.symbols)))
     listed = np.isin(symbols, bars.symbols)
 
-    def widened(values: np.ndarray, blank: float) -> np.ndarray:
+    def widened(values: np.ndarray, blank: float | np.bool) -> np.ndarray:
         whole = np.full((*values.shape[:-1], len(symbols)), blank, values.dtype)
         whole[..., listed] = values
         return whole
