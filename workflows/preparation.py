@@ -8,6 +8,7 @@ import numpy as np
 from ..engine.bars import Bars
 from ..engine.errors import DataError
 from ..engine.features import load_plugin
+from ..engine.features.leaks import check_own_columns
 from ..engine.features.registry import check_requests
 from ..engine.fitting import TrainingData, fit, reuse
 from ..engine.progress import Progress, silent
@@ -49,6 +50,7 @@ def training_data(
         if experiment.symbols:
             setup = setup.changed(left_out=chosen_left_out(parent, bars, offered.symbols))
         data = reuse(setup, bars, rows.start, holdout)
+        check_own_columns(setup.features, data.tape.bars)  # The parent saw other values.
     else:
         data = _fitted(experiment, bars, rows, offered.symbols, holdout)
     warnings = checked_run(data.tape.bars, experiment.read, data.tape.setup, data.learn.start)

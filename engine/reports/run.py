@@ -14,7 +14,7 @@ from ..calendars import Calendar
 from ..errors import OutputError, check_version, printable
 from ..scratch import readable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TEARSHEET, METRICS = "tearsheet.html", "metrics.json"
 
 _LEDGERS = ("fills", "orders", "settlements")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from barstep.engine.errors import SettingsError
+from barstep.engine.errors import FeatureError, SettingsError
 from barstep.workflows import backtest, train
 from support import smooth_market
 
@@ -47,6 +47,13 @@ def test_it_reads_the_bars_as_its_parent_did(tmp_path):
     child = child_of(parent, data=data, read={"jumps": "keep"})
     assert child.training.read == parent.training.read.changed(jumps="keep")
     assert child.training.data_hash == parent.training.data_hash
+
+
+def test_a_column_that_has_come_to_hold_the_future_is_refused(tmp_path):
+    parent = train(BASE | {"features": [{"column": "mine"}]}, tmp_path / "p.zip")
+    tomorrow = MARKET.groupby("symbol")["close"].shift(-1) / MARKET["close"] - 1
+    with pytest.raises(FeatureError, match="holds the future"):
+        child_of(parent, data=MARKET.assign(mine=tomorrow))
 
 
 def test_a_default_band_follows_the_costs_and_a_chosen_one_stays(parent, tmp_path):
