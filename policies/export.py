@@ -73,9 +73,7 @@ def _export(model: Any, env: Any, out: Path, training: dict[str, Any]) -> None:
         observations, actions = observations[~tied], actions[~tied]
     else:
         check = compare_numbers(actor, acts, observations, actions)
-    record = _record(model, episodes, {"folder": str(out.absolute().parent)} | training)
-    if not files_named(record.read, setup.risk):  # A shared file gives away no path needlessly.
-        record = record.changed(folder=None)
+    record = _record(model, episodes, out, training)
     manifest = Manifest(
         inputs=tuple(setup.inputs), setup=setup, training=record, export_check=check
     )
@@ -152,7 +150,7 @@ def _without_sources(script: io.BytesIO) -> bytes:
     return bare.getvalue()
 
 
-def _record(model: Any, episodes: Episodes, overrides: dict[str, Any]) -> Training:
+def _record(model: Any, episodes: Episodes, out: Path, overrides: dict[str, Any]) -> Training:
     bars = episodes.tape.bars
     per_step = episodes.streams_per_account
     record = {
@@ -160,10 +158,14 @@ def _record(model: Any, episodes: Episodes, overrides: dict[str, Any]) -> Traini
         "end": bars.stamp(-1),
         "data_hash": bars.digest(),
         "price_basis": bars.price_basis,
+        "folder": str(out.absolute().parent),
         "algorithm": type(model).__name__.lower(),
         "seed": getattr(model, "seed", None),
         "steps": getattr(model, "num_timesteps", 0) // per_step,
         "learner": {},
         "versions": {library: version(library) for library in _LIBRARIES},
     }
-    return Training(**record | episodes.reading | overrides)
+    training = Training(**record | episodes.reading | overrides)
+    if files_named(training.read, episodes.tape.setup.risk):
+        return training
+    return training.changed(folder=None)  # A shared file gives away no path needlessly.

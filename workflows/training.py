@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -45,8 +46,16 @@ def train_with(
     out: Path,
     force: bool,
     progress: Progress,
+    home: Path | None = None,
 ) -> Policy:
-    """`prepare` stands in for `training_data`."""
+    """`prepare` stands in for `training_data`. `home` is where the policy will be moved to."""
+
+    def prepared(holdout: float, parent: Policy | None) -> TrainingData:
+        data = prepare(experiment, holdout, parent, progress)
+        return replace(
+            data, reading=data.reading | {"folder": str((home or out.parent).absolute())}
+        )
+
     with ExitStack() as outputs:
         outputs.enter_context(reserved(out, force))
         learner, parent = experiment.learner.changed(final_fit=experiment.has_final_fit), None
@@ -57,15 +66,15 @@ def train_with(
         progress("Preparing", 0.0)
         if learner.algorithm == "bandit":  # It has no checkpoints to choose from.
             outputs.enter_context(reserved(pulls_path(out), force))
-            data = prepare(experiment, 0.0, None, progress)
+            data = prepared(0.0, None)
             from .bandit_training import train_bandit
 
-            record = _record(data, learner, None, out)
+            record = _record(data, learner, None)
             policy = train_bandit(data, learner, out, _job(data, learner), force, progress, record)
         else:
             for path in checkpoint_paths(out, learner.ensemble):
                 outputs.enter_context(reserved(path, force))
-            data = prepare(experiment, learner.holdout, parent, progress)
+            data = prepared(learner.holdout, parent)
             policy = _train_networks(data, learner, parent, out, force, progress)
     tracker.log_training(policy)
     return policy
@@ -105,7 +114,7 @@ def _train_networks(
                 steps=training.best_checkpoint(first.checkpoints).steps,
                 checkpoints=first.checkpoints,
                 curve=first.curve,
-                **_record(data, learner, parent, out),
+                **_record(data, learner, parent),
             )
     members.discard()
     return load_policy(out)
@@ -116,12 +125,9 @@ def _job(data: TrainingData, learner: Learner) -> str:
     return hashlib.sha256(f"{settings}{data.tape.bars.digest()}{data.learn}".encode()).hexdigest()
 
 
-def _record(
-    data: TrainingData, learner: Learner, parent: Policy | None, out: Path
-) -> dict[str, Any]:
+def _record(data: TrainingData, learner: Learner, parent: Policy | None) -> dict[str, Any]:
     bars = data.tape.bars
     record = {
-        "folder": str(out.absolute().parent),  # It is exported to a draft, elsewhere.
         "seed": learner.seed,
         "learner": learner.model_dump(mode="json", exclude={"start_from"}, fallback=repr),
         "held_out_start": bars.stamp(data.held_out[1]) if data.held_out else None,
