@@ -12,12 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from skfolio.datasets import load_sp500_dataset
 
 from barstep.engine.bars import read_bars
 from barstep.engine.bars.jumps import find_jumps, with_splits_adjusted
-from barstep.engine.bars.panel import PRICES
 from barstep.engine.bars.splice import rebased
 
 SIZES = {"1.75 and up": (1.75, np.inf), "1.45 to 1.75": (1.45, 1.75), "1.27 to 1.45": (1.27, 1.45)}
@@ -99,9 +97,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("markets", type=Path)
     for path in sorted(parser.parse_args().markets.glob("*/bars.parquet")):
-        frame = pd.read_parquet(path)
-        prices = frame.filter(PRICES)
-        measure(path.parent.name, read_bars(frame[(prices > 0).all(axis=1)]))
+        measure(path.parent.name, read_bars(path))
     measure("skfolio's S&P 500", read_bars(load_sp500_dataset()))
 
 

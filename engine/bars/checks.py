@@ -26,7 +26,8 @@ def findings(
     in another is a warning.
     """
     used = bars.cut(range(max(first, 0), len(bars)))
-    notes = [*_jumps(bars, options, first, traded), *_gaps(used), *_stale_runs(used)]
+    notes = [*_bad_prices(used, traded), *_jumps(bars, options, first, traded)]
+    notes += [*_gaps(used), *_stale_runs(used)]
     notes += [*_wicks(used), *_lacking_ratios(used), *bars.notes]
     return sorted(notes, key=lambda note: ("error", "warning", "info").index(note.level))
 
@@ -40,6 +41,13 @@ def checked(
         more = f" barstep data show lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise DataError(errors[0] + more)
     return [note.text for note in notes if note.level == "warning"]
+
+
+def _bad_prices(bars: Bars, traded: Collection[str] | None) -> Iterator[Note]:
+    for fault in bars.faults:
+        if traded is None or fault.symbol in traded:
+            yield Note("prices", fault.text, "error")
+            return
 
 
 def _jumps(
