@@ -8,7 +8,7 @@ from .ledger import charge_borrow, mark, settle
 from .observe import observe
 from .plan import plan
 from .sizing import admit
-from .state import Accounts, ActionKind, Halt, Market, Outcome, Quotes, Rules, new_accounts
+from .state import Accounts, ActionKind, Halt, Market, Outcome, Quotes, Rules, copy_of, new_accounts
 from .step import next_bar, reopen
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Rules",
     "admit",
     "charge_borrow",
+    "copy_of",
     "fill",
     "fit_buys_to_cash",
     "mark",

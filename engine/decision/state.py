@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+_MARGIN = 1024  # bytes: more than a compiled loop takes in one turn
+
 
 class ActionKind(IntEnum):
     WEIGHTS = 0  # [-1, 1] spans a symbol's range of weights
@@ -137,7 +139,7 @@ class Accounts(NamedTuple):
 def new_accounts(count: int, symbols: int, cash: float, bar: int = 0, window: int = 1) -> Accounts:
     """Accounts that hold only cash, and have done so for a whole `window`."""
     shape = (count, symbols)
-    return Accounts(
+    accounts = Accounts(
         bar=np.full(count, bar, dtype=np.int64),
         cash=np.full(count, float(cash)),
         equity=np.full(count, float(cash)),
@@ -159,3 +161,20 @@ def new_accounts(count: int, symbols: int, cash: float, bar: int = 0, window: in
         trail=np.zeros((count, window - 1, 1 + symbols), dtype=np.float32),
         pair=np.zeros((count, 8)),
     )
+    return copy_of(accounts)
+
+
+def copy_of(accounts: Accounts) -> Accounts:
+    """A copy whose arrays lie well apart from any other in memory.
+
+    A compiled loop takes one symbol at a time if an array that it writes lies close to another.
+    Its sums then round differently, so results would depend on where a process put its arrays.
+    """
+
+    def apart(values: np.ndarray) -> np.ndarray:
+        margin = _MARGIN // values.itemsize
+        padded = np.empty(values.size + 2 * margin, values.dtype)
+        padded[margin:-margin] = values.ravel()
+        return padded[margin:-margin].reshape(values.shape)
+
+    return Accounts(*map(apart, accounts))

@@ -1,7 +1,6 @@
 """One account through successive policies, and the baselines beside it."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from ..bars import Bars
 from ..baselines import baseline_weights
-from ..decision import Accounts, Halt, Outcome, mark, next_bar
+from ..decision import Accounts, Halt, Outcome, copy_of, mark, next_bar
 from ..decision.history import History
 from ..replay import Act, replay
 from ..setup import Setup
@@ -101,7 +100,7 @@ def baseline_walks(legs: Sequence[Leg], bars: Bars) -> dict[str, pd.DataFrame]:
         account = tape.new_accounts(bar=rows.start)
         for own, (*_, span) in zip(tapes, legs, strict=True):
             table = weights[span.start - rows.start :][: len(span)]
-            history = replay(own, span, table, account=deepcopy(account))
+            history = replay(own, span, table, account=copy_of(account))
             parts.append(timeline_of(history, own, span).iloc[1 if parts else 0 :])
             # The next leg decides on the last bar, so the account gets there undecided.
             replay(own, span[:-1], table[:-1], account=account)

@@ -144,3 +144,9 @@ def test_the_names_of_the_symbols_do_not_matter(settings, seed):
     other = replay(tape_of(renamed, **settings), ROWS, actions[:, ::-1])
     assert_same_money(other.equity, one.equity, one.equity, fraction=1e-9)
     np.testing.assert_allclose(other.filled[:, ::-1], one.filled, rtol=1e-6, atol=1e-6)
+
+
+def test_no_array_of_an_account_lies_close_to_another():
+    # Compiled loops would then add in another order, and two runs differ in the last bit.
+    arrays = [array for array in tape_of(BARS).new_accounts() if array.size]
+    assert np.diff(sorted(array.ctypes.data for array in arrays)).min() >= 1024
