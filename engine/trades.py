@@ -11,6 +11,7 @@ from .decision.sizing import ROUND_OFF
 from .metrics import Figures, defined
 from .tape import Tape
 
+LEAST_TURNOVER = 0.25  # of equity a year, beyond the first purchases
 _OUTCOMES = np.array([outcome.label for outcome in Outcome])
 
 Cells = tuple[np.ndarray, np.ndarray]  # rows and columns

@@ -10,10 +10,9 @@ from ..decision import Halt, Outcome
 from ..decision.history import History
 from ..errors import listed
 from ..tape import Tape
-from ..trades import still_settled
+from ..trades import LEAST_TURNOVER, still_settled
 
 LEAST_BARS = 20  # to judge a policy by
-LEAST_TURNOVER = 0.25  # of equity a year, beyond the first purchases
 LEAST_ACTION_RANGE = 0.04  # of the 2 that an action spans
 MOST_HELD_BACK = 0.05  # of the orders, or of the bars
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..calendars import Calendar
 from ..metrics import performance, years
-from ..reports.warnings import LEAST_TURNOVER
+from ..trades import LEAST_TURNOVER
 from .alpha import Fit
 from .comparison import MARKET, Comparison
 from .statistics import bootstrapped_means, luckiest_sharpe, moments, probabilistic_sharpe
