@@ -24,6 +24,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import traps
 
 FOLDS = {"validation": {"folds": 2, "seeds": 2}}
+SHORTING = {"account": {"shorting": True}}
 COLUMNS = {"features": [{"column": name} for name in SIGNALS]}
 FREE = COLUMNS | {
     "costs": {"commission": 0, "slippage": 0},
@@ -38,15 +39,15 @@ DEFAULT_FAMILIES = {
     "beta": (traps.rising_market, {"features": ["volatility"]}),
     "short": (
         traps.falling_market,
-        {"features": [{"column": "beta"}], "account": {"shorting": True}},
+        {"features": [{"column": "beta"}], **SHORTING},
     ),
     "bounce": (traps.bouncing_market, {"features": [{"name": "return", "window": 1}]}),
-    "stale": (traps.stale_market, {"features": [{"column": "missed"}]}),
+    "stale": (traps.stale_market, {"features": [{"column": "missed"}], **SHORTING}),
     "halts": (traps.halting_market, {"features": [{"column": "distress"}]}),
+    "noise": (noise, COLUMNS),
     "planted": (planted, COLUMNS),
 }
 FAMILIES = DEFAULT_FAMILIES | {
-    "noise": (noise, COLUMNS),
     "free-planted": (planted, FREE),
     "free-noise": (noise, FREE),
     "tuned-noise": (noise, TUNED),

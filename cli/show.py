@@ -70,7 +70,9 @@ def report(report: Report, as_json: bool) -> None:
         dates = [[end.title(), *(run[end] for run in metrics.values())] for end in ("start", "end")]
         print_table([table[0], *dates, *table[1:]])
         warnings = [
-            f"{title}: {line}" for title, run in metrics.items() for line in run["warnings"]
+            f"{title}: {line}"
+            for title, run in metrics.items()
+            for line in (summary.verdict(run), *run["warnings"])
         ]
         for line in filter(None, [summary.comparability(list(metrics.values())), *warnings]):
             console().print(line)

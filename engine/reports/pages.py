@@ -65,6 +65,7 @@ def comparison_page(runs: Mapping[str, Run]) -> str:
         runs=runs,
         title=f"{len(runs)} runs compared",
         terms=summary.terms,
+        verdict=summary.verdict,
         caution=summary.comparability([run.metrics for run in runs.values()]),
         headlines=summary.headline_table({title: run.metrics for title, run in runs.items()}),
         growth=charts.growth_chart({title: run.equity["equity"] for title, run in runs.items()}),

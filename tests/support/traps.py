@@ -53,9 +53,9 @@ def rising_market(seed, bars=2000, symbols=24):
 
 
 def falling_market(seed, bars=2000, symbols=16):
-    """The market loses 30% a year. Betas run from -0.4 to 2, and `beta` is a noisy estimate."""
+    """The market loses 40% a year. Betas run from -0.4 to 2, and `beta` is a noisy estimate."""
     random, betas = np.random.default_rng(seed), np.linspace(-0.4, 2, symbols)
-    opens, closes, _ = one_factor(random, bars, betas, -0.0012, noise=0.004)
+    opens, closes, _ = one_factor(random, bars, betas, -0.002, noise=0.002)
     return frame_of(opens, closes, beta=betas + random.normal(0, 0.05, closes.shape))
 
 

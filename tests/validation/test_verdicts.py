@@ -206,6 +206,15 @@ def test_bounce_is_no_edge_where_the_open_repeats_the_close(change):
     assert search_score(comparison_of(weights, frame))[0] < 0.05
 
 
+def test_runs_side_by_side_keep_their_verdicts(tmp_path):
+    frame = traps.bouncing_market(1000, bars=300)
+    for name, trader in (("bounce", long_only(-wide(frame).pct_change())), ("idle", "cash")):
+        backtest(trader, frame, tmp_path / name, engine="replay", report=False)
+    text = succeeds(tmp_path, "report", "bounce", "idle", "--out", "both.html")
+    assert "bid-ask" in text
+    assert "bid-ask" in (tmp_path / "both.html").read_text()
+
+
 def test_a_one_bar_edge_is_found_on_true_opens_and_a_slow_one_on_any():
     random = np.random.default_rng(1000)
     signal = random.normal(size=(1000, 8))

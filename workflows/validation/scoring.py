@@ -118,6 +118,8 @@ class Scorer:
     def _choice(self, fold: int, seed: int) -> str:
         def sharpe(name: str) -> float:
             alone = walk([self._leg(fold, seed, name, self._folds[fold].choose)])
+            if alone["equity"].min() <= 0:
+                return -np.inf
             return performance(alone["equity"], self._calendar)["sharpe"] or 0.0
 
         return max(self._study.variants, key=sharpe) if self._folds[fold].choose else ""
