@@ -8,9 +8,10 @@ from .summary import Table
 Figures = Mapping[str, Any]
 
 _ALL = "all baselines"
+_HEADINGS = {"cash": "cash (plain return)"}
 _CHECKS = {
-    "later_prices": "Alpha at later prices, where opens repeat closes",
-    "running_beta": "The same, at the beta known on each day",
+    "later_prices": "Alpha at later prices",
+    "running_beta": "The same, with a running beta",
 }
 
 
@@ -65,7 +66,7 @@ def gain_table(figures: Figures) -> Table:
         }
 
     against = {_ALL: figures["against_all"]} if is_alpha else {}
-    against |= figures["against"]
+    against |= {_HEADINGS.get(name, name): tested for name, tested in figures["against"].items()}
     columns = [cells(tested) for tested in against.values()]
     table = [["Given the returns of" if is_alpha else "At matched exposure, against", *against]]
     table += ([name, *(column[name] for column in columns)] for name in columns[0])

@@ -79,7 +79,7 @@ def test_nor_is_it_on_multiples_of_the_dow():
 
 @pytest.mark.parametrize("benchmark", ["equal-weight", "cash"])
 def test_being_short_in_a_falling_market_is_no_edge(benchmark):
-    frame = traps.falling_market(1000)
+    frame = frame_of(*one_factor(np.random.default_rng(1000), 2000, np.ones(8), -0.0012)[:2])
     metrics = metrics_of(everywhere(frame, -0.6), frame, SHORTING | {"report.benchmark": benchmark})
     assert metrics["cagr"] > 0.1
     assert metrics["verdict"] == "no edge"
