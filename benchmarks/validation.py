@@ -36,7 +36,14 @@ def main():
     if figures != same:
         raise SystemExit("The two runs gave different figures.")
     print(f"One core {one:.0f} s, two cores {two:.0f} s: {one / two:.2f} times as fast.")
-    for key in ("verdict", "reason", "smallest_detectable_edge", "policy", "baselines", "against"):
+    for key in (
+        "verdict",
+        "reason",
+        "smallest_detectable_edge",
+        "policy",
+        "baselines",
+        "against_all",
+    ):
         print(key, figures[key])
 
 

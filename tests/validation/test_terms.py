@@ -41,6 +41,13 @@ def test_nor_can_it_inherit_lower_costs_from_a_policy_to_fine_tune(planted):
         tune(planted | {"tune": {"search": search}}, "out")
 
 
+def test_nor_can_it_win_with_a_policy_that_has_seen_the_test_dates(planted):
+    train(planted, "seen.zip", overrides={"train.end": "latest", "learner.steps": 300})
+    search = {"tune": {"trials": 2, "search": {"learner.start_from": ["seen.zip"]}}}
+    result = tune(planted | search, "out", overrides=BRIEF, workers=1, report=False)
+    assert "dates overlap" in result.figures["search"]["trials"][1]["failure"]
+
+
 def test_a_candidate_cannot_have_an_account_of_its_own_but_may_short(planted):
     with pytest.raises(SettingsError, match=r"The candidate rich changes account\.cash"):
         validate(planted, overrides={"validation.candidates.rich": {"account.cash": 1e9}})

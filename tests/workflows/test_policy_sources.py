@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from barstep.engine.errors import DataError
-from barstep.workflows import backtest, inspect, load_policy, train
+from barstep.workflows import backtest, inspect, load_policy, train, tune
 from barstep.workflows.sessions import paper, read_session, swap
 from support import QUICK, smooth_market
 from support.sessions import assert_same_orders, busy_file, table
@@ -108,6 +108,19 @@ def test_training_takes_the_column_that_a_backtest_of_the_same_data_will(project
     assert any("has its own mine" in line for line in policy.training.data_warnings)
     copy = shutil.copytree(project, project.with_name("copy"))
     assert load_policy(copy / "trained.zip").training.read.columns == (f"{copy}/data/signal.csv",)
+
+
+def test_the_policies_of_a_search_follow_a_copy_even_if_it_was_forced(project):
+    write_signal(project / "long.csv", market := smooth_market(400, "AB"))
+    experiment = {"data": market.drop(columns="mine"), "features": FEATURES}
+    experiment |= {"read": {"columns": "project/long.csv"}, "validation": {"folds": 1, "seeds": 1}}
+    experiment["learner"] = {"steps": 300, "checkpoints": 1}
+    experiment["tune"] = {"trials": 1, "search": {"learner.cost_aversion": [1, 2]}}
+    for force in (False, True):
+        tune(experiment, project / "tuned", workers=1, report=False, force=force)
+    copy = shutil.copytree(project, project.with_name("copy"))
+    for name in ("policy.zip", "policies/fold-1-seed-0.zip"):
+        assert load_policy(copy / "tuned" / name).training.read.columns == (f"{copy}/long.csv",)
 
 
 def test_a_session_reads_what_a_backtest_does(project, expected):

@@ -8,6 +8,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ...engine.bars import Bars, ReadOptions
 from ...engine.bars.checks import checked
 from ...engine.dates import span
@@ -168,12 +170,6 @@ class Study:
                 check_learner(own.learner)
             job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
             policy = parent and load_parent(parent)
-            start = self.bars.times[self.folds[0].choose.start]
-            if policy and span(policy.training.end)[1].to_datetime64() >= start:
-                raise SettingsError(
-                    f"The dates overlap: {parent} was trained until {policy.training.end}, and "
-                    "would be tested on bars that it has seen. Start the validation later."
-                )
             prepared(job.experiment.changed(data=job.bars), own.learner.holdout, policy)
 
 
@@ -205,7 +201,18 @@ def new_study(experiment: Experiment, bars: Bars, folder: Path, first: int | Non
     if dates.start and not dates.first and not settings.window:
         settings = settings.changed(window=dates.start[1:])
     folds = make_folds(bars, settings, earliest, first)
-    return Study(experiment, variants or {"": experiment}, bars, folds, folder)
+    variants = variants or {"": experiment}
+    for variant in variants.values():
+        _check_unseen(variant.learner.start_from, bars.times[folds[0].choose.start])
+    return Study(experiment, variants, bars, folds, folder)
+
+
+def _check_unseen(parent: str | None, start: np.datetime64) -> None:
+    if parent and span(end := load_parent(parent).training.end)[1].to_datetime64() >= start:
+        raise SettingsError(
+            f"The dates overlap: {parent} was trained until {end}, and would be tested on bars "
+            "that it has seen. Start the validation later."
+        )
 
 
 def fingerprint(experiment: Experiment, bars: Bars) -> str:

@@ -10,8 +10,9 @@ from ...engine.progress import Progress, silent
 from ..experiment import Experiment, ExperimentSource, load_experiment
 from ..inheritance import with_parent_reading
 from ..overrides import Overrides
+from ..preparation import training_data
 from ..tracking import Tracker
-from ..training import train
+from ..training import train_with
 from .best import write_best
 from .folder import claimed, write_results
 from .ranges import search_ranges
@@ -74,13 +75,8 @@ def tune(
             for own in summary["trials"]
             if own["failure"]
         ]
-        train(
-            write_best(best, study, summary["tried"], folder),
-            folder / "policy.zip",
-            overrides={"track": None},
-            force=True,
-            progress=progress,
-        )
+        winner = load_experiment(write_best(best, study, summary["tried"], folder), {"track": None})
+        train_with(training_data, winner, folder / "policy.zip", True, progress, home=Path(out))
         tracker.log_validation(folder.resolve().name, result.figures, [folder / "policy.zip"])
         write_results(folder, result.figures, result.equity, report)
     return result
