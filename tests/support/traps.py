@@ -47,13 +47,13 @@ def one_factor(random, bars, betas, drift=0.0, noise=0.01, extra=0.0):
 
 
 def rising_market(seed, bars=2000, symbols=24):
-    """The market gains 30% a year, and betas run from 0.5 to 1.6. Volatility gives them away."""
+    """The market gains 0.2% a day, and betas run from 0.5 to 1.6. Volatility gives them away."""
     random, betas = np.random.default_rng(seed), np.linspace(0.5, 1.6, symbols)
-    return frame_of(*one_factor(random, bars, betas, 0.0012, noise=0.004)[:2])
+    return frame_of(*one_factor(random, bars, betas, 0.002, noise=0.004)[:2])
 
 
 def falling_market(seed, bars=2000, symbols=16):
-    """The market loses 40% a year. Betas run from -0.4 to 2, and `beta` is a noisy estimate."""
+    """The market loses 0.2% a day. Betas run from -0.4 to 2, and `beta` is a noisy estimate."""
     random, betas = np.random.default_rng(seed), np.linspace(-0.4, 2, symbols)
     opens, closes, _ = one_factor(random, bars, betas, -0.002, noise=0.002)
     return frame_of(opens, closes, beta=betas + random.normal(0, 0.05, closes.shape))
