@@ -20,7 +20,7 @@ from ..policies.policy_file import Policy
 from ..policies.sources import FILE_SETTINGS, without_files
 from .bar_checks import checked_run
 from .engines import Trader
-from .market_data import access_of, read_bars
+from .market_data import access_of, run_bars
 from .overrides import Overrides, overridden
 from .remembered import distant_notes, with_remembered
 
@@ -83,7 +83,7 @@ def plan_policy(
     setup = policy.setup.changed(**settings.trading)
     if settings.symbols:
         setup = setup.changed(left_out=())
-    offered = read_bars(data, settings.read)
+    offered = run_bars(data, settings.read)
     # Files that are named for the run replace the policy's.
     replaced = {key: () for key in FILE_SETTINGS if getattr(settings.read, key)}
     training = policy.training.changed(read=policy.training.read.changed(**replaced))
@@ -118,7 +118,7 @@ def plan_weights(
     The bars before `start` stand in for a training period, to set the turbulence levels.
     """
     settings = validated(BacktestSettings, overridden({}, overrides), "--set")
-    offered = read_bars(data, settings.read)
+    offered = run_bars(data, settings.read)
     bars = _chosen(offered, settings, end, known=())
     if isinstance(weights, str):
         targets = weights

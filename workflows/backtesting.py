@@ -19,6 +19,7 @@ from ..engine.dates import DateLike, span
 from ..engine.decision.history import History
 from ..engine.errors import PolicyError, SettingsError, suggest
 from ..engine.features import load_plugin
+from ..engine.features.coverage import checked_coverage
 from ..engine.files import check_output, reserved, staged
 from ..engine.progress import Progress, silent
 from ..engine.reports.assemble import assemble_run
@@ -26,6 +27,7 @@ from ..engine.reports.benchmark import make_benchmark
 from ..engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ..policies.policy_file import Policy, load_policy
 from .backtest_plan import BacktestPlan, plan_policy, plan_weights, with_risk
+from .bar_checks import checked_columns
 from .engines import ENGINES, run_replay
 from .market_data import access_of
 from .overrides import Overrides, merged, overridden
@@ -103,10 +105,13 @@ def _run(
     provenance = {"name": name, "engine": engine, **_provenance(plan, data)}
     if schedule:
         offered, warnings = schedule.with_files(plan.offered, settings.read, access_of(data))
-        notes = list(dict.fromkeys(notes + warnings))
         tape, rows = schedule.account_tape(tape, rows, offered)
         checked(tape.bars, settings.read, rows.start)
+        warnings += schedule.checked_columns(tape.bars, rows.start)
+        notes = list(dict.fromkeys(notes + warnings))
         provenance["swaps"] = {str(date): str(own.path) for date, own, _ in schedule.successors}
+    else:
+        notes = notes + checked_columns(tape.setup, tape.bars, rows.start)
     benchmark = make_benchmark(settings.report.benchmark, tape, rows, settings.read)
     times = tape.bars.times[rows.start :]
     if schedule:
@@ -147,6 +152,7 @@ def replay(
     """
     _check_dates(start, end)
     plan = _planner(policy, "onnx")[1](data, start, end, overrides, monitors=False)
+    checked_coverage(plan.tape.setup.features, plan.tape.bars, plan.rows.start)
     history = run_replay(plan.trader, plan.tape, plan.rows, silent)
     times = plan.tape.bars.times[plan.rows.start :]
     columns = {"equity": history.equity, "cash": history.cash}

@@ -4,6 +4,9 @@ from collections.abc import Collection
 
 from ..engine.bars import Bars, ReadOptions
 from ..engine.bars.checks import checked
+from ..engine.features.compute import check_columns
+from ..engine.features.coverage import checked_coverage
+from ..engine.features.leaks import check_own_columns
 from ..engine.setup import Setup
 
 
@@ -21,3 +24,14 @@ def checked_run(
     if setup.risk.turbulence and not setup.risk.turbulence_series:
         return checked(bars, options, first - setup.history)
     return checked(bars, options, first - setup.warm_up, traded)
+
+
+def checked_columns(setup: Setup, bars: Bars, first: int) -> list[str]:
+    """Refuse a column that runs out or holds the future from row `first` on; give the warnings.
+
+    Training saw only its own dates, and perhaps another file.
+    """
+    check_columns(setup.features, bars)
+    warnings = checked_coverage(setup.features, bars, first)
+    check_own_columns(setup.features, bars.cut(range(first, len(bars))))
+    return warnings

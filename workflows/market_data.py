@@ -18,6 +18,7 @@ from ..brokers.venues.clock import Clock
 from ..engine import bars as engine
 from ..engine.bars import Bars, ReadOptions
 from ..engine.bars.panel import FIELDS, Note
+from ..engine.bars.read import read_with_faults
 from ..engine.calendars import DAY, interval_seconds
 from ..engine.dates import DateText
 from ..engine.errors import DataError, SettingsError, VenueError, listed
@@ -64,16 +65,20 @@ def read_bars(
         read_bars({"source": "yahoo", "symbols": ["KO", "PG"], "start": 2015})
     """
     options = validated(ReadOptions, options or {}, "read")
-    bars = _without_extras(source, options, progress)
+    bars = engine.read_bars(_stored(source, progress), options)
+    return extras_of(options, access_of(source), overrides=True).attach(bars)
+
+
+def run_bars(source: Any, options: ReadOptions) -> Bars:
+    """As `read_bars`, but bad prices are left for the run to judge, once it has chosen its bars."""
+    bars = read_with_faults(_stored(source, silent), options)
     return extras_of(options, access_of(source), overrides=True).attach(bars)
 
 
 def training_bars(source: Any, options: ReadOptions, progress: Progress) -> Bars:
-    """As `read_bars`, but a column of the data wins over a file's, as it will in a backtest."""
-    plain, extras = (
-        _without_extras(source, options, progress),
-        extras_of(options, access_of(source)),
-    )
+    """As `run_bars`, but a column of the data wins over a file's, as it will in a backtest."""
+    plain = read_with_faults(_stored(source, progress), options)
+    extras = extras_of(options, access_of(source))
     bars = extras.attach(plain)
     if not options.columns or plain.columns.keys() <= set(FIELDS):
         return bars
@@ -93,9 +98,10 @@ def training_bars(source: Any, options: ReadOptions, progress: Progress) -> Bars
     return replace(bars, notes=(*bars.notes, Note("columns", text, "warning")))
 
 
-def _without_extras(source: Any, options: ReadOptions, progress: Progress) -> Bars:
+def _stored(source: Any, progress: Progress) -> Any:
+    """`source`, or its bars if it is a download."""
     download = as_download(source)
-    return engine.read_bars(_downloaded(download, progress) if download else source, options)
+    return _downloaded(download, progress) if download else source
 
 
 def access_of(source: Any) -> Access:

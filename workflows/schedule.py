@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..engine.setup import Setup
 from ..engine.tape import Tape
 from ..engine.turbulence import measure_turbulence
 from ..policies.policy_file import Policy
+from .bar_checks import checked_columns
 from .engines import run_cerebro
 from .remembered import distant_notes, with_remembered
 
@@ -70,6 +72,16 @@ class Schedule:
                     earlier = columns.get(name, values)
                     columns[name] = np.where(begun | np.isnan(earlier).all(axis=0), values, earlier)
         return replace(whole, columns=columns), notes
+
+    def checked_columns(self, bars: Bars, first: int) -> list[str]:
+        """Each policy's, on the rows from `first` on for which it is in charge."""
+        terms = [Swap(bars.stamp(first), self.first, self.symbols), *self.successors]
+        starts, warnings = [bars.rows(term.start).start for term in terms], []
+        for term, (start, stop) in zip(terms, pairwise([*starts, len(bars)]), strict=True):
+            if start < stop:
+                traded = bars.cut(range(stop)).only(term.symbols)
+                warnings += checked_columns(term.policy.setup, traded, start)
+        return warnings
 
     def account_tape(self, first: Tape, rows: range, offered: Bars) -> tuple[Tape, range]:
         """The first policy's tape and rows, widened to all the symbols."""

@@ -26,7 +26,7 @@ from ...engine.dates import DateLike, span
 from ...engine.errors import BarstepError, DataError, SessionError
 from ...policies.policy_file import Policy
 from ...policies.sources import without_files
-from ..market_data import extras_of, read_bars
+from ..market_data import extras_of, run_bars
 from ..remembered import with_files_of, with_remembered
 from ..venue_terms import under_listings
 from .roster import Roster, Term, stored_terms
@@ -68,7 +68,7 @@ class Session:
         source = list(self.settings.replay or ()) if self._replay is None else self._replay
         if isinstance(source, list) and not source:
             raise SessionError("The session replays bars that no file holds. Pass them as replay.")
-        bars = read_bars(source, self.settings.read)
+        bars = run_bars(source, self.settings.read)
         return bars.cut(bars.rows(end=self._end))
 
     @property
@@ -165,6 +165,9 @@ class Session:
             self.files_read.update(places)
         self._check_same_bars(bars)
         stamp = self._first_stamp - 1 if book.stamp is None else book.stamp
+        first = int(bars.stamps.searchsorted(stamp, side="right"))
+        if faults := bars.cut(range(max(first - length, 0), len(bars))).faults:
+            raise DataError(faults[0].text)
         return ReplayStream(bars, stamp, length, settings.pace, self.clock)
 
     def _check_same_bars(self, bars: Bars) -> None:

@@ -81,11 +81,21 @@ class Supervisor(bt.Analyzer):
                     feature.label, f"{feature.label} has left its training range{where}."
                 )
         if row >= _STALE_BARS:
+            self._watch_columns(tape, slice(row - _STALE_BARS, row + 1))
             closes = tape.bars.last_close[row - _STALE_BARS : row + 1]
             for symbol in symbols[(closes == closes[0]).all(axis=0)]:
                 self._complain(
                     f"stale {symbol}",
                     f"The features of {symbol} are stale: no new price in {_STALE_BARS} bars.",
+                )
+
+    def _watch_columns(self, tape: Tape, rows: slice) -> None:
+        for name in sorted({name for feature in tape.setup.features for name in feature.columns}):
+            if np.isnan(tape.bars.columns[name][rows]).all():
+                self._complain(
+                    f"empty {name}",
+                    f"The column '{name}' has had no value for {_STALE_BARS} bars, and reads as "
+                    "its training mean.",
                 )
 
     def _complain(self, subject: str, text: str) -> None:
