@@ -112,7 +112,10 @@ def test_a_column_file_that_runs_out_refuses_a_validation(command, tmp_path):
 
 def test_a_session_tells_of_a_column_that_has_run_out(policy, tmp_path):
     paper(policy, tmp_path / "session", replay=ENDING, start="2021-08-02", end="2021-09-20")
-    assert sum("'mine' has had no value" in text for text in told(tmp_path / "session", "features")) == 1
+    assert (
+        sum("'mine' has had no value" in text for text in told(tmp_path / "session", "features"))
+        == 1
+    )
 
 
 def test_a_leak_that_begins_after_training_is_refused(policy, tmp_path):

@@ -6,7 +6,8 @@ from typing import Any
 
 import yaml
 
-from ...engine.bars import Bars, ReadOptions, read_bars
+from ...engine.bars import Bars, ReadOptions
+from ...engine.bars.read import read_with_faults
 from ...engine.bars.store import write_bars
 from ...engine.files import write_text
 from ...engine.validation.folds import row_before
@@ -40,7 +41,7 @@ def _data(best: Experiment, folder: Path) -> dict[str, Any]:
         return {"data": [_absolute(part) for part in parts]}
     # Only the times are parsed: the other read settings stay in the file, and apply once.
     parsing = ReadOptions(**best.read.model_dump(include=_PARSING))
-    write_bars(folder / "bars.parquet", read_bars(best.data, parsing))
+    write_bars(folder / "bars.parquet", read_with_faults(best.data, parsing))
     return {"data": "bars.parquet"}
 
 

@@ -23,6 +23,7 @@ from ...engine.validation.folds import Fold, make_folds
 from ...policies.manifest import Manifest
 from ...policies.policy_file import load_parent
 from ...policies.sources import files_named, with_absolute_series
+from ..bar_checks import checked_columns
 from ..experiment import Experiment, TrainingDates, load_experiment
 from ..preparation import experiment_bars
 from .folder import FORMAT_VERSION
@@ -161,8 +162,12 @@ class Study:
         policy, *checkpoints = files
         write_files(self.path(fold, seed, variant), [with_manifest(policy, restated), *checkpoints])
 
-    def check(self) -> None:
-        """Fit the first fold's features, which refuses here what every job would."""
+    def check(self) -> list[str]:
+        """Fit the first fold's features, which refuses here what every job would.
+
+        Their columns are checked on the test dates too. Gives the warnings about those.
+        """
+        warnings = []
         for name, own in self.variants.items():
             if name:  # Or the other candidates would all be trained before this one failed.
                 from ...policies.algorithms import check_learner
@@ -170,7 +175,9 @@ class Study:
                 check_learner(own.learner)
             job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
             policy = parent and load_parent(parent)
-            prepared(job.experiment.changed(data=job.bars), own.learner.holdout, policy)
+            data = prepared(job.experiment.changed(data=job.bars), own.learner.holdout, policy)
+            warnings += checked_columns(data.tape.setup, self.bars, self.folds[0].test.start)
+        return list(dict.fromkeys(warnings))
 
 
 def _rules_of(account: Account, symbols: Sequence[str]) -> dict[str, dict[str, float]]:

@@ -49,7 +49,7 @@ def tune(
     progress("Preparing", 0.0)
     bars, left_out, warnings = validation_bars(experiment, progress)
     final = _final_row(experiment, bars)
-    _final_study(experiment, bars, final, folder)  # It refuses final dates that are too few.
+    _final_study(experiment, bars, final, folder).check()  # Not only after a long search.
     new_study(experiment, seen := bars.cut(range(final)), folder).check()
     ranges, job = search_ranges(experiment), fingerprint(experiment, bars)
 
@@ -67,6 +67,7 @@ def tune(
         best = varied(experiment, summary["best"]["settings"], "The search")
         study = _final_study(best, bars, final, folder / "policies")
         study = replace(study, left_out=left_out, home=Path(out) / "policies")
+        warnings += study.check()
         # The search never saw these dates, so its trials do not deflate what is found on them.
         result = judged(study, pool, experiment.validation.trials, warnings, progress)
         result.figures["search"] = summary

@@ -59,7 +59,8 @@ def validate(
     bars, left_out, warnings = validation_bars(experiment, progress)
     with nullcontext(out) if out else scratch_folder() as name:
         folder = Path(name)
-        (study := new_study(experiment, bars, folder / "policies")).check()
+        study = new_study(experiment, bars, folder / "policies")
+        warnings += study.check()
         with (
             workers_for(workers, ray) as pool,
             claimed(folder, fingerprint(experiment, bars), force) as (folder, _),
