@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 from barstep.engine.bars import read_bars
-from barstep.engine.bars.panel import PRICES
 from barstep.engine.features.leaks import strongest_leaks
 from barstep.engine.features.registry import resolve
 from barstep.engine.synthetic import SIGNALS, planted_market
@@ -120,8 +119,7 @@ def parts_of(bars, rng):
 
 def real_sets(data):
     for path in sorted(data.glob("markets/*/bars.parquet")):
-        frame = pd.read_parquet(path)
-        yield path.parent.name, read_bars(frame[(frame.filter(PRICES) > 0).all(axis=1)])
+        yield path.parent.name, read_bars(path)
     for name in ("dow30", "crypto", "pairs"):
         yield name, read_bars(data / name)
 

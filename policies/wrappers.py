@@ -6,8 +6,7 @@ what passes through its wrappers is compared. The user's own is never touched.
 
 import copy
 import warnings
-from typing import Any
-from unittest.mock import MagicMock
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -130,6 +129,22 @@ class _Spy(Episodes):
         return super().step(actions)
 
 
+class _Inert:
+    """Stands in for what cannot be copied. Any use of it does nothing."""
+
+    def __getattr__(self, name: str) -> Self:
+        return self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Self:
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        return None
+
+
 def _passes_all_on(env: Any, normalizer: VecNormalize | None) -> bool:
     spies: list[_Spy] = []
     trial = _copied(env, normalizer, spies, {})
@@ -180,7 +195,7 @@ def _copied(
         try:
             vars(clone)[name] = copy.deepcopy(value, copies)
         except Exception:  # An open log or the like, which the trial must not write to.
-            vars(clone)[name] = MagicMock()
+            vars(clone)[name] = _Inert()
             for half_made in copies.keys() - known:
                 del copies[half_made]
     if env is normalizer:  # Its part in observations goes into the policy file.

@@ -9,6 +9,7 @@ import pandas as pd
 from ..decision import Halt, Outcome
 from ..decision.history import History
 from ..errors import listed
+from ..metrics import years
 from ..tape import Tape
 from ..trades import LEAST_TURNOVER, still_settled
 
@@ -47,9 +48,10 @@ def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
     # Buying in at the start, and the trades around a halt, are not the policy's doing.
     halted = history.halt != Halt.NONE
     own = traded[1:][~(halted[1:] | halted[:-1])].sum()
+    curve = pd.Series(history.equity, tape.bars.times[rows.start : rows.stop])
     if not history.filled.any():
         yield "The policy barely trades: it made no trade at all."
-    elif (yearly := own * tape.bars.calendar.periods_per_year / len(rows)) < LEAST_TURNOVER:
+    elif (yearly := own / years(curve, tape.bars.calendar)) < LEAST_TURNOVER:
         besides = "its first purchases" + " and the risk halts" * bool(halted.any())
         yield f"The policy barely trades: {yearly:.0%} of equity a year, apart from {besides}."
 
