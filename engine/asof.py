@@ -90,7 +90,8 @@ def latest_ending_with(side: Periods, bars: Periods, title: str) -> np.ndarray:
 
 def check_same_clock(side: Periods, bars: Periods, title: str) -> None:
     """Times of day with no zone can be compared only with others that have none."""
-    if side.is_dated or bars.is_dated or side.basis.zone_is_assumed == bars.basis.zone_is_assumed:
+    claims = {side.basis.zone_is_assumed, bars.basis.zone_is_assumed}
+    if side.is_dated or bars.is_dated or claims != {True, False}:
         return
     vague, exact = (title, "the bars") if side.basis.zone_is_assumed else ("the bars", title)
     raise ambiguous_zones(vague, exact)

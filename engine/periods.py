@@ -33,13 +33,14 @@ class TimeBasis:
     """What stamps mean.
 
     marks: which end of its period a stamp is at; None if that is to be read off the stamps.
-    zone: of times that carry none. zone_is_assumed: they carried none, and none was given.
+    zone: of times that carry none. zone_is_assumed: they carried none, and none was given; None
+        for bars that come through a feed or a journal, which do not say.
     weekmask: the days of the week that weeks and months are made of, from Monday.
     """
 
     marks: Marks | None = None
     zone: str | None = None
-    zone_is_assumed: bool = False
+    zone_is_assumed: bool | None = None
     exchange: str | None = None
     weekmask: str = "1111100"
 

@@ -11,6 +11,7 @@ from ...engine.bars.splice import spliced
 from ...engine.calendars import moment
 from ...engine.errors import DataError, VenueError, listed
 from ...engine.extras import Extras
+from ...engine.periods import TimeBasis
 from ..venues.clock import Clock
 from ..venues.contract import Unavailable, Vendor
 from ..venues.parts import symbol_bars
@@ -113,7 +114,7 @@ class LiveStream(Stream):
                 f"The bars open at odd times, such as {moment(bars.stamps[0])}, where "
                 f"{moment(first)} was expected. Train on a shorter interval."
             )
-        return bars.keep(regular)
+        return replace(bars.keep(regular), time_basis=TimeBasis("start", zone_is_assumed=False))
 
     def _with_idle_symbols(self, bars: Bars, book: Book) -> Bars:
         """A symbol that has stopped trading keeps its last close, and so its holding a value."""

@@ -80,7 +80,7 @@ def write_bars(path: Path, bars: Bars) -> None:
         [*adjusted, *bars.columns],
         bars.seconds,
         stamps=basis.marks,
-        zone_is_assumed=basis.zone_is_assumed and bars.seconds < DAY,
+        zone_is_assumed=bool(basis.zone_is_assumed) and bars.seconds < DAY,
         weekmask=basis.weekmask,
     )
 

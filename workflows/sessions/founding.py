@@ -78,6 +78,8 @@ def resumed_settings(
         asked = {key: value for key, value in asked.items() if key != "start"}
     settings = validated(SessionSettings, merged(stored.model_dump(), asked), "--set")
     sources = settings.read.model_dump(include={"columns", "fundamentals"})
+    # A zone that was never given can be, once a file that needs it is added.
+    sources["timezone"] = stored.read.timezone or settings.read.timezone
     stored = stored.changed(read=stored.read.changed(**sources))
     changed = [key for key, value in settings if value != getattr(stored, key)]
     changed += ["access.mode"] * (settings.access.mode != stored.access.mode)

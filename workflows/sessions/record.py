@@ -11,6 +11,7 @@ from ...brokers.paper.journal import Journal
 from ...brokers.paper.settings import SessionSettings
 from ...brokers.paper.stored_bars import stored_bars
 from ...engine.bars import Bars
+from ...engine.bars.read import in_market
 from ...engine.bars.splice import spliced
 from ...engine.decision import Outcome
 from ...engine.decision.history import History, new_history
@@ -41,6 +42,7 @@ def read_record(journal: Journal, settings: SessionSettings, *, total_return: bo
     if len(closes) < 2:
         raise SessionError(f"A report needs 2 bars, and the session has traded {len(closes)}.")
     bars = stored_bars(journal, settings.seconds, None if total_return else book.splits)
+    bars = in_market(bars, settings.read)
     bars = _with_unlisted(bars, {s for _, term in stored_terms(journal) for s in term.symbols})
     stamps = closes["bar"].to_numpy()
     bars = bars.keep((bars.stamps < stamps[0]) | np.isin(bars.stamps, stamps))
