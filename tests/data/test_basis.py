@@ -48,7 +48,7 @@ def test_a_split_adjusted_volume_keeps_the_value_traded():
 
 
 def test_a_blank_unadjusted_close_is_refused():
-    with pytest.raises(DataError, match="no unadjusted close on 2024-01-02"):
+    with pytest.raises(DataError, match="row 2: it has a close but no unadjusted close"):
         read(**SPLIT_ADJUSTED, closeunadj=[100, np.nan, 98, 49])
 
 

@@ -16,7 +16,10 @@ pytestmark = needs_market_data
 def test_the_default_policy_does_not_churn(market, dates, end, periods, most_costs, tmp_path):
     policy = train({"data": MARKET_DATA / market, "train": dates}, tmp_path / "policy.zip")
     run = backtest(policy, MARKET_DATA / market, end=end)
-    assert (run.metrics["in_sample"], run.metrics["periods_per_year"]) == (False, periods)
+    assert not run.metrics["in_sample"]
+    elapsed = (run.equity.index[-1] - run.equity.index[0]).total_seconds() / (365 * 86_400)
+    assert run.metrics["periods_per_year"] == pytest.approx((len(run.equity) - 1) / elapsed)
+    assert run.metrics["periods_per_year"] == pytest.approx(periods, rel=0.002)
     assert run.metrics["exposure"] > 0.5
     assert run.metrics["cost_per_year"] < most_costs
     assert run.equity.equals(
