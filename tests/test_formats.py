@@ -96,8 +96,15 @@ def test_a_run_of_format_1_with_all_its_settings_opens_whole():
     assert then.settings["policy"]["features"] == now.settings["policy"]["features"]
 
 
-def test_a_validation_of_format_1_opens_whole_and_is_known_to_be_finished(tmp_path):
-    folder = shutil.copytree(STORED / "validation-1", tmp_path / "validation")
+def test_a_run_of_format_2_opens_with_its_verdict(tmp_path):
+    then, now = read_run(STORED / "run-2"), backtest(STORED / "1" / "policy.zip", PRICES)
+    assert_same_equity(now.equity, then.equity, fraction=1e-6)
+    assert then.metrics["reason"] in report(then, out=tmp_path / "page.html").page.read_text()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_validation_opens_whole_and_is_known_to_be_finished(version, tmp_path):
+    folder = shutil.copytree(STORED / f"validation-{version}", tmp_path / "validation")
     figures = json.loads((folder / "validation.json").read_bytes())
     equity = pd.read_csv(folder / "equity.csv", index_col=0, parse_dates=True)
     assert figures["reason"] in validation_page("stored", figures, equity)

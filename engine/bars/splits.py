@@ -158,6 +158,8 @@ class _History:
         may_be_a_coin = self.bars.calendar.days == "every day" and not has_open
         if may_be_a_coin or move.busyness > _NEWS or abs(move.change + fall) > abs(fall) / 5:
             return 0.0
+        if self._pause(move.at) > _LONG_PAUSE + self.bars.seconds:
+            return 0.0  # Any price may follow a long halt, so one near a ratio is no evidence.
         # During a halt, a stock's worth drifts by the root of the time.
         pause = self._pause(move.at) / max(self.bars.seconds, _HOLIDAYS)
         usual = move.usual * np.sqrt(max(pause, 1))

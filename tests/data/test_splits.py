@@ -173,3 +173,10 @@ def test_nine_in_ten_large_splits_in_the_csi_300s_raw_closes_are_found():
     raw = read_bars(pd.read_parquet(path, columns=["time", "symbol", "close"]))
     found = sum(is_split[jump.row, jump.column] for jump in find_jumps(raw) if jump.is_fault)
     assert found > 0.9 * is_split.sum()
+
+
+@pytest.mark.parametrize("columns", [CLOSES, ALL])
+def test_a_halving_after_a_long_halt_is_no_split(columns):
+    frame = split(stock(volatility=0.003), 2)
+    assert faults(frame, columns) == [(DAY, 2)]
+    assert faults(frame.drop(frame.index[DAY - 40 : DAY]), columns) == []
