@@ -6,7 +6,7 @@ from ..engine.bars import Bars, ReadOptions
 from ..engine.bars.checks import checked
 from ..engine.features.compute import check_columns
 from ..engine.features.coverage import checked_coverage
-from ..engine.features.leaks import check_own_columns
+from ..engine.features.leaks import QUICK, check_own_columns
 from ..engine.setup import Setup
 
 
@@ -29,9 +29,9 @@ def checked_run(
 def checked_columns(setup: Setup, bars: Bars, first: int) -> list[str]:
     """Refuse a column that runs out or holds the future from row `first` on; give the warnings.
 
-    Training saw only its own dates, and perhaps another file.
+    Training saw only its own dates, and perhaps another file. It searched those thoroughly.
     """
     check_columns(setup.features, bars)
     warnings = checked_coverage(setup.features, bars, first)
-    check_own_columns(setup.features, bars.cut(range(first, len(bars))))
+    check_own_columns(setup.features, bars.cut(range(first, len(bars))), QUICK)
     return warnings

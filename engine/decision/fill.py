@@ -43,12 +43,11 @@ def _fit_to_bar(accounts: Accounts, account: int, quotes: Quotes, rules: Rules) 
 @inlined
 def _fit_to_volume(accounts: Accounts, account: int, quotes: Quotes, rules: Rules) -> None:
     bar, filled = accounts.bar[account], accounts.filled[account]
-    volume, has_volume, too_large = quotes.volume[bar], quotes.has_volume[bar], 0
+    volume, has_volume, excess = quotes.volume[bar], quotes.has_volume[bar], 0.0
     for symbol in range(len(filled)):
-        too_large += has_volume[symbol] & (
-            abs(filled[symbol]) > rules.volume_limit * volume[symbol]
-        )
-    for symbol in range(len(filled) if too_large else 0):
+        over = max(abs(filled[symbol]) - rules.volume_limit * volume[symbol], 0.0)
+        excess = plus(excess, over * has_volume[symbol])
+    for symbol in range(0 if excess == 0.0 else len(filled)):
         most = rules.volume_limit * volume[symbol]
         if has_volume[symbol] and abs(filled[symbol]) > most:
             lot = quotes.lot_size[symbol] / quotes.shares_per_unit[bar, symbol]

@@ -28,6 +28,7 @@ _HORIZONS = (1, 2, 3, 5, 8, 12, 20, 30, 45, 65, 100, 150, 220, 330, 500)
 # In fewer horizons than this, any slow series seems to foretell the turns of a random walk.
 _LEAST_HORIZONS = 16
 _LEAST_BARS = 30
+THOROUGH, QUICK = 100_000, 10_000  # bars of all symbols in a sample
 
 
 class Leak(NamedTuple):
@@ -45,10 +46,10 @@ class Leak(NamedTuple):
     symbol: str | None
 
 
-def check_own_columns(features: Sequence[Feature], bars: Bars) -> None:
+def check_own_columns(features: Sequence[Feature], bars: Bars, cells: int = THOROUGH) -> None:
     """Refuse a column that foretells returns better than a real signal could."""
     doubted = [f for f in features if f.name == "column" and not f.parameters["trusted"]]
-    for feature, leak in zip(doubted, strongest_leaks(doubted, bars), strict=True):
+    for feature, leak in zip(doubted, strongest_leaks(doubted, bars, cells), strict=True):
         if leak and leak.excess > 1:
             ahead = f"{leak.first} to {leak.last}" if leak.last > leak.first else leak.first
             where = f" in {leak.symbol}" if leak.symbol else ""
@@ -60,10 +61,12 @@ def check_own_columns(features: Sequence[Feature], bars: Bars) -> None:
             )
 
 
-def strongest_leaks(columns: Sequence[Feature], bars: Bars) -> Iterator[Leak | None]:
+def strongest_leaks(
+    columns: Sequence[Feature], bars: Bars, cells: int = THOROUGH
+) -> Iterator[Leak | None]:
     """For each column, its most suspect correlation. None if there are too few bars to tell."""
     is_enough = columns and bars.present.sum(axis=0).max() >= _LEAST_BARS
-    futures = [_Future(bars, sample) for sample in samples(bars)] if is_enough else []
+    futures = [_Future(bars, sample) for sample in samples(bars, cells)] if is_enough else []
     for feature in columns:
         leaks = (leak for future in futures for leak in future.leaks(feature))
         yield max(leaks, key=lambda leak: leak.excess, default=None)

@@ -7,7 +7,6 @@ import numpy as np
 
 from ..bars import Bars
 
-_MOST_CELLS = 100_000
 _SHORT, _LONG = 250, 8000
 
 
@@ -33,18 +32,18 @@ class Sample:
         return float((sums**2).sum() / max((scores**2).sum(), 1))
 
 
-def samples(bars: Bars) -> list[Sample]:
+def samples(bars: Bars, cells: int) -> list[Sample]:
     """Long stretches show far horizons. Short ones cover more symbols and dates."""
     counts = bars.present.sum(axis=0)
     longest = min(int(counts.max()), _LONG)
     lengths = [longest, _SHORT] if longest > 2 * _SHORT else [longest]
-    return [_sample(bars, counts, length) for length in lengths]
+    return [_sample(bars, counts, length, cells) for length in lengths]
 
 
-def _sample(bars: Bars, counts: np.ndarray, length: int) -> Sample:
+def _sample(bars: Bars, counts: np.ndarray, length: int, cells: int) -> Sample:
     """The symbols' bars are cut into stretches, and as many as fit are taken, evenly spread."""
     pieces, listed = np.ceil(counts / length).astype(int), np.flatnonzero(counts)
-    room = _MOST_CELLS // length
+    room = cells // length
     columns = listed[np.linspace(0, len(listed) - 1, min(room, len(listed))).round().astype(int)]
     stretches = []
     for number, column in enumerate(columns.tolist()):

@@ -160,7 +160,7 @@ def test_slow_columns_pass_on_short_samples():
 @pytest.mark.parametrize("shape", [(300, 900), (200_000, 2), (2000, 60)])
 def test_a_sample_is_bounded_and_spread_over_symbols_and_dates(shape):
     bars = from_returns(np.zeros(shape), "min")
-    taken = samples(bars)
+    taken = samples(bars, 100_000)
     assert all(sample.rows.size <= 100_000 for sample in taken)
     assert len(set(taken[-1].columns)) >= min(shape[1], 300)
     assert np.ptp(taken[-1].rows) > 0.9 * shape[0]
