@@ -22,7 +22,7 @@ test: install
 	$(BIN)/pytest
 
 soak: install
-	$(BIN)/pytest tests/paper/test_soak.py --long -s
+	$(BIN)/pytest tests/brokers/paper/test_soak.py --long -s
 
 lint: install
 	$(BIN)/ruff check .

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from barstep.engine.bars import read_bars
-from barstep.engine.features.leaks import strongest_leaks
+from barstep.engine.data.bars import read_bars
+from barstep.engine.features.checks.leaks import strongest_leaks
 from barstep.engine.features.registry import resolve
 from barstep.engine.synthetic import SIGNALS, planted_market
 

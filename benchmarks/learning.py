@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from barstep.engine.replay import replay
-from barstep.engine.setup import Setup
+from barstep.engine.simulation.market_data import MarketData
+from barstep.engine.simulation.replay import replay
+from barstep.engine.simulation.setup import Setup
 from barstep.engine.synthetic import SIGNALS, planted_market
-from barstep.engine.tape import Tape
 from barstep.workflows import backtest, read_bars, train
 
 TRAINING_BARS, UNSEEN_BARS = 2_000, 20_000
@@ -30,7 +30,9 @@ def informed_return(bars):
     held = pd.DataFrame(np.select([signal > 0.3, signal < -0.1], [1, 0], np.nan)).ffill().fillna(0)
     weights = held.div(held.sum(axis=1).clip(lower=1), axis=0).to_numpy()
     setup = Setup(symbols=bars.symbols, calendar=bars.calendar, costs=COSTS, exact_weights=True)
-    equity = replay(Tape.prepare(setup, bars), range(TRAINING_BARS, len(bars)), weights).equity
+    equity = replay(
+        MarketData.prepare(setup, bars), range(TRAINING_BARS, len(bars)), weights
+    ).equity
     return (equity[-1] / equity[0]) ** (252 / (UNSEEN_BARS - 1)) - 1
 
 

@@ -14,9 +14,9 @@ from statsmodels.tsa.stattools import coint
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from barstep.engine.spreads import cointegration
-from barstep.policies.bandit import rewards_of, starts_of
+from barstep.policies.learners.bandit import rewards_of, starts_of
 from barstep.workflows import load_experiment, read_bars, train
-from barstep.workflows.preparation import training_data
+from barstep.workflows.training.preparation import training_data
 from support.pairs import pair_market
 
 
@@ -43,8 +43,8 @@ def against_every_arm():
     data = training_data(experiment, 0.0)
 
     def mean_reward(arm, count):
-        starts = np.random.default_rng(count).choice(starts_of(data.tape, data.learn), count)
-        return rewards_of(data.tape, starts, 0 * starts + arm).mean()
+        starts = np.random.default_rng(count).choice(starts_of(data.market_data, data.learn), count)
+        return rewards_of(data.market_data, starts, 0 * starts + arm).mean()
 
     finalists = np.argsort([mean_reward(arm, 30) for arm in range(3000)])[-100:]
     best = max(mean_reward(arm, 1000) for arm in finalists)

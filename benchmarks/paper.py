@@ -21,7 +21,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from barstep.brokers.venues.line import Line
+from barstep.brokers.network.http_session import HttpSession
 from barstep.workflows.sessions import paper
 from support import smooth_market
 from support.sessions import busy_file
@@ -35,7 +35,7 @@ def trade(venue, url, folder, bars):
     """For each bar with an order: seconds fetching, seconds in all, and megabytes."""
     clock = SharedClock(folder / "clock")
     clock.end = clock.true + 60 * bars
-    rows, request, fetch = [], Line.request, []
+    rows, request, fetch = [], HttpSession.request, []
 
     def timed_request(line, method, address, *arguments, **options):
         now, is_for_bars = time.perf_counter(), "/klines" in address or "/bars" in address
@@ -50,7 +50,7 @@ def trade(venue, url, folder, bars):
             fetch.clear()
         return reply
 
-    Line.request = timed_request
+    HttpSession.request = timed_request
     with suppress(TimeIsUp):
         overrides = {"access.endpoint": url}
         paper(folder / "p.zip", folder / "session", venue=venue, overrides=overrides, clock=clock)

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from skfolio.datasets import load_sp500_dataset
 
-from barstep.engine.bars import read_bars
-from barstep.engine.bars.jumps import find_jumps, with_splits_adjusted
-from barstep.engine.bars.splice import rebased
+from barstep.engine.data.bars import read_bars
+from barstep.engine.data.bars.jumps import find_jumps, with_splits_adjusted
+from barstep.engine.data.bars.splice import rebased
 
 SIZES = {"1.75 and up": (1.75, np.inf), "1.45 to 1.75": (1.45, 1.75), "1.27 to 1.45": (1.27, 1.45)}
 LEAST_SPLIT = 1.15  # A smaller change in the adjustment is a dividend.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .feeds import ArrayFeed, add_feeds
-    from .simulated import SimulatedBroker
+    from .simulated.broker import SimulatedBroker
 
 __all__ = ["ArrayFeed", "SimulatedBroker", "add_feeds"]
 
@@ -14,5 +14,5 @@ def __getattr__(name: str) -> Any:
     """Downloads and `status` live below here too, and need not wait for Backtrader."""
     if name not in __all__:
         raise AttributeError(name)
-    module = ".simulated" if name == "SimulatedBroker" else ".feeds"
+    module = ".simulated.broker" if name == "SimulatedBroker" else ".feeds"
     return getattr(import_module(module, __name__), name)

@@ -8,8 +8,8 @@ import backtrader as bt
 from ..engine.decision import Outcome
 from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import SettingsError
-from .orders import Buy, Sell, new_order, ticket_of
-from .tickets import Fill, Ticket
+from .backtrader_orders import Buy, Sell, new_order, ticket_of
+from .orders import Fill, Order
 
 _ENDINGS = {
     Outcome.FILLED: bt.Order.Completed,
@@ -37,16 +37,16 @@ class Broker(bt.BrokerBase):
 
     def _forget(self) -> None:
         self.positions: dict[Any, bt.Position] = defaultdict(bt.Position)
-        self._open: dict[Ticket, Any] = {}
+        self._open: dict[Order, Any] = {}
         self._notifications: deque[Any] = deque()
 
     def _symbol(self, feed: Any) -> str:
         return feed._name
 
-    def _place(self, ticket: Ticket, feed: Any) -> None:
+    def _place(self, ticket: Order, feed: Any) -> None:
         raise NotImplementedError
 
-    def _withdraw(self, ticket: Ticket) -> None:
+    def _withdraw(self, ticket: Order) -> None:
         raise NotImplementedError
 
     def _equity(self) -> float:
@@ -109,13 +109,13 @@ class Broker(bt.BrokerBase):
             if abs(size) > ROUND_OFF * abs(self.positions[feed].size):
                 (self.sell if size > 0 else self.buy)(None, feed, abs(size))
 
-    def _track(self, ticket: Ticket, order: Any) -> None:
+    def _track(self, ticket: Order, order: Any) -> None:
         order.ticket, self._open[ticket] = ticket, order
         order.size = order.created.size = order.executed.remsize = ticket.remaining
         order.addcomminfo(self.getcommissioninfo(order.data))
         order.accept(self)
 
-    def _report(self, ticket: Ticket, fill: Fill | None) -> None:
+    def _report(self, ticket: Order, fill: Fill | None) -> None:
         order = self._open[ticket]
         if fill:
             self._execute(order, *fill)

@@ -6,10 +6,10 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
-from ..engine.bars import Bars, BarSource, read_bars
-from ..engine.calendars import DAY
-from ..engine.dates import DateLike
-from ..engine.day_numbers import to_day_numbers
+from ..engine.calendars.calendar import DAY
+from ..engine.calendars.dates import DateLike
+from ..engine.calendars.day_numbers import to_day_numbers
+from ..engine.data.bars import Bars, BarSource, read_bars
 
 _END: Any = False
 _BLOCK = 4096  # rows turned into Python floats at a time

@@ -1,110 +1,50 @@
-"""Backtrader's orders, made and copied more cheaply."""
+"""Orders and fills as plain values, free of Backtrader."""
 
-from datetime import datetime, timedelta
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-import backtrader as bt
+from ..engine.decision import Outcome
 
-from ..engine.day_numbers import to_seconds
-from ..engine.errors import SettingsError
-from .tickets import Kind, Ticket
-
-KINDS: dict[int, Kind] = {bt.Order.Market: "market", bt.Order.Limit: "limit", bt.Order.Stop: "stop"}
-_WITHOUT_EFFECT = ("trailamount", "trailpercent", "transmit")
+Kind = Literal["market", "limit", "stop"]
 
 
-class _Order(bt.Order):
-    # What the stock constructor leaves in a market order, and `market` need not set.
-    price = pricelimit = valid = oco = trailamount = trailpercent = parent = None
-    broker = comminfo = _plimit = None
-    exectype, status, position, _limitoffset = bt.Order.Market, bt.Order.Created, 0, 0.0
-    triggered, _active = False, True
+@dataclass(slots=True, eq=False)
+class Order:
+    """An order, and what has become of it so far.
 
-    def __init__(self: Any) -> None:
-        vars(self).update(vars(self.p))  # Spares each parameter a failed look-up on every read.
-        super().__init__()
+    remaining: the signed quantity still to trade, before any fee in the asset.
+    valid_until: the stamp of the last bar in which it may fill.
+    send_by: the time after which the decision behind it is too old to act on.
+    """
 
-    @classmethod
-    def market(cls: Any, owner: Any, data: Any, size: float, tradeid: int) -> Any:
-        """The order that the constructor would make, in a fifth of the time."""
-        order, given = object.__new__(cls), object.__new__(cls.params)
-        given.__dict__ = {"owner": owner, "data": data, "size": size, "tradeid": tradeid}
-        size, close = size if cls is Buy else -size, data.close[0]
-        order.__dict__ = vars(given) | {
-            "p": given,
-            "params": given,
-            "size": size,
-            "ref": next(cls.refbasis),
-            "info": bt.AutoOrderedDict(),
-            "created": bt.OrderData(data.datetime[0], size, close, None, 0, close, None, None),  # pyright: ignore[reportArgumentType]
-            "executed": bt.OrderData(remsize=size),  # pyright: ignore[reportArgumentType]
-        }
-        return order
+    symbol: str
+    remaining: float
+    kind: Kind = "market"
+    price: float | None = None
+    valid_until: float | None = None
+    outcome: Outcome = Outcome.OPEN
+    is_open: bool = True
+    withdrawn: bool = False
+    send_by: float | None = None
+    id: int = 0
 
-    @cached_property
-    def dteos(self: Any) -> float:  # pyright: ignore[reportIncompatibleVariableOverride]
-        """The end of the session in which it was made."""
-        made = self.data.num2date(self.created.dt)
-        end = datetime.combine(made.date(), self.data.p.sessionend)
-        return self.data.date2num(end + timedelta(days=end < made))
+    def close(self, outcome: Outcome) -> None:
+        self.outcome, self.is_open = outcome, False
 
-    def clone(self) -> Any:
-        """A snapshot for a notification."""
-        self.executed.markpending()
-        snapshot = _copy(self)
-        snapshot.executed = _copy(self.executed)
-        return snapshot
+    def cancel(self) -> None:
+        """Close it, keeping any reason why it had not filled."""
+        self.close(Outcome.CANCELLED if self.outcome == Outcome.OPEN else self.outcome)
+
+    def outlived_by(self, stamp: float) -> bool:
+        return self.valid_until is not None and stamp > self.valid_until
 
 
-class Buy(_Order):
-    ordtype = bt.BuyOrder.ordtype
+class Fill(NamedTuple):
+    """The change in the holding, signed; its price; and the value of the fee in cash."""
+
+    quantity: float
+    price: float
+    fee: float
 
 
-class Sell(_Order):
-    ordtype = bt.SellOrder.ordtype
-
-
-def new_order(
-    side: Any,
-    owner: Any,
-    data: Any,
-    size: float,
-    price: float | None = None,
-    plimit: float | None = None,
-    exectype: int | None = None,
-    valid: Any = None,
-    tradeid: int = 0,
-    oco: Any = None,
-    parent: Any = None,
-    **extras: Any,
-) -> Any:
-    """An order from the arguments of `Strategy.buy` or `Strategy.sell`."""
-    if (exectype or bt.Order.Market) not in KINDS or oco is not None or parent is not None:
-        raise SettingsError(
-            "This broker takes plain market, limit and stop orders only. "
-            "Use Backtrader's own broker for other kinds, and for linked orders."
-        )
-    if exectype or not (price is plimit is valid is None):
-        terms = {"price": price, "pricelimit": plimit, "exectype": exectype, "valid": valid}
-        order = side(owner=owner, data=data, size=size, tradeid=tradeid, **terms)
-    else:
-        order = side.market(owner, data, size, tradeid)
-    for key, value in extras.items():
-        if key not in _WITHOUT_EFFECT:
-            order.info[key] = value
-    return order
-
-
-def ticket_of(order: Any, symbol: str) -> Ticket:
-    if order.exectype == bt.Order.Market:
-        return Ticket(symbol, float(order.size))
-    valid_until = float(to_seconds(order.valid)) if order.valid else None
-    kind, price = KINDS[order.exectype], float(order.created.price)
-    return Ticket(symbol, float(order.size), kind, price, valid_until)
-
-
-def _copy(original: Any) -> Any:
-    duplicate = object.__new__(type(original))
-    duplicate.__dict__ = original.__dict__.copy()
-    return duplicate
+OrderEvent = tuple[Order, Fill | None]

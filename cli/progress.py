@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich import progress as rich
 from rich.console import Console
 
-from ..engine.progress import Progress
+from ..engine.system.progress import Progress
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..engine.calendars import moment
+from ..engine.calendars.calendar import moment
 from ..engine.errors import printable
 from ..engine.reports import session_summary
 from .terminal import console, print_json, print_table

@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from .errors import SettingsError
-from .mistakes import describe_mistake
+from .settings_errors import describe_error
 
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
@@ -150,4 +150,4 @@ def validated(model: type[Model], values: Any, source: str) -> Model:
         faults = error.errors()
         # A mistyped key also shows up as a missing one; the typo is the cause.
         fault = next((f for f in faults if f["type"] == "extra_forbidden"), faults[0])
-        raise SettingsError(f"{source}: {describe_mistake(model, fault)}") from None
+        raise SettingsError(f"{source}: {describe_error(model, fault)}") from None

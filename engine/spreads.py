@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from .bars import Bars
-from .decision.cointegration import engle_granger
+from .data.bars import Bars
+from .decision.pairs.cointegration import engle_granger
 from .errors import DataError
 
 LEAST_BARS = 30

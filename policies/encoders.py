@@ -1,4 +1,7 @@
-"""Networks and buffers for observations that span several bars."""
+"""Networks and buffers for observations that span several bars.
+
+Stable-Baselines3 checkpoints name this module, so it cannot move.
+"""
 
 from typing import Any
 
@@ -9,7 +12,7 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from ..engine.setup import Setup
+from ..engine.simulation.setup import Setup
 
 _LAYERS = ((16, 8, 4), (32, 4, 2))  # channels, kernel and stride
 _DENSE = 128

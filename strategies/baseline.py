@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from ..engine.tape import Tape
+from ..engine.simulation.market_data import MarketData
 from .planned import PlannedStrategy
-from .tapes import WholeTape
+from .sources import PreparedSource
 
 
 class BaselineStrategy(PlannedStrategy):
     """Trades a table of target weights that has a row for each of `rows`."""
 
-    def __init__(self, weights: np.ndarray, tape: Tape, rows: range) -> None:
+    def __init__(self, weights: np.ndarray, market_data: MarketData, rows: range) -> None:
         self.weights, self.rows = weights, rows
-        self.follow(WholeTape(tape, self.named_feeds()))
+        self.follow(PreparedSource(market_data, self.named_feeds()))
 
-    def choose(self, tape: Tape, row: int) -> np.ndarray:
+    def choose(self, market_data: MarketData, row: int) -> np.ndarray:
         return self.weights[row - self.rows.start]

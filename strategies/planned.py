@@ -10,9 +10,9 @@ import numpy as np
 from ..engine.decision import Halt, Outcome, admit, mark, new_accounts
 from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import DataError
-from ..engine.handover import Memory, recall_of, remind
-from ..engine.tape import Tape, order_rules
-from .tapes import TapeSource
+from ..engine.simulation.market_data import MarketData, order_rules
+from ..engine.simulation.swap import StrategyState, recall_of, remind
+from .sources import MarketDataSource
 
 
 class PlannedStrategy(bt.Strategy):
@@ -30,9 +30,9 @@ class PlannedStrategy(bt.Strategy):
             raise DataError("Each feed needs its own name: cerebro.adddata(feed, name=symbol).")
         return feeds
 
-    def follow(self, source: TapeSource, memory: Memory | None = None) -> None:
+    def follow(self, source: MarketDataSource, memory: StrategyState | None = None) -> None:
         """Trade the symbols of `source` from now on, and sell any others in `memory`."""
-        peak, halt, traded, recall = memory or Memory()
+        peak, halt, traded, recall = memory or StrategyState()
         if halt == Halt.TURBULENCE and source.setup.risk.turbulence is None:
             halt = Halt.NONE
         self.source, self._inherits_orders = source, memory is not None
@@ -43,13 +43,13 @@ class PlannedStrategy(bt.Strategy):
         self.accounts.peak[0], self.accounts.halt[0] = peak, halt
 
     @property
-    def memory(self) -> Memory:
+    def memory(self) -> StrategyState:
         symbols = [*self.source.symbols, *self._dropped]
-        return Memory(
+        return StrategyState(
             self.accounts.peak.item(), self.accounts.halt.item(), symbols, recall_of(self.accounts)
         )
 
-    def choose(self, tape: Tape, row: int) -> np.ndarray:
+    def choose(self, market_data: MarketData, row: int) -> np.ndarray:
         """The action for this bar. `self.accounts` is up to date."""
         raise NotImplementedError
 
@@ -61,11 +61,11 @@ class PlannedStrategy(bt.Strategy):
         if now <= self.decided_at or (found := self.source.at(now)) is None:
             return
         self.decided_at = now
-        tape, row = found
-        held = self._read_account(tape, row)
+        market_data, row = found
+        held = self._read_account(market_data, row)
         unfilled = self._read_orders()
-        self.action = self.choose(tape, row)
-        tape.plan(self.accounts, self.action)
+        self.action = self.choose(market_data, row)
+        market_data.plan(self.accounts, self.action)
         quantities = self._leftovers() | self._planned(held)
         carried = self._withdraw_others(unfilled, quantities)
         self.placed = carried | {
@@ -113,7 +113,7 @@ class PlannedStrategy(bt.Strategy):
         # Asked about a feed with no bar yet, the stock broker goes on to value it, and fails.
         return self.broker.getposition(feed).size if len(feed) else 0.0
 
-    def _read_account(self, tape: Tape, row: int) -> np.ndarray:
+    def _read_account(self, market_data: MarketData, row: int) -> np.ndarray:
         """Gives the holdings as the broker counts them. What is about to be sold counts as cash."""
         accounts, cash = self.accounts, self.broker.getcash()
         for feed in map(self.getdatabyname, self._dropped):
@@ -122,7 +122,7 @@ class PlannedStrategy(bt.Strategy):
         held = np.array([self._held(feed) for feed in self.source.feeds], dtype=float)
         accounts.bar[0], accounts.cash[0] = row, cash
         accounts.holdings[0] = held / self.source.scale
-        mark(accounts, tape.quotes)
+        mark(accounts, market_data.quotes)
         return held
 
     def _planned(self, held: np.ndarray) -> dict[str, float]:

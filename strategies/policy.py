@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engine.dates import DateLike, span
-from ..engine.day_numbers import to_day_numbers
-from ..engine.handover import Memory, mandated, respelled, successor_symbols
-from ..engine.tape import Tape
-from ..policies.policy_file import Policy, load_policy
+from ..engine.calendars.dates import DateLike, span
+from ..engine.calendars.day_numbers import to_day_numbers
+from ..engine.simulation.market_data import MarketData
+from ..engine.simulation.swap import StrategyState, mandated, respelled, successor_symbols
+from ..policies.runtime.policy_file import Policy, load_policy
 from .planned import PlannedStrategy
-from .tapes import TapeSource, WholeTape, tape_source
+from .sources import MarketDataSource, PreparedSource, market_data_source
 
 _HALF_A_SECOND = 0.5 / 86_400  # Day numbers are not exact.
 
@@ -32,7 +32,7 @@ class PolicyStrategy(PlannedStrategy):
 
         cerebro.addstrategy(PolicyStrategy, policy="policy.zip")
 
-    tape: features that are already computed, perhaps under changed settings.
+    market_data: features that are already computed, perhaps under changed settings.
     successors: `(date, policy)` pairs. Each takes over the holdings, and sells those it drops.
     memory: what an earlier strategy on the same account knew.
     """
@@ -40,17 +40,23 @@ class PolicyStrategy(PlannedStrategy):
     def __init__(
         self,
         policy: Policy | str | PathLike,
-        tape: Tape | None = None,
+        market_data: MarketData | None = None,
         successors: Iterable[tuple] = (),
-        memory: Memory | None = None,
+        memory: StrategyState | None = None,
     ) -> None:
         self.policy = _loaded(policy)
         feeds = self.named_feeds()
-        source = WholeTape(tape, feeds) if tape else tape_source(self.policy.setup, feeds)
+        source = (
+            PreparedSource(market_data, feeds)
+            if market_data
+            else market_data_source(self.policy.setup, feeds)
+        )
         self.follow(source, memory)
         self._waiting = self._lined_up([Successor(*entry) for entry in successors])
 
-    def _lined_up(self, successors: list[Successor]) -> list[tuple[float, Policy, TapeSource]]:
+    def _lined_up(
+        self, successors: list[Successor]
+    ) -> list[tuple[float, Policy, MarketDataSource]]:
         """Prepared before the first bar, so that an unfit one is refused at once."""
         feeds, source, waiting = self.named_feeds(), self.source, []
         offered, account, costs = sorted(feeds), source.setup.account, source.setup.costs
@@ -60,7 +66,7 @@ class PolicyStrategy(PlannedStrategy):
                 policy.setup, source.setup, source.symbols
             )
             setup = mandated(policy.setup, respelled(symbols, offered), offered, account, costs)
-            source = tape_source(setup, feeds)
+            source = market_data_source(setup, feeds)
             start = to_day_numbers(np.array(span(successor.start)[0].to_datetime64()))
             waiting.append((float(start) - _HALF_A_SECOND, policy, source))
         return waiting
@@ -71,8 +77,8 @@ class PolicyStrategy(PlannedStrategy):
             self.follow(source, self.memory._replace(recall={}))
         super().next()
 
-    def choose(self, tape: Tape, row: int) -> np.ndarray:
-        return self.policy.act(tape.observe(self.accounts))
+    def choose(self, market_data: MarketData, row: int) -> np.ndarray:
+        return self.policy.act(market_data.observe(self.accounts))
 
 
 def _loaded(policy: Policy | str | PathLike) -> Policy:

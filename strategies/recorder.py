@@ -5,22 +5,22 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
-from ..engine.day_numbers import to_seconds
+from ..engine.calendars.day_numbers import to_seconds
 from ..engine.decision import Outcome
 from ..engine.decision.history import History, new_history, record_decision
-from ..engine.progress import Progress
-from ..engine.tape import Tape
+from ..engine.simulation.market_data import MarketData
+from ..engine.system.progress import Progress
 
 
 class Recorder(bt.Analyzer):
-    """Records a `PlannedStrategy` over `rows`. The tape holds every symbol that it ever trades."""
+    """Records a `PlannedStrategy` over `rows` of market data with all the symbols it trades."""
 
     strategy: Any
 
-    def __init__(self, tape: Tape, rows: range, progress: Progress) -> None:
-        self._history = new_history(len(rows), len(tape.bars.symbols), tape.outputs)
-        self._tape, self._rows, self._progress = tape, rows, progress
-        self._columns = {symbol: column for column, symbol in enumerate(tape.bars.symbols)}
+    def __init__(self, market_data: MarketData, rows: range, progress: Progress) -> None:
+        self._history = new_history(len(rows), len(market_data.bars.symbols), market_data.outputs)
+        self._market_data, self._rows, self._progress = market_data, rows, progress
+        self._columns = {symbol: column for column, symbol in enumerate(market_data.bars.symbols)}
         self._places: dict[int, tuple[int, int]] = {}
         self._carried: list[tuple[Any, tuple[int, int]]] = []
 
@@ -40,12 +40,14 @@ class Recorder(bt.Analyzer):
         for order, place in self._carried:  # A broker says only once that an order found no bar.
             if order.info["outcome"] == Outcome.NO_BAR:
                 self._history.outcome[place] = Outcome.NO_BAR
-        if getattr(strategy.source, "tape", None) is self._tape:
+        if getattr(strategy.source, "market_data", None) is self._market_data:
             row = int(strategy.accounts.bar[0]) - self._rows.start
             self._history.actions[row] = strategy.action.reshape(-1)
             record_decision(self._history, row, strategy.accounts)
         else:
-            row = int(self._tape.bars.stamps.searchsorted(to_seconds(now))) - self._rows.start
+            row = (
+                int(self._market_data.bars.stamps.searchsorted(to_seconds(now))) - self._rows.start
+            )
             self._record_by_symbol(row)
         orders = [(order, (row, self._columns[symbol])) for symbol, order in self._open_orders()]
         self._places = {order.ref: place for order, place in orders}

@@ -14,8 +14,8 @@ import typer
 import yaml
 
 from barstep import workflows
-from barstep.brokers.venues.access import Access
-from barstep.brokers.venues.clock import Clock
+from barstep.brokers.network.access import Access
+from barstep.brokers.network.clock import Clock
 from barstep.cli.main import app
 from barstep.engine.features import registry
 from barstep.engine.features.builtin import BUILT_IN

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from barstep.engine.bars.store import stored_record
+from barstep.engine.data.bars.store import stored_record
 from barstep.engine.errors import OutputError
 from barstep.engine.reports.pages import validation_page
 from barstep.workflows import backtest, fetch_data, load_policy, read_bars, read_run, report

@@ -9,8 +9,8 @@ from importlib.util import resolve_name
 
 import pytest
 
-from barstep.engine import symbols
-from barstep.engine.bars import read
+from barstep.engine.data import symbols
+from barstep.engine.data.bars import read
 from barstep.engine.features import registry
 from support import ROOT
 
@@ -83,10 +83,13 @@ def test_the_wheel_runs_outside_the_checkout(site, tmp_path, prices):
 def compiling(site, home):
     """What numba says of its cache while a small kernel runs."""
     script = (
-        "from barstep.engine import bars, decision, setup, synthetic, tape;"
+        "from barstep.engine import decision, synthetic;"
+        "from barstep.engine.data import bars;"
+        "from barstep.engine.simulation import market_data, setup;"
         "bars = bars.read_bars(synthetic.planted_market(2, 9));"
-        "tape = tape.Tape.prepare(setup.Setup(symbols=bars.symbols, calendar=bars.calendar), bars);"
-        "decision.mark(tape.new_accounts(), tape.quotes)"
+        "plain = setup.Setup(symbols=bars.symbols, calendar=bars.calendar);"
+        "prepared = market_data.MarketData.prepare(plain, bars);"
+        "decision.mark(prepared.new_accounts(), prepared.quotes)"
     )
     environment = {"PYTHONPATH": str(site), "HOME": str(home), "NUMBA_DEBUG_CACHE": "1"}
     return subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)

@@ -3,21 +3,21 @@
 Paper trading is in `barstep.workflows.sessions`.
 """
 
-from ..engine.bars import Bars
+from ..engine.data.bars import Bars
 from ..engine.errors import BarstepError
 from ..engine.features import feature_names, register_feature
 from ..engine.reports.run import Run, read_run
-from ..policies.policy_file import Policy, load_policy
-from .backtesting import backtest, replay
-from .data import fetch_data, import_data, read_ratios, scan_pairs, show_data
+from ..policies.runtime.policy_file import Policy, load_policy
+from .backtests.backtesting import backtest, replay
+from .backtests.reporting import report
+from .data.commands import fetch_data, import_data, read_ratios, scan_pairs, show_data
+from .data.reading import read_bars
 from .demonstration import demo
-from .environments import export_policy, make_env, make_vec_env
-from .experiment import Experiment, load_experiment
-from .inspection import inspect
-from .market_data import read_bars
-from .reporting import report
-from .templates import init
-from .training import train
+from .experiments.experiment import Experiment, load_experiment
+from .experiments.templates import init
+from .training.environments import export_policy, make_env, make_vec_env
+from .training.inspection import inspect
+from .training.training import train
 from .validation.tuning import tune
 from .validation.validating import Verdict, validate
 

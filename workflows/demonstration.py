@@ -7,16 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from ..brokers.paper.folder import SESSION_FILES
+from ..brokers.paper.records.folder import SESSION_FILES
 from ..engine.errors import OutputError
-from ..engine.files import check_output, reserved, staged
-from ..engine.progress import Progress, silent
 from ..engine.reports.run import RUN_FILES, Run, read_run
-from ..engine.scratch import scratch_folder
-from ..policies.policy_file import Policy, load_policy
-from .backtesting import backtest
-from .templates import experiment_text
-from .training import train
+from ..engine.system.atomic_writes import scratch_folder
+from ..engine.system.outputs import check_output, reserved, staged
+from ..engine.system.progress import Progress, silent
+from ..policies.runtime.policy_file import Policy, load_policy
+from .backtests.backtesting import backtest
+from .experiments.templates import experiment_text
+from .training.training import train
 
 _EXPERIMENT = "experiment.yaml"
 _FIRST_YEAR, _TRAIN_START, _TRAIN_END = "2003", "2005-01-01", "2016-12-31"

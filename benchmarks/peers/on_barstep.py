@@ -7,8 +7,8 @@ from worker import CASH, COMMISSION, PPO, SIGNALS, TRAINING_BARS, load, timed
 
 from barstep import workflows
 from barstep.engine.features.compute import checked_features, raw_values
+from barstep.engine.features.turbulence import mahalanobis
 from barstep.engine.synthetic import planted_market
-from barstep.engine.turbulence import mahalanobis
 
 SYMBOLS, BARS, WARM_UP = 30, 2000, 100
 COLUMNS = [{"column": name} for name in SIGNALS]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...engine.errors import SettingsError
-from .journal import Event
+from .records.journal import Event
 
 _MOST_LINES = 40
 _PARTING_SECONDS = 15.0

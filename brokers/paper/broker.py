@@ -5,14 +5,14 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
-from ...engine.day_numbers import to_day_numbers
+from ...engine.calendars.day_numbers import to_day_numbers
 from ...engine.decision import Outcome
 from ...engine.errors import SessionError, SettingsError
+from ..backtrader_orders import KINDS, Buy, Sell
 from ..base import Broker
-from ..orders import KINDS, Buy, Sell
-from ..tickets import Fill, Ticket
-from .connection import Connection
+from ..orders import Fill, Order
 from .feed import PaperFeed
+from .session_loop import SessionLoop
 
 _REMEMBERED = 100  # notifications and trades; Backtrader would keep them all for ever
 
@@ -24,7 +24,7 @@ class PaperBroker(Broker):
     A ruined account is closed for good.
     """
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: SessionLoop) -> None:
         super().__init__()
         self.connection, self._book, self._desk = connection, connection.book, connection.desk
         self.feeds = {symbol: PaperFeed(self, symbol) for symbol in connection.stream.symbols}
@@ -97,17 +97,17 @@ class PaperBroker(Broker):
             )
         return feed._name
 
-    def _place(self, ticket: Ticket, feed: Any) -> None:
+    def _place(self, ticket: Order, feed: Any) -> None:
         if self.connection.stream.warming_up:
             ticket.close(Outcome.REJECTED)
         else:
             self.connection.place(ticket)
 
-    def _withdraw(self, ticket: Ticket) -> None:
+    def _withdraw(self, ticket: Order) -> None:
         if not self.connection.stream.warming_up:
             self._desk.withdraw(ticket)
 
-    def on_order(self, ticket: Ticket, fill: Fill | None) -> None:
+    def on_order(self, ticket: Order, fill: Fill | None) -> None:
         if fill or not ticket.is_open:
             self._report(ticket, fill)
         if fill:  # The book drops round-off, and has the last word.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...engine.bars.panel import PRICES
+from ...engine.data.bars.panel import PRICES
 from ..feeds import RowFeed
 
 if TYPE_CHECKING:

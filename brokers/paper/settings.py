@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ...engine.bars import ReadOptions
-from ...engine.calendars import DAY
-from ...engine.dates import DateText
+from ...engine.calendars.calendar import DAY
+from ...engine.calendars.dates import DateText
+from ...engine.data.bars import ReadOptions
 from ...engine.settings import Account, Costs, NonNegative, Positive, Settings
+from ..network.access import Access
 from ..venues import VenueName
-from ..venues.access import Access
 
 _MOST_LATENESS = 30 * 60.0
 

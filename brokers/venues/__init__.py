@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
-from ...engine.calendars import DAY, interval_name
+from ...engine.calendars.calendar import DAY, interval_name
+from ...engine.data.symbols import pair
 from ...engine.errors import SettingsError, VenueError, listed, suggest
-from ...engine.symbols import pair
-from .access import Access
-from .clock import Clock
-from .contract import Listing, Vendor, Venue
+from ..network.access import Access
+from ..network.clock import Clock
+from .contract import Instrument, Vendor, Venue
 
 VenueName = Literal["simulated", "binance", "alpaca"]
 
@@ -38,21 +38,21 @@ def open_vendor(
         )
     coins = _are_coins(symbols)
     if venue == "alpaca":
-        from .alpaca_bars import AlpacaBars
+        from ..vendors.alpaca import AlpacaBars
 
         return AlpacaBars(seconds, coins, dividends, access, clock)
     if venue == "binance" or coins:
-        from .binance_bars import BinanceBars
+        from ..vendors.binance import BinanceBars
 
         return BinanceBars(seconds, access, clock)
-    from .yahoo_bars import YahooBars
+    from ..vendors.yahoo import YahooBars
 
     return YahooBars(seconds, dividends, access)
 
 
 def checked_listings(
-    venue: Venue, symbols: Sequence[str], known: Mapping[str, Listing] | None = None
-) -> dict[str, Listing]:
+    venue: Venue, symbols: Sequence[str], known: Mapping[str, Instrument] | None = None
+) -> dict[str, Instrument]:
     """A listing for every symbol, all different and all in one currency.
 
     One that is `known` from before may since have been delisted, and must not stop a restart.

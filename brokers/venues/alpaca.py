@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ...engine.calendars import moment
+from ...engine.calendars.calendar import moment
+from ...engine.data.symbols import pair
 from ...engine.errors import VenueError
-from ...engine.symbols import pair
-from .access import Access
-from .alpaca_client import AlpacaClients, alpaca_code
-from .clock import Clock
-from .contract import Listing, Refused, Report, Request, Split, Unavailable, collar, on_grid
+from ..network.access import Access
+from ..network.alpaca_client import AlpacaClients, alpaca_code
+from ..network.clock import Clock
+from .contract import Instrument, Refused, Report, Request, Split, Unavailable, collar, on_grid
 
 _COIN_FEE = 0.0025  # the highest tier. Orders do not report it: it is posted at the day's end.
 _FRACTION = 1e-9
@@ -33,7 +33,7 @@ class Alpaca:
         self._clients = AlpacaClients(access, clock)
         self._trading, self.sync_clock = self._clients.trading, self._clients.sync_clock
 
-    def listings(self, symbols: Sequence[str]) -> dict[str, Listing]:
+    def listings(self, symbols: Sequence[str]) -> dict[str, Instrument]:
         kind = "crypto" if pair(symbols[0]) else "us_equity"
         assets = {
             a["symbol"]: a
@@ -51,7 +51,7 @@ class Alpaca:
         rate = _COIN_FEE * coins
         return {"commission": rate, "per_share": 0, "min_commission": 0, "fee_in_asset": coins}
 
-    def balances(self, listings: Mapping[str, Listing]) -> tuple[float, dict[str, float]]:
+    def balances(self, listings: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
         held = {}
         for position in self._trading.get_all_positions():
             size = abs(float(position["qty"]))
@@ -61,7 +61,7 @@ class Alpaca:
         cash = float(self._trading.get_account()["cash"])
         return cash, {s: held.get(own.code.replace("/", ""), 0.0) for s, own in listings.items()}
 
-    def prices(self, listings: Mapping[str, Listing]) -> dict[str, float]:
+    def prices(self, listings: Mapping[str, Instrument]) -> dict[str, float]:
         symbols = {listing.code: symbol for symbol, listing in listings.items()}
         get, query = self._clients.data.get, {"symbols": ",".join(symbols)}
         if "/" in query["symbols"]:  # Coins trade too seldom here for the last trade to be fresh.
@@ -70,7 +70,7 @@ class Alpaca:
         found = get("/stocks/trades/latest", query | {"feed": "iex"})["trades"]
         return {symbols[code]: float(trade["p"]) for code, trade in found.items()}
 
-    def splits(self, listings: Mapping[str, Listing], first: int, last: int) -> list[Split]:
+    def splits(self, listings: Mapping[str, Instrument], first: int, last: int) -> list[Split]:
         symbols = {own.code: symbol for symbol, own in listings.items() if not _is_coin(own)}
         if not symbols:
             return []
@@ -95,7 +95,7 @@ class Alpaca:
             if entry["symbol"] in symbols
         ]
 
-    def submit(self, listing: Listing, request: Request) -> Report:
+    def submit(self, listing: Instrument, request: Request) -> Report:
         quantity = on_grid(abs(request.quantity), listing.lot)
         lasts = _is_coin(listing) or (request.kind != "market" and "." not in quantity)
         order = {
@@ -119,7 +119,7 @@ class Alpaca:
                 raise Unavailable(str(error)) from None
             raise
 
-    def find(self, listing: Listing, client_id: str) -> Report | None:
+    def find(self, listing: Instrument, client_id: str) -> Report | None:
         try:
             return _report(listing, self._trading.get_order_by_client_id(client_id))
         except Refused as error:
@@ -127,7 +127,7 @@ class Alpaca:
                 return None
             raise
 
-    def cancel(self, listing: Listing, venue_id: str) -> None:
+    def cancel(self, listing: Instrument, venue_id: str) -> None:
         try:
             self._trading.cancel_order_by_id(venue_id)
         except Refused as error:
@@ -135,18 +135,18 @@ class Alpaca:
                 raise
 
 
-def _is_coin(listing: Listing) -> bool:
+def _is_coin(listing: Instrument) -> bool:
     return "/" in listing.code
 
 
-def _listing(asset: dict[str, Any]) -> Listing:
+def _listing(asset: dict[str, Any]) -> Instrument:
     code = asset["symbol"]
     if "/" in code:
         base, quote = code.split("/")
         least = float(asset["min_order_size"])  # about a dollar's worth
         # A billionth of a cheap coin is lost in the round-off of a float.
         finest = float(f"1e{math.floor(math.log10(least)) - 4}")
-        return Listing(
+        return Instrument(
             code,
             base,
             quote,
@@ -156,7 +156,7 @@ def _listing(asset: dict[str, Any]) -> Listing:
             min_quantity=least,
             stop_market=False,
         )
-    return Listing(
+    return Instrument(
         code,
         code,
         "USD",
@@ -167,7 +167,7 @@ def _listing(asset: dict[str, Any]) -> Listing:
     )
 
 
-def _report(listing: Listing, order: dict[str, Any]) -> Report:
+def _report(listing: Instrument, order: dict[str, Any]) -> Report:
     filled = float(order["filled_qty"])
     cost, ending = filled * float(order["filled_avg_price"] or 0), _ENDINGS.get(order["status"], "")
     rate, buys = _COIN_FEE * _is_coin(listing), order["side"] == "buy"

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...engine.errors import VenueError
-from .access import Access, read_keys
-from .binance_client import binance_client, binance_code, server_time
-from .clock import Clock
-from .contract import Listing, Refused, Report, Request, Split, Unavailable, collar, on_grid
-from .line import Pacer
+from ..network.access import Access, read_keys
+from ..network.binance_client import binance_client, binance_code, server_time
+from ..network.clock import Clock
+from ..network.http_session import Pacer
+from .contract import Instrument, Refused, Report, Request, Split, Unavailable, collar, on_grid
 
 _OUTCOME_UNKNOWN = (-1000, -1001, -1006, -1007)
 _BAD_TIMESTAMP, _BAD_SYMBOL, _CANNOT_CANCEL, _NO_SUCH_ORDER = -1021, -1121, -2011, -2013
@@ -47,7 +47,7 @@ class Binance:
     def sync_clock(self) -> None:
         self._clock.sync(lambda: server_time(self._client))
 
-    def listings(self, symbols: Sequence[str]) -> dict[str, Listing]:
+    def listings(self, symbols: Sequence[str]) -> dict[str, Instrument]:
         codes = {symbol: binance_code(symbol) for symbol in symbols}
         try:
             found = self._call("public_get_exchangeinfo", symbols=_array(codes.values()))["symbols"]
@@ -70,21 +70,21 @@ class Binance:
         rate = float(account["commissionRates"]["taker"])
         return {"commission": rate, "per_share": 0, "min_commission": 0, "fee_in_asset": True}
 
-    def balances(self, listings: Mapping[str, Listing]) -> tuple[float, dict[str, float]]:
+    def balances(self, listings: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
         entries = self._call("private_get_account")["balances"]
         held = {entry["asset"]: float(entry["free"]) + float(entry["locked"]) for entry in entries}
         quote = next(iter(listings.values())).quote
         return held.get(quote, 0.0), {s: held.get(own.base, 0.0) for s, own in listings.items()}
 
-    def prices(self, listings: Mapping[str, Listing]) -> dict[str, float]:
+    def prices(self, listings: Mapping[str, Instrument]) -> dict[str, float]:
         symbols = {listing.code: symbol for symbol, listing in listings.items()}
         found = self._call("public_get_ticker_price", symbols=_array(symbols))
         return {symbols[entry["symbol"]]: float(entry["price"]) for entry in found}
 
-    def splits(self, listings: Mapping[str, Listing], first: int, last: int) -> list[Split]:
+    def splits(self, listings: Mapping[str, Instrument], first: int, last: int) -> list[Split]:
         return []
 
-    def submit(self, listing: Listing, request: Request) -> Report:
+    def submit(self, listing: Instrument, request: Request) -> Report:
         terms = {"type": "MARKET"}
         price = on_grid(request.price or 0.0, listing.tick)
         if request.kind == "limit":
@@ -109,7 +109,7 @@ class Binance:
         except VenueError as error:  # The order exists, whatever became of a later request.
             raise Unavailable(str(error)) from None
 
-    def find(self, listing: Listing, client_id: str) -> Report | None:
+    def find(self, listing: Instrument, client_id: str) -> Report | None:
         try:
             reply = self._call(
                 "private_get_order", symbol=listing.code, origClientOrderId=client_id
@@ -120,14 +120,14 @@ class Binance:
             raise
         return self._report(listing, reply)
 
-    def cancel(self, listing: Listing, venue_id: str) -> None:
+    def cancel(self, listing: Instrument, venue_id: str) -> None:
         try:
             self._call("private_delete_order", symbol=listing.code, orderId=venue_id)
         except Refused as error:
             if error.code not in (_CANNOT_CANCEL, _NO_SUCH_ORDER):
                 raise
 
-    def _report(self, listing: Listing, order: dict[str, Any]) -> Report:
+    def _report(self, listing: Instrument, order: dict[str, Any]) -> Report:
         filled, trades = float(order["executedQty"]), order.get("fills", [])
         if filled and not trades:
             query = {"symbol": listing.code, "orderId": order["orderId"], "limit": 1000}
@@ -152,11 +152,11 @@ def _array(codes: Any) -> str:
     return json.dumps(sorted(set(codes)), separators=(",", ":"))
 
 
-def _listing(entry: dict[str, Any]) -> Listing:
+def _listing(entry: dict[str, Any]) -> Instrument:
     filters = {rule["filterType"]: rule for rule in entry["filters"]}
     lot, market = filters["LOT_SIZE"], filters.get("MARKET_LOT_SIZE", filters["LOT_SIZE"])
     notional = filters.get("NOTIONAL") or filters.get("MIN_NOTIONAL", {})
-    return Listing(
+    return Instrument(
         code=entry["symbol"],
         base=entry["baseAsset"],
         quote=entry["quoteAsset"],

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
-from ...engine.bars.clean import BarRows
+from ...engine.calendars.hours import Hours
+from ...engine.data.bars.parsing.clean import BarRows
 from ...engine.errors import VenueError
-from ...engine.hours import Hours
-from ..tickets import Kind
+from ..orders import Kind
 
 
 class Unavailable(VenueError):
@@ -30,7 +30,7 @@ class Refused(VenueError):
         return "insufficient" in str(self).lower()
 
 
-class Listing(NamedTuple):
+class Instrument(NamedTuple):
     """A symbol as its venue knows it, with the rules for its orders."""
 
     code: str
@@ -98,25 +98,25 @@ class Venue(Protocol):
 
     def sync_clock(self) -> None: ...
 
-    def listings(self, symbols: Sequence[str]) -> dict[str, Listing]: ...
+    def listings(self, symbols: Sequence[str]) -> dict[str, Instrument]: ...
 
     def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
         """The settings of `Costs` that the venue decides."""
         ...
 
-    def balances(self, listings: Mapping[str, Listing]) -> tuple[float, dict[str, float]]:
+    def balances(self, listings: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
         """The whole account's cash, and its holding of each symbol."""
         ...
 
-    def prices(self, listings: Mapping[str, Listing]) -> dict[str, float]: ...
+    def prices(self, listings: Mapping[str, Instrument]) -> dict[str, float]: ...
 
-    def splits(self, listings: Mapping[str, Listing], first: int, last: int) -> list[Split]: ...
+    def splits(self, listings: Mapping[str, Instrument], first: int, last: int) -> list[Split]: ...
 
-    def submit(self, listing: Listing, request: Request) -> Report: ...
+    def submit(self, listing: Instrument, request: Request) -> Report: ...
 
-    def find(self, listing: Listing, client_id: str) -> Report | None: ...
+    def find(self, listing: Instrument, client_id: str) -> Report | None: ...
 
-    def cancel(self, listing: Listing, venue_id: str) -> None:
+    def cancel(self, listing: Instrument, venue_id: str) -> None:
         """Ask, without waiting. It is no error if the order has already ended."""
         ...
 

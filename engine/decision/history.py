@@ -7,7 +7,7 @@ import numpy as np
 
 from .compile import copy, inlined, kernel
 from .observe import observe
-from .pair import SCORE
+from .pairs.trade import SCORE
 from .plan import plan
 from .state import Accounts, Market, Quotes, Rules
 from .step import next_bar

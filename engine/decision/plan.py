@@ -10,7 +10,7 @@ import numpy as np
 
 from .compile import inlined, kernel, plus
 from .observe import remember
-from .pair import want_pair
+from .pairs.trade import want_pair
 from .risk import apply_halts, growth, limit_exposure
 from .sizing import ROUND_OFF, admit, full_weight
 from .state import Accounts, ActionKind, Market, Outcome, Quotes, Rules

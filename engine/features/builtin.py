@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..bars import Bars
-from ..bars.columns import column_name
-from ..fundamentals.ratios import RATIOS
-from ..symbols import canonical
-from ..turbulence import mahalanobis
+from ..data.bars import Bars
+from ..data.bars.parsing.columns import column_name
+from ..data.fundamentals.ratios import RATIOS
+from ..data.symbols import canonical
 from .definition import Definition, define
+from .turbulence import mahalanobis
 
 
 def _return(bars: pd.DataFrame, window: int = 1) -> pd.Series:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..bars import Bars
+from ..data.bars import Bars
+from ..data.fundamentals.ratios import RATIOS
 from ..errors import DataError, listed
-from ..fundamentals.ratios import RATIOS
-from .audit import audit
+from .checks.audit import audit
+from .checks.leaks import check_own_columns
 from .feature import Feature, Parameters
-from .leaks import check_own_columns
 from .registry import definition_of, resolve
 
 CLIP = 5.0  # standard deviations

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..bars import Bars
+from ..data.bars import Bars
 from ..errors import FeatureError
 from .feature import Feature, Scope
 

@@ -5,9 +5,9 @@ from itertools import combinations_with_replacement
 
 import pandas as pd
 
-from ..bars import Bars
+from ..data.bars import Bars
 from ..errors import FeatureError, suggest
-from .audit import audit
+from .checks.audit import audit
 from .feature import Parameters
 from .indicators import INDICATORS, SHORT_NAMES
 from .registry import FAMILIES, definition_of, is_family, resolve

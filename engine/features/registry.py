@@ -8,9 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..bars.columns import column_name
+from ..data.bars.parsing.columns import column_name
+from ..data.fundamentals.ratios import RATIOS
 from ..errors import FeatureError, suggest
-from ..fundamentals.ratios import RATIOS
 from .builtin import BUILT_IN
 from .definition import REQUIRED, Definition, define
 from .feature import Feature, Parameters, Scope

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..decision import Halt
 from ..decision.history import History
-from ..metrics import bars_per_year, performance, years
-from ..tape import Tape
-from ..trades import flows, round_trips, trade_statistics, trade_tables
+from ..simulation.market_data import MarketData
+from ..simulation.metrics import bars_per_year, performance, years
+from ..simulation.trades import flows, round_trips, trade_statistics, trade_tables
 from ..validation.comparison import CASH, MARKET, Comparison, free_baselines
 from ..validation.verdict import judge_run
 from ..validation.walk import timeline_of
@@ -24,7 +24,7 @@ COSTS = ["commission", "slippage", "borrow"]
 
 def assemble_run(
     history: History,
-    tape: Tape,
+    market_data: MarketData,
     rows: range,
     *,
     settings: dict[str, Any],
@@ -39,22 +39,22 @@ def assemble_run(
 
     `tables` is for a session, which may have several orders or fills in one symbol and bar.
     """
-    bars, calendar, span = tape.bars, tape.bars.calendar, slice(rows.start, rows.stop)
+    bars, calendar, span = market_data.bars, market_data.bars.calendar, slice(rows.start, rows.stop)
     index = pd.DatetimeIndex(bars.times[span], name="time")
     equity = pd.Series(history.equity, index)
     timeline = (
-        flows(history, tape, rows)
+        flows(history, market_data, rows)
         .set_axis(index)
         .assign(
             benchmark=benchmark.values / benchmark.values[0] * history.equity[0],
-            turbulence=tape.market.turbulence[span],
+            turbulence=market_data.market.turbulence[span],
             halt=history.halt,
             in_sample=in_sample,
         )
     )
-    if tape.setup.is_pair:
+    if market_data.setup.is_pair:
         timeline["spread"] = history.spread
-    tables = tables or trade_tables(history, tape, rows)
+    tables = tables or trade_tables(history, market_data, rows)
     benchmark_curve = pd.Series(benchmark.values, index)
 
     def a_year(paid: np.ndarray) -> float:
@@ -62,7 +62,7 @@ def assemble_run(
         before = history.equity[:-1]
         return float((paid[1:] / before)[before > 0].sum() / years(equity, calendar))
 
-    gross = np.abs(history.holdings * tape.quotes.close[span]).sum(axis=1)
+    gross = np.abs(history.holdings * market_data.quotes.close[span]).sum(axis=1)
     metrics = {
         "in_sample": bool(in_sample.any()),
         "in_sample_bars": int(in_sample.sum()),
@@ -73,10 +73,12 @@ def assemble_run(
         "periods_per_year": bars_per_year(equity, calendar),
         "risk_free": risk_free,
         "price_basis": bars.price_basis,
-        "initial_cash": tape.setup.account.cash,
+        "initial_cash": market_data.setup.account.cash,
         "final_equity": float(history.equity[-1]),
         **performance(equity, calendar, risk_free),
-        **_judged(history, tape, rows, benchmark, settings.get("swaps", ()), bool(in_sample.any())),
+        **_judged(
+            history, market_data, rows, benchmark, settings.get("swaps", ()), bool(in_sample.any())
+        ),
         "exposure": float(np.mean(gross[history.equity > 0] / history.equity[history.equity > 0])),
         "turnover": a_year(timeline["traded"].to_numpy()),
         "cost_per_year": a_year(timeline[COSTS].to_numpy().sum(axis=1)),
@@ -95,14 +97,14 @@ def assemble_run(
         timeline["without_control"] = without_control.equity
         uncontrolled = pd.Series(without_control.equity, index)
         metrics["without_control"] = performance(uncontrolled, calendar, risk_free)
-    metrics["warnings"] = find_warnings(metrics, tables, history, tape, rows) + notes
+    metrics["warnings"] = find_warnings(metrics, tables, history, market_data, rows) + notes
 
     return Run(
         settings=settings
         | {
             "symbols": list(bars.symbols),
             "calendar": asdict(calendar),
-            "halt_levels": list(tape.setup.halt_levels or ()),
+            "halt_levels": list(market_data.setup.halt_levels or ()),
         },
         metrics=metrics,
         equity=pd.DataFrame({"equity": history.equity, "cash": history.cash}, index),
@@ -115,19 +117,21 @@ def assemble_run(
 
 def _judged(
     history: History,
-    tape: Tape,
+    market_data: MarketData,
     rows: range,
     benchmark: Benchmark,
     swaps: Iterable[str],
     in_sample: bool,
 ) -> dict[str, Any]:
     """Alpha is given the baselines and the benchmark. Beta is to the benchmark, unless cash."""
-    bars, baselines = tape.bars, free_baselines(tape.bars, rows)
+    bars, baselines = market_data.bars, free_baselines(market_data.bars, rows)
     reference = pd.Series(benchmark.values, baselines[MARKET].index)
     if benchmark.name == CASH:
         reference = baselines[MARKET]
     else:
         baselines.setdefault(benchmark.name, reference)
     times = sorted(bars.times[bars.rows(date).start] for date in swaps)
-    comparison = Comparison([timeline_of(history, tape, rows)], baselines, bars.calendar, times)
+    comparison = Comparison(
+        [timeline_of(history, market_data, rows)], baselines, bars.calendar, times
+    )
     return judge_run(comparison, in_sample) | {"beta": comparison.beta(reference)}

@@ -6,15 +6,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ..asof import latest_ending_with
-from ..bars import Bars, ReadOptions, read_bars
-from ..bars.series import closes_beside
-from ..baselines import BASELINES, baseline_weights
+from ..calendars.asof import latest_ending_with
+from ..data.bars import Bars, ReadOptions, read_bars
+from ..data.bars.series import closes_beside
 from ..errors import DataError, listed
-from ..replay import replay
 from ..settings import Settings
-from ..setup import Setup
-from ..tape import Tape
+from ..simulation.baselines import BASELINES, baseline_weights
+from ..simulation.market_data import MarketData
+from ..simulation.replay import replay
+from ..simulation.setup import Setup
 
 
 class ReportSettings(Settings):
@@ -36,10 +36,12 @@ class Benchmark:
 _SPELLING = {"date_format", "timezone"}
 
 
-def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> Benchmark:
+def make_benchmark(
+    name: str, market_data: MarketData, rows: range, options: ReadOptions
+) -> Benchmark:
     """A baseline on the run's symbols and costs, with no risk controls; or a file's closes."""
     if name in BASELINES:
-        setup, bars = tape.setup, tape.bars
+        setup, bars = market_data.setup, market_data.bars
         plain = Setup(
             symbols=bars.symbols,
             calendar=setup.calendar,
@@ -47,7 +49,7 @@ def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> 
             costs=setup.costs,
             exact_weights=True,
         )
-        baseline = Tape.assemble(plain, bars, [], tape.market.turbulence)
+        baseline = MarketData.assemble(plain, bars, [], market_data.market.turbulence)
         history = replay(baseline, rows, baseline_weights(name, baseline, rows))
         return Benchmark(name, bars.price_basis, history.equity)
     try:
@@ -55,7 +57,7 @@ def make_benchmark(name: str, tape: Tape, rows: range, options: ReadOptions) -> 
     except DataError as error:
         raise DataError(f"report.benchmark is none of {listed(BASELINES)}. {error}") from None
     return Benchmark(
-        series.symbols[0], series.price_basis, _closes(series, tape.bars.cut(rows), name)
+        series.symbols[0], series.price_basis, _closes(series, market_data.bars.cut(rows), name)
     )
 
 

@@ -7,8 +7,8 @@ import jinja2
 import pandas as pd
 
 from ..decision import Halt
-from ..metrics import days_per_year, years
-from ..trades import still_settled
+from ..simulation.metrics import days_per_year, years
+from ..simulation.trades import still_settled
 from . import charts, session_summary, summary, validation_summary
 from .run import Run
 from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html

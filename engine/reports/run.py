@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..calendars import Calendar
+from ..calendars.calendar import Calendar
 from ..errors import OutputError, check_version, printable
-from ..scratch import readable
+from ..system.atomic_writes import readable
 
 FORMAT_VERSION = 2
 TEARSHEET, METRICS = "tearsheet.html", "metrics.json"

@@ -9,7 +9,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 
-from ..metrics import daily_returns, days_per_year
+from ..simulation.metrics import daily_returns, days_per_year
 from .run import Run
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -9,9 +9,9 @@ import pandas as pd
 from ..decision import Halt, Outcome
 from ..decision.history import History
 from ..errors import listed
-from ..metrics import years
-from ..tape import Tape
-from ..trades import LEAST_TURNOVER, still_settled
+from ..simulation.market_data import MarketData
+from ..simulation.metrics import years
+from ..simulation.trades import LEAST_TURNOVER, still_settled
 
 LEAST_BARS = 20  # to judge a policy by
 LEAST_ACTION_RANGE = 0.04  # of the 2 that an action spans
@@ -22,7 +22,7 @@ def find_warnings(
     metrics: dict[str, Any],
     tables: dict[str, pd.DataFrame],
     history: History,
-    tape: Tape,
+    market_data: MarketData,
     rows: range,
 ) -> list[str]:
     warnings = []
@@ -31,31 +31,34 @@ def find_warnings(
             f"In-sample: the policy was trained on, or after, {metrics['in_sample_bars']:,} of "
             f"these {metrics['bars']:,} bars, so the figures flatter it."
         )
-    if not (tape.setup.exact_weights or tape.setup.is_pair) and len(rows) >= LEAST_BARS:
-        warnings += _about_policy(history, tape, rows)
+    if (
+        not (market_data.setup.exact_weights or market_data.setup.is_pair)
+        and len(rows) >= LEAST_BARS
+    ):
+        warnings += _about_policy(history, market_data, rows)
     return [
         *warnings,
-        *_about_account(tables, history, tape, rows),
-        *_about_settlements(tables["settlements"], tape),
-        *_about_volume(tables["orders"], tape, rows),
-        *_about_prices(tape),
+        *_about_account(tables, history, market_data, rows),
+        *_about_settlements(tables["settlements"], market_data),
+        *_about_volume(tables["orders"], market_data, rows),
+        *_about_prices(market_data),
     ]
 
 
-def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
+def _about_policy(history: History, market_data: MarketData, rows: range) -> Iterator[str]:
     equity = np.where(history.equity > 0, history.equity, np.inf)
     traded = (np.abs(history.filled) * history.price).sum(axis=1) / equity
     # Buying in at the start, and the trades around a halt, are not the policy's doing.
     halted = history.halt != Halt.NONE
     own = traded[1:][~(halted[1:] | halted[:-1])].sum()
-    curve = pd.Series(history.equity, tape.bars.times[rows.start : rows.stop])
+    curve = pd.Series(history.equity, market_data.bars.times[rows.start : rows.stop])
     if not history.filled.any():
         yield "The policy barely trades: it made no trade at all."
-    elif (yearly := own / years(curve, tape.bars.calendar)) < LEAST_TURNOVER:
+    elif (yearly := own / years(curve, market_data.bars.calendar)) < LEAST_TURNOVER:
         besides = "its first purchases" + " and the risk halts" * bool(halted.any())
         yield f"The policy barely trades: {yearly:.0%} of equity a year, apart from {besides}."
 
-    tradable = tape.market.tradable[rows.start : rows.stop] & (history.actions.shape[1] > 1)
+    tradable = market_data.market.tradable[rows.start : rows.stop] & (history.actions.shape[1] > 1)
     ranges = [
         np.ptp(np.quantile(actions[seen] if seen.any() else actions, [0.005, 0.995]))
         for actions, seen in zip(history.actions.T, tradable.T, strict=False)
@@ -69,10 +72,10 @@ def _about_policy(history: History, tape: Tape, rows: range) -> Iterator[str]:
 
 
 def _about_account(
-    tables: dict[str, pd.DataFrame], history: History, tape: Tape, rows: range
+    tables: dict[str, pd.DataFrame], history: History, market_data: MarketData, rows: range
 ) -> Iterator[str]:
     if (stopped := history.halt == Halt.DRAWDOWN).any():
-        when = tape.bars.stamp(rows[int(stopped.argmax())])
+        when = market_data.bars.stamp(rows[int(stopped.argmax())])
         cause = (
             "The account was ruined" if history.equity.min() <= 0 else "The drawdown limit was hit"
         )
@@ -85,8 +88,8 @@ def _about_account(
         )
 
 
-def _about_settlements(settlements: pd.DataFrame, tape: Tape) -> Iterator[str]:
-    wait = f"after {tape.rules.settle_after_days:g} days without a bar"
+def _about_settlements(settlements: pd.DataFrame, market_data: MarketData) -> Iterator[str]:
+    wait = f"after {market_data.rules.settle_after_days:g} days without a bar"
     if ended := still_settled(settlements):
         yield (
             f"Settled at the last close {wait}: {listed(ended)}. "
@@ -99,7 +102,7 @@ def _about_settlements(settlements: pd.DataFrame, tape: Tape) -> Iterator[str]:
         )
 
 
-def _about_volume(orders: pd.DataFrame, tape: Tape, rows: range) -> Iterator[str]:
+def _about_volume(orders: pd.DataFrame, market_data: MarketData, rows: range) -> Iterator[str]:
     capped = orders["symbol"][orders["outcome"] == Outcome.VOLUME_LIMIT.label]
     if len(capped) > MOST_HELD_BACK * len(orders):
         yield (
@@ -108,8 +111,8 @@ def _about_volume(orders: pd.DataFrame, tape: Tape, rows: range) -> Iterator[str
             "volumes count lots or contracts, set costs.volume_limit to the size of one."
         )
     span = slice(rows.start, rows.stop)
-    present = tape.bars.present[span]
-    idle = (present & np.isnan(tape.quotes.fill_price[span])).sum()
+    present = market_data.bars.present[span]
+    idle = (present & np.isnan(market_data.quotes.fill_price[span])).sum()
     if idle > MOST_HELD_BACK * present.sum():
         yield (
             f"{idle / present.sum():.0%} of the bars have a volume of 0, and nothing filled in "
@@ -117,20 +120,24 @@ def _about_volume(orders: pd.DataFrame, tape: Tape, rows: range) -> Iterator[str
         )
 
 
-def _about_prices(tape: Tape) -> Iterator[str]:
-    setup = tape.setup
+def _about_prices(market_data: MarketData) -> Iterator[str]:
+    setup = market_data.setup
     levels = [feature.label for feature in setup.features if feature.price_power != 0]
     levels += ["share actions"] * (setup.action.type == "shares")
     levels += ["per-share fees"] * (setup.costs.per_share > 0)
-    if levels and not tape.bars.has_traded_prices.any() and tape.bars.calendar.days == "weekdays":
+    if (
+        levels
+        and not market_data.bars.has_traded_prices.any()
+        and market_data.bars.calendar.days == "weekdays"
+    ):
         yield (
             f"The data has one set of prices, which {listed(levels)} took as the traded ones. "
             "If they are adjusted, their levels carry later splits and dividends."
         )
-    if tape.bars.adjusted.any():
+    if market_data.bars.adjusted.any():
         if odd := [feature.label for feature in setup.features if feature.price_power is None]:
             yield f"{listed(odd)} depends on adjusted price levels, which carry later dividends."
-        elif levels and tape.bars.has_traded_prices.any():
+        elif levels and market_data.bars.has_traded_prices.any():
             yield (
                 f"The data's unadjusted prices were used for {listed(levels)}. "
                 "In Yahoo's files even those carry later splits."

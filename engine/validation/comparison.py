@@ -8,14 +8,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..bars import Bars
-from ..baselines import baseline_weights
-from ..calendars import Calendar, trading_days
-from ..metrics import years
-from ..replay import replay
+from ..calendars.calendar import Calendar, trading_days
+from ..data.bars import Bars
 from ..settings import Costs
-from ..setup import Setup
-from ..tape import Tape
+from ..simulation.baselines import baseline_weights
+from ..simulation.market_data import MarketData
+from ..simulation.metrics import years
+from ..simulation.replay import replay
+from ..simulation.setup import Setup
 from .alpha import Fit, regress, running_hedge, slope
 
 MARKET, CASH = "equal-weight", "cash"
@@ -30,11 +30,13 @@ def free_baselines(bars: Bars, rows: range) -> dict[str, pd.Series]:
     """
     free = Costs(commission=0.0, slippage=0.0)
     setup = Setup(symbols=bars.symbols, calendar=bars.calendar, costs=free, exact_weights=True)
-    tape = Tape.assemble(setup, bars, [], np.full(len(bars), np.nan))
-    tape = replace(tape, rules=tape.rules._replace(volume_limit=np.inf))
+    market_data = MarketData.assemble(setup, bars, [], np.full(len(bars), np.nan))
+    market_data = replace(market_data, rules=market_data.rules._replace(volume_limit=np.inf))
     times = pd.DatetimeIndex(bars.times[rows.start : rows.stop], name="time")
     return {
-        name: pd.Series(replay(tape, rows, baseline_weights(name, tape, rows)).equity, times)
+        name: pd.Series(
+            replay(market_data, rows, baseline_weights(name, market_data, rows)).equity, times
+        )
         for name in (MARKET, "buy-and-hold")
     }
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ..bars import Bars
-from ..dates import DateText, Length, length
+from ..calendars.dates import DateText, Length, length
+from ..data.bars import Bars
 from ..errors import SettingsError
-from ..fitting import LEAST_TRAINING_BARS
 from ..settings import Settings
+from ..simulation.fitting import LEAST_TRAINING_BARS
 
 LEAST_TEST_BARS = 60
 MOST_FOLDS = 1000

@@ -7,7 +7,7 @@ repeats the close, a simulated fill collects this bounce, which no real order co
 import numpy as np
 
 from ..decision.history import History
-from ..tape import Tape
+from ..simulation.market_data import MarketData
 
 _BLOCK = 60  # bars that are judged together, as a vendor's opens may change over the years
 _LEAST_BARS = 4 * _BLOCK
@@ -15,7 +15,7 @@ _LEAST_GAP = 0.1  # of a bar's move
 _MEDIAN_SIZE, _MEAN_SIZE = 0.674, 0.798  # of a normal variable, in standard deviations
 
 
-def repricing_costs(history: History, tape: Tape, rows: range) -> np.ndarray:
+def repricing_costs(history: History, market_data: MarketData, rows: range) -> np.ndarray:
     """For each of `rows`, in cash: what moving the doubtful fills to a later price would cost.
 
     A fill is doubtful if its open is not independent of the close before it. It moves to the
@@ -25,8 +25,8 @@ def repricing_costs(history: History, tape: Tape, rows: range) -> np.ndarray:
     first = max(min(rows.start, rows.stop - _LEAST_BARS), 0)
     earlier = rows.start - first
     for symbol in np.flatnonzero(history.filled[:-1].any(axis=0)):
-        opens = tape.quotes.fill_price[first : rows.stop, symbol]
-        closes = tape.quotes.close[first : rows.stop, symbol]
+        opens = market_data.quotes.fill_price[first : rows.stop, symbol]
+        closes = market_data.quotes.close[first : rows.stop, symbol]
         repeats = _repeats_close(opens, closes)[earlier:]
         opens, closes = opens[earlier:], closes[earlier:]
         filled = np.r_[0.0, history.filled[:-1, symbol]]

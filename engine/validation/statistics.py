@@ -27,7 +27,7 @@ def probabilistic_sharpe(
     return _NORMAL.cdf((sharpe - benchmark) * np.sqrt((count - 1) / max(variance, 1e-12)))
 
 
-def luckiest_sharpe(trials: int, variance: float) -> float:
+def expected_maximum_sharpe(trials: int, variance: float) -> float:
     """The expected best of trials with no skill. As a benchmark, it gives the deflated ratio."""
     if trials < 2:
         return 0.0

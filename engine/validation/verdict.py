@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..calendars import Calendar
-from ..metrics import performance, years
-from ..trades import LEAST_TURNOVER
+from ..calendars.calendar import Calendar
+from ..simulation.metrics import performance, years
+from ..simulation.trades import LEAST_TURNOVER
 from .alpha import Fit
 from .comparison import MARKET, Comparison
-from .statistics import bootstrapped_means, luckiest_sharpe, moments, probabilistic_sharpe
+from .statistics import bootstrapped_means, expected_maximum_sharpe, moments, probabilistic_sharpe
 
 Figures = dict[str, Any]
 
@@ -157,7 +157,9 @@ def _tested(comparison: Comparison, table: np.ndarray, trials: int) -> Figures:
         "by_seed": (periods * table.mean(axis=0)).tolist(),
         "sharpe": shape[0] * periods**0.5,
         "probabilistic_sharpe": probabilistic_sharpe(*shape, count),
-        "deflated_sharpe": probabilistic_sharpe(*shape, count, luckiest_sharpe(trials, 1 / count)),
+        "deflated_sharpe": probabilistic_sharpe(
+            *shape, count, expected_maximum_sharpe(trials, 1 / count)
+        ),
     }
 
 

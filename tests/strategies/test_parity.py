@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from barstep.brokers import SimulatedBroker, add_feeds
-from barstep.engine.baselines import BASELINES, baseline_weights
 from barstep.engine.decision import Halt, Outcome
 from barstep.engine.errors import DataError
-from barstep.engine.progress import silent
-from barstep.policies.episodes import Episodes
-from barstep.policies.learner import Learner
+from barstep.engine.simulation.baselines import BASELINES, baseline_weights
+from barstep.engine.system.progress import silent
+from barstep.policies.environments.episodes import Episodes
+from barstep.policies.settings import Learner
 from barstep.strategies import PolicyStrategy
 from barstep.workflows import backtest
-from barstep.workflows.engines import run_backtrader, run_replay
-from support import busy_policy, fitted_tape, rough_market, smooth_market, tape_of
+from barstep.workflows.backtests.engines import run_backtrader, run_replay
+from support import busy_policy, fitted_market_data, market_data_of, rough_market, smooth_market
 from support.money import assert_same_history, assert_same_money
 
 ACTIONS = ["weights", "shares", "cash", "discrete"]
@@ -48,20 +48,20 @@ def spying(policy, seen):
 @pytest.mark.parametrize("layout", ["per-symbol", "flat"])
 @pytest.mark.parametrize("action", ACTIONS)
 def test_environment_replay_and_backtrader_agree(action, layout, conditions):
-    tape = fitted_tape(
+    market_data = fitted_market_data(
         rough_market(), action={"type": action}, learner={"layout": layout}, **conditions
     )
-    rows, policy = range(5, len(tape.bars)), busy_policy(tape.setup)
+    rows, policy = range(5, len(market_data.bars)), busy_policy(market_data.setup)
     in_replay, in_backtrader = [], []
-    replayed = run_replay(spying(policy, in_replay), tape, rows, silent)
+    replayed = run_replay(spying(policy, in_replay), market_data, rows, silent)
     assert np.count_nonzero(replayed.filled) > 30
-    close = tape.quotes.close[rows.start :]
-    traded = run_backtrader(spying(policy, in_backtrader), tape, rows, silent)
+    close = market_data.quotes.close[rows.start :]
+    traded = run_backtrader(spying(policy, in_backtrader), market_data, rows, silent)
     assert_same_history(traded, replayed, close)
     assert_same_observations(in_backtrader, in_replay)
 
     # The account under test trades between two others, on other bars.
-    episodes = Episodes(tape, rows, Learner(), accounts=3)
+    episodes = Episodes(market_data, rows, Learner(), accounts=3)
     episodes.start(np.arange(3), np.array([0, rows[0], 1]), np.full(3, rows[-1]))
     for row in range(len(rows) - 1):
         observations = np.split(episodes.observe(), 3)
@@ -73,20 +73,24 @@ def test_environment_replay_and_backtrader_agree(action, layout, conditions):
 
 
 def test_the_conditions_reach_every_outcome():
-    tape = fitted_tape(rough_market(), action={"type": "cash"}, **CONDITIONS["frictions"])
-    history = run_replay(busy_policy(tape.setup), tape, range(5, len(tape.bars)), silent)
+    market_data = fitted_market_data(
+        rough_market(), action={"type": "cash"}, **CONDITIONS["frictions"]
+    )
+    history = run_replay(
+        busy_policy(market_data.setup), market_data, range(5, len(market_data.bars)), silent
+    )
     assert set(history.outcome.ravel()) == {o for o in Outcome if o < Outcome.NOT_HELD}
     assert Halt.TURBULENCE in history.halt
 
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_baselines_agree_across_engines(name):
-    fitted = fitted_tape(rough_market(), **CONDITIONS["frictions"])
+    fitted = fitted_market_data(rough_market(), **CONDITIONS["frictions"])
     settings = fitted.setup.model_dump(include={"costs", "account", "risk", "turbulence_levels"})
-    tape, rows = tape_of(fitted.bars, **settings), range(70, len(fitted.bars))
-    weights = baseline_weights(name, tape, rows)
-    histories = (run(weights, tape, rows, silent) for run in (run_backtrader, run_replay))
-    assert_same_history(*histories, tape.quotes.close[rows.start :])
+    market_data, rows = market_data_of(fitted.bars, **settings), range(70, len(fitted.bars))
+    weights = baseline_weights(name, market_data, rows)
+    histories = (run(weights, market_data, rows, silent) for run in (run_backtrader, run_replay))
+    assert_same_history(*histories, market_data.quotes.close[rows.start :])
 
 
 class Equity(bt.Analyzer):
@@ -125,9 +129,11 @@ def test_the_stock_broker_on_stock_feeds_agrees_to_the_cent(action, shorting):
     frame = smooth_market(200).assign(volume=1e6)  # Nor does it know a volume limit.
     frame = frame[(frame.symbol != "C") | (frame.time >= "2020-03")]
     account = {"cash_buffer": 0.03, "shorting": shorting}
-    tape = fitted_tape(frame, action={"type": action}, account=account, costs={"borrow": 0})
-    policy = busy_policy(tape.setup)
-    ours = run_replay(policy, tape, range(len(tape.bars)), silent)
+    market_data = fitted_market_data(
+        frame, action={"type": action}, account=account, costs={"borrow": 0}
+    )
+    policy = busy_policy(market_data.setup)
+    ours = run_replay(policy, market_data, range(len(market_data.bars)), silent)
     assert np.count_nonzero(ours.filled) > 100
     np.testing.assert_allclose(
         equity_in(stock_cerebro(frame), policy), ours.equity, rtol=0, atol=0.005
@@ -138,7 +144,7 @@ def test_feeds_that_are_not_preloaded_give_the_same_trades():
     frame = smooth_market(90)
     frame = frame.drop(index=[*range(30), 130, 131])  # A lists late, and B has a gap.
     risk = {"turbulence": 0.9, "turbulence_window": 20}
-    policy = busy_policy(fitted_tape(frame, account={"cash_buffer": 0.03}, risk=risk).setup)
+    policy = busy_policy(fitted_market_data(frame, account={"cash_buffer": 0.03}, risk=risk).setup)
     preloaded = equity_in(stock_cerebro(frame), policy)
     assert np.ptp(preloaded) > 1000
     rolling = equity_in(stock_cerebro(frame, preload=False), policy)
@@ -155,6 +161,6 @@ def test_a_policy_file_in_the_users_own_cerebro_matches_the_backtest(policy, pri
 
 def test_a_flat_policy_names_the_feed_it_lacks():
     frame = smooth_market(80)
-    policy = busy_policy(fitted_tape(frame, learner={"layout": "flat"}).setup)
+    policy = busy_policy(fitted_market_data(frame, learner={"layout": "flat"}).setup)
     with pytest.raises(DataError, match="no bars for B"):
         equity_in(stock_cerebro(frame[frame.symbol != "B"]), policy)

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from barstep.engine.bars import read_bars
-from barstep.engine.replay import replay
-from barstep.engine.setup import Setup
-from barstep.engine.tape import Tape
-from barstep.policies.policy_file import Policy
+from barstep.engine.data.bars import read_bars
+from barstep.engine.simulation.market_data import MarketData
+from barstep.engine.simulation.replay import replay
+from barstep.engine.simulation.setup import Setup
+from barstep.policies.runtime.policy_file import Policy
 from barstep.workflows import load_experiment
-from barstep.workflows.preparation import training_data
+from barstep.workflows.training.preparation import training_data
 
 ROOT = Path(__file__).parents[2]
 MARKET_DATA = ROOT.parent / "shared" / "data"
@@ -32,20 +32,20 @@ def panel(**symbols):
     return read_bars(frames)
 
 
-def tape_of(bars, **settings):
-    """A tape with no features and no costs, unless `settings` say otherwise."""
+def market_data_of(bars, **settings):
+    """Market data with no features and no costs, unless `settings` say otherwise."""
     settings["costs"] = FREE | settings.get("costs", {})
     settings["account"] = {"cash": 1000} | settings.get("account", {})
     settings.setdefault("exact_weights", "action" not in settings)
-    return Tape.prepare(Setup(symbols=bars.symbols, calendar=bars.calendar, **settings), bars)
+    return MarketData.prepare(Setup(symbols=bars.symbols, calendar=bars.calendar, **settings), bars)
 
 
 def trade(bars, actions, **settings):
     """The history of the given actions, a row a bar; the bars after them get no action."""
-    tape = tape_of(bars, **settings)
-    table = np.full((len(bars), tape.outputs), NAN)
+    market_data = market_data_of(bars, **settings)
+    table = np.full((len(bars), market_data.outputs), NAN)
     table[: len(actions)] = actions
-    return replay(tape, range(len(bars)), table)
+    return replay(market_data, range(len(bars)), table)
 
 
 def smooth_market(bars=400, symbols=("A", "B", "C", "D"), seed=0, freq="B"):
@@ -80,14 +80,14 @@ def rough_market(bars=400, seed=0):
     return frame[~(missing | (symbol == "C") & (row < 120) | (symbol == "D") & (row > 300))]
 
 
-def fitted_tape(data, **experiment):
-    """The tape that training would use on all of `data`."""
+def fitted_market_data(data, **experiment):
+    """The market data that training would use on all of `data`."""
     settings = {
         "data": data,
         "train": {"end": "2100"},
         "features": [{"name": "return", "window": 3}, {"column": "mine"}, "market_return"],
     }
-    return training_data(load_experiment(settings | experiment), holdout=0).tape
+    return training_data(load_experiment(settings | experiment), holdout=0).market_data
 
 
 def busy_policy(setup, seed=0):

@@ -7,9 +7,9 @@ import threading
 import time
 from contextlib import suppress
 
-from barstep.brokers.paper.folder import SessionFolder
-from barstep.brokers.paper.journal import Journal
-from barstep.brokers.venues import line
+from barstep.brokers.network import http_session as line
+from barstep.brokers.paper.records.folder import SessionFolder
+from barstep.brokers.paper.records.journal import Journal
 from barstep.workflows.sessions import paper, swap
 
 from .venues import SharedClock, TimeIsUp, seconds

@@ -8,7 +8,7 @@ import yaml
 
 from barstep.cli.main import app
 from barstep.workflows import load_experiment, train
-from barstep.workflows.market_data import as_download
+from barstep.workflows.data.reading import as_download
 
 from . import ROOT
 

@@ -103,7 +103,7 @@ class Stage:
         dates = {"start": bars.iloc[0].isoformat(), "end": bars.iloc[-1].isoformat()}
         self.clock.true += 60  # past any rate limit
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("barstep.workflows.venue_terms.Clock", lambda: self.clock)
+            patch.setattr("barstep.workflows.backtests.venue_terms.Clock", lambda: self.clock)
             overrides = self.access | (overrides or {})
             return backtest(policy, data, venue=self.venue, overrides=overrides, **dates, **options)
 

@@ -2,11 +2,11 @@
 
 from .checking import check_paper
 from .control import stop, swap
-from .dashboard import Dashboard
 from .own_strategy import paper_session
-from .reporting import read_session
+from .reports.dashboard import Dashboard
+from .reports.reporting import read_session
+from .reports.watching import status
 from .running import paper
-from .watching import status
 
 __all__ = [
     "Dashboard",

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import NamedTuple
 
-from ...brokers.paper.folder import SessionFolder
+from ...brokers.network.clock import Clock
+from ...brokers.paper.records.folder import SessionFolder
 from ...brokers.venues import checked_listings
-from ...brokers.venues.clock import Clock
-from ...engine.bars import BarSource
-from ...engine.calendars import moment
-from ...engine.dates import DateLike
+from ...engine.calendars.calendar import moment
+from ...engine.calendars.dates import DateLike
+from ...engine.data.bars import BarSource
 from ...engine.errors import BarstepError, listed
-from ...engine.handover import respelled
-from ...policies.policy_file import Policy, load_policy
-from ..overrides import Overrides
-from .founding import asked_for, new_settings
-from .lineup import line_up
+from ...engine.simulation.swap import respelled
+from ...policies.runtime.policy_file import Policy, load_policy
+from ..experiments.overrides import Overrides
+from .creation import asked_for, new_settings
+from .loaded_policies import line_up
 from .running import first_roster, policy_defaults
 from .session import Session
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from os import PathLike
 
-from ...brokers.paper.folder import SessionFolder
-from ...brokers.venues.clock import Clock
-from ...engine.bars import BarSource
+from ...brokers.network.clock import Clock
+from ...brokers.paper.records.folder import SessionFolder
+from ...engine.data.bars import BarSource
 from ...engine.errors import SessionError, SettingsError
-from ...policies.policy_file import Policy, load_policy
+from ...policies.runtime.policy_file import Policy, load_policy
+from .deployments import kept_term
 from .requests import deliver
-from .roster import kept_term
 
 
 def swap(

@@ -6,16 +6,16 @@ from os import PathLike
 
 import backtrader as bt
 
+from ...brokers.network.clock import Clock
 from ...brokers.paper.broker import PaperBroker
-from ...brokers.paper.folder import SessionFolder
-from ...brokers.venues.clock import Clock
-from ...engine.bars import BarSource
-from ...engine.calendars import interval_seconds
-from ...engine.dates import DateLike
+from ...brokers.paper.records.folder import SessionFolder
+from ...engine.calendars.calendar import interval_seconds
+from ...engine.calendars.dates import DateLike
+from ...engine.data.bars import BarSource
 from ...engine.errors import SessionError, SettingsError
-from ...engine.handover import respelled
-from ..overrides import Overrides
-from .founding import agree_with_venue, asked_for, new_settings, resumed_settings
+from ...engine.simulation.swap import respelled
+from ..experiments.overrides import Overrides
+from .creation import agree_with_venue, asked_for, new_settings, resumed_settings
 from .requests import answer_requests
 from .running import Listener, begin, listening
 from .session import Session

@@ -4,15 +4,15 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from ...brokers.paper.folder import InUse, SessionFolder
-from ...brokers.venues.clock import Clock
-from ...engine.bars import BarSource
+from ...brokers.network.clock import Clock
+from ...brokers.paper.records.folder import InUse, SessionFolder
+from ...engine.data.bars import BarSource
 from ...engine.errors import BarstepError, SessionError, listed
 from ...engine.features.registry import plugins_on_trial
-from ...engine.handover import respelled, successor_symbols
-from .founding import resumed_settings
-from .lineup import Lineup, line_up
-from .roster import Roster, Term
+from ...engine.simulation.swap import respelled, successor_symbols
+from .creation import resumed_settings
+from .deployments import Deployments, PolicyVersion
+from .loaded_policies import LoadedPolicies, line_up
 from .session import Session
 
 _GLANCE = 0.05  # seconds
@@ -42,7 +42,7 @@ def deliver(
         time.sleep(_GLANCE)
 
 
-def answer_requests(session: Session) -> tuple[Lineup | None, bool]:
+def answer_requests(session: Session) -> tuple[LoadedPolicies | None, bool]:
     """Gives the new lineup if there is one, and whether the session is to stop.
 
     An answer is committed with its effect, so a request is carried out once, whatever is killed.
@@ -91,7 +91,7 @@ def _stop(session: Session, name: str, sell: bool) -> str:
     return text + f" Open orders: {waiting}." * bool(waiting)
 
 
-def _swap(session: Session, request: dict[str, Any]) -> tuple[Lineup, str]:
+def _swap(session: Session, request: dict[str, Any]) -> tuple[LoadedPolicies, str]:
     roster, text = _new_roster(session, request)
     with plugins_on_trial([path for term in roster.running for path in term.plugins]):
         lineup = session.patiently(lambda: line_up(session, roster))
@@ -103,7 +103,7 @@ def _swap(session: Session, request: dict[str, Any]) -> tuple[Lineup, str]:
     return lineup, " ".join([text, *lineup.warnings])
 
 
-def _new_roster(session: Session, request: dict[str, Any]) -> tuple[Roster, str]:
+def _new_roster(session: Session, request: dict[str, Any]) -> tuple[Deployments, str]:
     roster, kind = session.roster, request["kind"]
     active = roster.active
     assert active is not None
@@ -118,7 +118,7 @@ def _new_roster(session: Session, request: dict[str, Any]) -> tuple[Roster, str]
             raise SessionError("The session has no challenger. Add one with swap --shadow.")
         roster = roster.changed(challenger=None)
     else:
-        term = _with_symbols(session, Term(**request["term"]), active)
+        term = _with_symbols(session, PolicyVersion(**request["term"]), active)
     if kind == "dismiss":
         return roster, f"{term.title} is dismissed."
     if kind == "shadow":
@@ -126,11 +126,11 @@ def _new_roster(session: Session, request: dict[str, Any]) -> tuple[Roster, str]
     if term == active:
         return roster, f"{term.title} is already the session's policy."
     challenger = None if roster.challenger == term else roster.challenger
-    roster = Roster(active=term, challenger=challenger, earlier=(*roster.earlier, active))
+    roster = Deployments(active=term, challenger=challenger, earlier=(*roster.earlier, active))
     return roster, f"{term.title} takes over from {active.title} at the next bar."
 
 
-def _with_symbols(session: Session, term: Term, active: Term) -> Term:
+def _with_symbols(session: Session, term: PolicyVersion, active: PolicyVersion) -> PolicyVersion:
     """In the session's own spelling, so that a holding is not taken for another symbol's."""
     new, old = (t.load(session.folder, session.settings).setup for t in (term, active))
     symbols = term.symbols or successor_symbols(new, old, active.symbols)

@@ -8,24 +8,24 @@ from typing import Any
 
 import backtrader as bt
 
+from ...brokers.network.clock import Clock
 from ...brokers.paper.alerts import Alerts
 from ...brokers.paper.broker import PaperBroker
-from ...brokers.paper.connection import Connection
-from ...brokers.paper.folder import SessionFolder, policy_digest
-from ...brokers.paper.journal import Event
-from ...brokers.venues.clock import Clock
-from ...engine.bars import BarSource
-from ...engine.dates import DateLike
+from ...brokers.paper.records.folder import SessionFolder, policy_digest
+from ...brokers.paper.records.journal import Event
+from ...brokers.paper.session_loop import SessionLoop
+from ...engine.calendars.dates import DateLike
+from ...engine.data.bars import BarSource
 from ...engine.errors import SessionError, SettingsError
 from ...engine.features import load_plugin
-from ...engine.handover import Memory, respelled
-from ...engine.progress import Progress, silent
-from ...policies.policy_file import Policy, load_policy
-from ...policies.sources import without_files
+from ...engine.simulation.swap import StrategyState, respelled
+from ...engine.system.progress import Progress, silent
+from ...policies.runtime.policy_file import Policy, load_policy
+from ...policies.runtime.sources import without_files
 from ...strategies import PolicyStrategy
-from ..backtest_plan import plan_policy
-from ..overrides import Overrides
-from .founding import (
+from ..backtests.plan import plan_policy
+from ..experiments.overrides import Overrides
+from .creation import (
     accept_venue,
     agree_with_venue,
     asked_for,
@@ -33,12 +33,12 @@ from .founding import (
     new_settings,
     resumed_settings,
 )
-from .lineup import Lineup, line_up
+from .deployments import Deployments, absolute, kept_term
+from .loaded_policies import LoadedPolicies, line_up
+from .reports.watching import status
 from .requests import answer_requests
-from .roster import Roster, absolute, kept_term
 from .session import Session
 from .supervisor import Supervisor
-from .watching import status
 
 Listener = Callable[[Event], None]
 
@@ -110,7 +110,7 @@ def policy_defaults(policy: Policy) -> dict[str, Any]:
 
 def begin(
     session: Session, desk: Any, asked: dict[str, Any], *, adopt: bool, accept: bool
-) -> Connection:
+) -> SessionLoop:
     """Commit the start of a spell of trading. Only a new session adopts holdings."""
     journal = session.journal
     is_new = journal.fact("id") is None
@@ -164,7 +164,7 @@ def first_roster(
     symbols: Sequence[str],
     plugins: Sequence[str | PathLike],
     asked: dict[str, Any],
-) -> Roster:
+) -> Deployments:
     for plugin in plugins:
         load_plugin(plugin)
     settings = session.settings
@@ -176,9 +176,9 @@ def first_roster(
         changes = settings.model_dump(include={"account", "costs", "risk", "read"})
         changes["symbols"] = respelled(symbols, bars.symbols) or None
         plan = plan_policy(policy, bars, settings.start, None, changes)
-        symbols = plan.tape.bars.symbols
-        session.settings = settings.changed(start=plan.tape.bars.stamp(plan.rows.start))
-    return Roster(active=kept_term(session.folder, policy, symbols, plugins))
+        symbols = plan.market_data.bars.symbols
+        session.settings = settings.changed(start=plan.market_data.bars.stamp(plan.rows.start))
+    return Deployments(active=kept_term(session.folder, policy, symbols, plugins))
 
 
 def _resumed_roster(
@@ -186,7 +186,7 @@ def _resumed_roster(
     policy: Policy | None,
     symbols: Sequence[str],
     plugins: Sequence[str | PathLike],
-) -> Roster:
+) -> Deployments:
     roster = session.roster
     if not (active := roster.active):
         raise SessionError("This session belongs to a strategy of your own. Resume it from Python.")
@@ -204,7 +204,9 @@ def _resumed_roster(
     return roster
 
 
-def _run(session: Session, lineup: Lineup, connection: Connection, progress: Progress) -> None:
+def _run(
+    session: Session, lineup: LoadedPolicies, connection: SessionLoop, progress: Progress
+) -> None:
     """A request ends Cerebro between two bars. A new one then starts as after any restart."""
     while True:
         changed, stops = answer_requests(session)
@@ -213,11 +215,11 @@ def _run(session: Session, lineup: Lineup, connection: Connection, progress: Pro
         if changed:
             lineup, connection = (
                 changed,
-                Connection(changed.desk, session.clock, session.folder.has_requests),
+                SessionLoop(changed.desk, session.clock, session.folder.has_requests),
             )
         assert session.roster.active is not None
         connection.policy, fact = session.roster.active.digest, session.journal.fact
-        memory = Memory(
+        memory = StrategyState(
             fact("peak", 0.0), fact("halt", 0), connection.stream.symbols, fact("recall", {})
         )
         cerebro = bt.Cerebro(stdstats=False, exactbars=1)  # pyright: ignore[reportCallIssue]

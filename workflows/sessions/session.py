@@ -6,30 +6,30 @@ from functools import cached_property
 
 import numpy as np
 
-from ...brokers.paper.book import Book
-from ...brokers.paper.connection import Connection
-from ...brokers.paper.desk import Desk
-from ...brokers.paper.folder import SessionFolder
-from ...brokers.paper.journal import Journal
-from ...brokers.paper.live_stream import LiveStream
-from ...brokers.paper.local_desk import LocalDesk
+from ...brokers.network.clock import Clock
+from ...brokers.network.retry import ATTEMPTS, Result, patiently
+from ...brokers.paper.execution.local_manager import LocalOrderManager
+from ...brokers.paper.execution.order_manager import OrderManager
+from ...brokers.paper.execution.venue_manager import VenueOrderManager
+from ...brokers.paper.records.folder import SessionFolder
+from ...brokers.paper.records.journal import Journal
+from ...brokers.paper.records.ledger import Ledger
+from ...brokers.paper.session_loop import SessionLoop
 from ...brokers.paper.settings import SessionSettings
-from ...brokers.paper.stream import ReplayStream, Stream
-from ...brokers.paper.venue_desk import VenueDesk
+from ...brokers.paper.streams.live_stream import LiveStream
+from ...brokers.paper.streams.stream import ReplayStream, Stream
 from ...brokers.venues import checked_listings, open_vendor, open_venue
-from ...brokers.venues.clock import Clock
-from ...brokers.venues.contract import Listing, Unavailable, Venue
-from ...brokers.venues.patience import ATTEMPTS, Result, patiently
-from ...engine.bars import Bars, BarSource
-from ...engine.calendars import moment
-from ...engine.dates import DateLike, span
+from ...brokers.venues.contract import Instrument, Unavailable, Venue
+from ...engine.calendars.calendar import moment
+from ...engine.calendars.dates import DateLike, span
+from ...engine.data.bars import Bars, BarSource
 from ...engine.errors import BarstepError, DataError, SessionError
-from ...policies.policy_file import Policy
-from ...policies.sources import without_files
-from ..market_data import extras_of, run_bars
-from ..remembered import with_files_of, with_remembered
-from ..venue_terms import under_listings
-from .roster import Roster, Term, stored_terms
+from ...policies.runtime.policy_file import Policy
+from ...policies.runtime.sources import without_files
+from ..backtests.venue_terms import under_listings
+from ..data.reading import run_bars, side_inputs_of
+from ..data.remembered import with_files_of, with_remembered
+from .deployments import Deployments, PolicyVersion, stored_terms
 
 _LEAST_HISTORY = 8
 
@@ -48,8 +48,8 @@ class Session:
     ) -> None:
         self.folder, self.journal, self.settings = folder, journal, settings
         self.clock, self._replay, self._end = clock or Clock(), replay, end
-        self.roster = Roster(**journal.fact("roster", {}))
-        self.book = Book(**journal.fact("book", {"cash": settings.account.cash}))
+        self.roster = Deployments(**journal.fact("roster", {}))
+        self.book = Ledger(**journal.fact("book", {"cash": settings.account.cash}))
         self.files_read: set[str] = set()  # of columns and statements
         journal.now = self.clock.now
         if settings.replay is not None:
@@ -91,32 +91,34 @@ class Session:
 
     def wire(
         self, symbols: Sequence[str], length: int = 0, policies: Sequence[Policy] = ()
-    ) -> Desk:
+    ) -> OrderManager:
         """Warm up on `symbols` and all that is held, settled or on order. Nothing changes yet."""
         journal, book, settings = self.journal, self.book, self.settings
         length = max(length, _LEAST_HISTORY)
         on_order = (ticket.symbol for ticket in journal.open_tickets())
         symbols = sorted({*symbols, *book.holdings, *book.settled, *on_order})
         if not self.venue:
-            return LocalDesk(settings, journal, book, self._stream(symbols, length, policies))
+            return LocalOrderManager(
+                settings, journal, book, self._stream(symbols, length, policies)
+            )
         known = {
-            symbol: Listing(*values) for symbol, values in journal.fact("listings", {}).items()
+            symbol: Instrument(*values) for symbol, values in journal.fact("listings", {}).items()
         }
         listings = checked_listings(self.venue, symbols, known)
         settings = settings.changed(account=under_listings(settings.account, listings))
         stream = self._stream(symbols, length, policies)
-        return VenueDesk(settings, journal, book, stream, self.venue, listings)
+        return VenueOrderManager(settings, journal, book, stream, self.venue, listings)
 
-    def connect(self, desk: Desk, *, adopt: bool = False) -> Connection:
+    def connect(self, desk: OrderManager, *, adopt: bool = False) -> SessionLoop:
         """Make a wired desk the session's own. The caller commits."""
-        connection = Connection(desk, self.clock, self.folder.has_requests)
+        connection = SessionLoop(desk, self.clock, self.folder.has_requests)
         connection.begin()
-        if isinstance(desk, VenueDesk):
+        if isinstance(desk, VenueOrderManager):
             self.patiently(lambda: desk.reconciler.meet(adopt))
             self.journal.note(listings=self.journal.fact("listings", {}) | dict(desk.listings))
         return connection
 
-    def terms(self) -> list[Term]:
+    def terms(self) -> list[PolicyVersion]:
         return [term for _, term in stored_terms(self.journal)]
 
     def roll_back(self) -> None:
@@ -124,7 +126,7 @@ class Session:
         self.journal.rollback()
         vars(self.book).update(self.journal.fact("book"))
 
-    def appoint(self, roster: Roster) -> None:
+    def appoint(self, roster: Deployments) -> None:
         if (active := roster.active) and active != self.roster.active:
             self.journal.put("terms", after=self.book.stamp, term=active.model_dump_json())
             self.journal.note(recall={})
@@ -152,13 +154,13 @@ class Session:
                 with_files_of(policies, settings.read) if policies else without_files(settings.read)
             )
             self.files_read.update(read.columns, read.fundamentals)
-            extras = extras_of(read, settings.access)
+            side_inputs = side_inputs_of(read, settings.access)
             dividends = not policies or policies[0].training.price_basis != "as given"
             vendor = open_vendor(
                 settings.venue, symbols, settings.seconds, dividends, settings.access, self.clock
             )
             lateness = settings.allowed_lateness
-            return LiveStream(vendor, extras, symbols, book, length, lateness, self.clock)
+            return LiveStream(vendor, side_inputs, symbols, book, length, lateness, self.clock)
         bars = self.replayed.select(symbols)
         for policy in policies:
             bars, places = with_remembered(bars, policy, settings.read, settings.access)

@@ -6,15 +6,15 @@ from typing import Any
 
 import yaml
 
-from ...engine.bars import Bars, ReadOptions
-from ...engine.bars.read import read_with_faults
-from ...engine.bars.store import write_bars
-from ...engine.files import write_text
+from ...engine.data.bars import Bars, ReadOptions
+from ...engine.data.bars.read import read_with_faults
+from ...engine.data.bars.store import write_bars
+from ...engine.system.outputs import write_text
 from ...engine.validation.folds import row_before
-from ...policies.sources import with_absolute_series
-from ..experiment import Experiment
-from ..market_data import as_download
-from ..overrides import overridden
+from ...policies.runtime.sources import with_absolute_series
+from ..data.reading import as_download
+from ..experiments.experiment import Experiment
+from ..experiments.overrides import overridden
 from .study import Study
 
 _HEADING = "# The best trial of barstep tune. To trade it, train it with train.end: latest.\n"

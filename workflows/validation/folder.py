@@ -11,8 +11,8 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from ...engine.errors import OutputError
-from ...engine.files import check_output, discard, staged, write_text
-from ...engine.scratch import recover
+from ...engine.system.atomic_writes import recover
+from ...engine.system.outputs import check_output, discard, staged, write_text
 
 FORMAT_VERSION = 2
 RESULT, PAGE = "validation.json", "report.html"

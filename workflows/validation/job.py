@@ -8,19 +8,19 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from ...engine.bars import Bars
+from ...engine.data.bars import Bars
 from ...engine.errors import BarstepError
 from ...engine.features.definition import Definition
 from ...engine.features.registry import own_features, restore_features
-from ...engine.files import staged
-from ...engine.fitting import TrainingData
-from ...engine.progress import Progress, silent
-from ...engine.scratch import scratch_folder
-from ...policies.manifest import Manifest
-from ...policies.policy_file import Policy, checkpoint_paths, load_policy
-from ..experiment import Experiment
-from ..preparation import training_data
-from ..training import train_with
+from ...engine.simulation.fitting import TrainingData
+from ...engine.system.atomic_writes import scratch_folder
+from ...engine.system.outputs import staged
+from ...engine.system.progress import Progress, silent
+from ...policies.runtime.manifest import Manifest
+from ...policies.runtime.policy_file import Policy, checkpoint_paths, load_policy
+from ..experiments.experiment import Experiment
+from ..training.preparation import training_data
+from ..training.training import train_with
 
 Files = list[bytes]  # a policy file, then its checkpoints
 latest_data: dict[tuple, TrainingData] = {}

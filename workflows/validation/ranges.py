@@ -5,7 +5,7 @@ from typing import Any
 
 from ...engine.errors import BarstepError, SettingsError
 from ...engine.features.registry import check_requests
-from ..experiment import Experiment, Range
+from ..experiments.experiment import Experiment, Range
 from .study import varied
 
 _RATE, _GAMMA = "learner.options.learning_rate", "learner.options.gamma"
@@ -31,7 +31,7 @@ Ranges = dict[str, Range | list[Any]]
 
 def search_ranges(experiment: Experiment) -> Ranges:
     """The experiment's own, or else its algorithm's. Every end and choice is tried for size."""
-    from ...policies.algorithms import check_learner
+    from ...policies.learners.sb3.algorithms import check_learner
 
     ranges = experiment.tune.search or _default_ranges(experiment)
     for key, own in ranges.items():

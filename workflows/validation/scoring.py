@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...engine.metrics import performance
-from ...engine.tape import Tape
+from ...engine.simulation.market_data import MarketData
+from ...engine.simulation.metrics import performance
 from ...engine.validation.comparison import MARKET, Comparison, free_baselines
-from ...engine.validation.influence import Watched, influence
+from ...engine.validation.importance import Watched, influence
 from ...engine.validation.verdict import judge_walk, mean_performance
-from ...engine.validation.walk import Leg, baseline_walks, tape_for, walk
-from ...policies.policy_file import Policy, load_policy
+from ...engine.validation.walk import FoldPolicy, baseline_walks, market_data_for, walk
+from ...policies.runtime.policy_file import Policy, load_policy
 from .study import Study
 
 
@@ -29,7 +29,7 @@ class Scorer:
         self._study, self._folds = study, study.folds[:trained]
         self._calendar = study.bars.calendar
         self._policies: dict[Path, Policy] = {}
-        self._tapes: dict[tuple[int, str], Tape] = {}
+        self._market_data: dict[tuple[int, str], MarketData] = {}
         if carry_on:
             last = self._folds[-1]
             self._folds[-1] = last._replace(test=range(last.test.start, len(study.bars)))
@@ -56,8 +56,8 @@ class Scorer:
     @cached_property
     def _baselines(self) -> dict[str, list[pd.DataFrame]]:
         """Beside each seed, with its costs and limits."""
-        # Seeds that chose alike have the same tapes, and so the same baselines.
-        keys = [tuple(leg.tape for leg in legs) for legs in self._legs]
+        # Seeds that chose alike have the same market data, and so the same baselines.
+        keys = [tuple(leg.market_data for leg in legs) for legs in self._legs]
         distinct = dict(zip(keys, self._legs, strict=True))
         walked = {key: baseline_walks(legs, self._study.bars) for key, legs in distinct.items()}
         return {name: [walked[key][name] for key in keys] for name in walked[keys[0]]}
@@ -90,7 +90,7 @@ class Scorer:
                     "trained": [stamp(fold.train[0]), stamp(fold.train[-1])],
                     "tested": [stamp(fold.test[0]), stamp(fold.test[-1])],
                     "chosen": [names[at] for names in self._chosen.values() if names[at]],
-                    "halt_levels": self._legs[0][at].tape.setup.halt_levels,
+                    "halt_levels": self._legs[0][at].market_data.setup.halt_levels,
                 }
                 for at, fold in enumerate(self._folds)
             ],
@@ -103,17 +103,17 @@ class Scorer:
     def _performance(self, timelines: Sequence[pd.DataFrame]) -> dict[str, Any]:
         return mean_performance(timelines, self.comparison.baselines[MARKET], self._calendar)
 
-    def _legs_of(self, seed: int, names: list[str]) -> list[Leg]:
+    def _legs_of(self, seed: int, names: list[str]) -> list[FoldPolicy]:
         return [self._leg(at, seed, name, self._folds[at].test) for at, name in enumerate(names)]
 
-    def _leg(self, fold: int, seed: int, name: str, rows: range) -> Leg:
+    def _leg(self, fold: int, seed: int, name: str, rows: range) -> FoldPolicy:
         if (path := self._study.path(fold, seed, name)) not in self._policies:
             self._policies[path] = load_policy(path)
         policy, own = self._policies[path], self._folds[fold]
-        if (key := (fold, policy.setup.model_dump_json())) not in self._tapes:
+        if (key := (fold, policy.setup.model_dump_json())) not in self._market_data:
             reach = range(own.choose.start, own.test.stop)
-            self._tapes[key] = tape_for(policy.setup, self._study.bars, reach)
-        return Leg(policy.act, self._tapes[key], rows)
+            self._market_data[key] = market_data_for(policy.setup, self._study.bars, reach)
+        return FoldPolicy(policy.act, self._market_data[key], rows)
 
     def _choice(self, fold: int, seed: int) -> str:
         def sharpe(name: str) -> float:

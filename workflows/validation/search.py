@@ -17,12 +17,12 @@ import sqlalchemy
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.exc import SQLAlchemyError
 
-from ...engine.bars import Bars
+from ...engine.data.bars import Bars
 from ...engine.errors import BarstepError, SettingsError
-from ...engine.progress import Progress, part_of
+from ...engine.system.progress import Progress, part_of
 from ...engine.validation import statistics
 from ...engine.validation.verdict import search_score
-from ..experiment import Experiment
+from ..experiments.experiment import Experiment
 from .ranges import Ranges, suggested
 from .scoring import Scorer
 from .study import Study, new_study, train_missing, varied
@@ -176,7 +176,7 @@ class Search:
         days = np.sum(best.user_attrs["blocks"], axis=0)[0]
         tried = len(trials) + self._experiment.validation.trials - 1
         variance = max(np.var([own["moments"][0] for own in scored]), 1 / days)
-        luck = statistics.luckiest_sharpe(tried, float(variance))
+        luck = statistics.expected_maximum_sharpe(tried, float(variance))
         shape: tuple[float, float, float] = best.user_attrs["moments"]
         blocks = np.array([own["blocks"] for own in scored])
         can_rank = len(scored) > 1 and days >= 2 * statistics.BLOCKS

@@ -10,22 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engine.bars import Bars, ReadOptions
-from ...engine.bars.checks import checked
-from ...engine.dates import span
+from ...engine.calendars.dates import span
+from ...engine.data.bars import Bars, ReadOptions
+from ...engine.data.checks import checked
 from ...engine.errors import SettingsError
 from ...engine.features.registry import own_features
-from ...engine.progress import Progress
+from ...engine.features.turbulence import measure_turbulence
 from ...engine.settings import Account, Costs
-from ...engine.setup import Setup
-from ...engine.turbulence import measure_turbulence
+from ...engine.simulation.setup import Setup
+from ...engine.system.progress import Progress
 from ...engine.validation.folds import Fold, make_folds
-from ...policies.manifest import Manifest
-from ...policies.policy_file import load_parent
-from ...policies.sources import files_named, with_absolute_series
-from ..bar_checks import checked_columns
-from ..experiment import Experiment, TrainingDates, load_experiment
-from ..preparation import experiment_bars
+from ...policies.runtime.manifest import Manifest
+from ...policies.runtime.policy_file import load_parent
+from ...policies.runtime.sources import files_named, with_absolute_series
+from ..data.bar_checks import checked_columns
+from ..experiments.experiment import Experiment, TrainingDates, load_experiment
+from ..training.preparation import experiment_bars
 from .folder import FORMAT_VERSION
 from .job import Files, Job, prepared, read_files, with_manifest, write_files
 from .terms import check_same_terms, settings_in_force
@@ -170,13 +170,13 @@ class Study:
         warnings = []
         for name, own in self.variants.items():
             if name:  # Or the other candidates would all be trained before this one failed.
-                from ...policies.algorithms import check_learner
+                from ...policies.learners.sb3.algorithms import check_learner
 
                 check_learner(own.learner)
             job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
             policy = parent and load_parent(parent)
             data = prepared(job.experiment.changed(data=job.bars), own.learner.holdout, policy)
-            warnings += checked_columns(data.tape.setup, self.bars, self.folds[0].test.start)
+            warnings += checked_columns(data.market_data.setup, self.bars, self.folds[0].test.start)
         return list(dict.fromkeys(warnings))
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from ...engine.errors import SettingsError
-from ...engine.setup import Setup
-from ...policies.policy_file import load_parent
-from ..experiment import Experiment
-from ..inheritance import inherited_setup
+from ...engine.simulation.setup import Setup
+from ...policies.runtime.policy_file import load_parent
+from ..experiments.experiment import Experiment
+from ..training.inheritance import inherited_setup
 
 _POLICY_CHOICES = {"account.shorting", "account.cash_buffer"}
 

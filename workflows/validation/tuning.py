@@ -4,15 +4,15 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from ...engine.bars import Bars
+from ...engine.data.bars import Bars
 from ...engine.errors import SettingsError
-from ...engine.progress import Progress, silent
-from ..experiment import Experiment, ExperimentSource, load_experiment
-from ..inheritance import with_parent_reading
-from ..overrides import Overrides
-from ..preparation import training_data
-from ..tracking import Tracker
-from ..training import train_with
+from ...engine.system.progress import Progress, silent
+from ..experiments.experiment import Experiment, ExperimentSource, load_experiment
+from ..experiments.overrides import Overrides
+from ..training.inheritance import with_parent_reading
+from ..training.preparation import training_data
+from ..training.tracking import Tracker
+from ..training.training import train_with
 from .best import write_best
 from .folder import claimed, write_results
 from .ranges import search_ranges

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from ...engine.errors import SettingsError
-from ...engine.progress import Progress, silent
-from ...engine.scratch import scratch_folder
-from ..experiment import ExperimentSource, load_experiment
-from ..inheritance import with_parent_reading
-from ..overrides import Overrides
-from ..tracking import Tracker
+from ...engine.system.atomic_writes import scratch_folder
+from ...engine.system.progress import Progress, silent
+from ..experiments.experiment import ExperimentSource, load_experiment
+from ..experiments.overrides import Overrides
+from ..training.inheritance import with_parent_reading
+from ..training.tracking import Tracker
 from .folder import claimed, write_results
 from .scoring import Scorer
 from .study import Study, fingerprint, new_study, train_missing, validation_bars

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from barstep.brokers.venues.clock import Clock
+from barstep.brokers.network.clock import Clock
 
 
 def seconds(time):

@@ -1,1 +1,0 @@
-"""Downloads: bars through the vendors that feed paper sessions, and company facts."""

@@ -1,0 +1,1 @@
+"""What every client of a service shares: hosts, keys, time, HTTP and retries."""

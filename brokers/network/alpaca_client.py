@@ -1,0 +1,48 @@
+"""alpaca-py's clients, held to the paper host, with a time limit and no blind retries."""
+
+from typing import Any
+
+import pandas as pd
+from alpaca.data.historical import StockHistoricalDataClient
+from alpaca.trading.client import TradingClient
+
+from ...engine.data.symbols import DOLLARS, canonical, pair
+from .access import Access, read_keys
+from .clock import Clock
+from .http_session import HttpSession
+
+_REQUESTS_A_MINUTE = 180  # of the 200 allowed on each host
+
+
+class AlpacaClients:
+    def __init__(self, access: Access, clock: Clock) -> None:
+        keys = read_keys("Alpaca", "APCA_API_KEY_ID", "APCA_API_SECRET_KEY")
+        # Raw replies: the library's models reject fields that Alpaca has since changed.
+        options = {"raw_data": True, "url_override": access.endpoint}
+        self.trading: Any = TradingClient(keys[0], keys[1], paper=True, **options)
+        self.data: Any = StockHistoricalDataClient(keys[0], keys[1], **options)
+        for client in (self.trading, self.data):
+            client._retry = 0
+            client._session = HttpSession(
+                "Alpaca", clock, _REQUESTS_A_MINUTE, keys, bool(access.endpoint)
+            )
+        self._clock = clock
+
+    def sync_clock(self) -> None:
+        self._clock.sync(lambda: pd.Timestamp(self.trading.get_clock()["timestamp"]).value / 1e9)
+
+    def pages(self, version: str, path: str, key: str, **query: Any) -> dict[str, list[Any]]:
+        """The lists under `key`, joined over all pages."""
+        joined: dict[str, list[Any]] = {}
+        while True:
+            page = self.data.get(path, query, api_version=version)
+            for name, entries in (page[key] or {}).items():
+                joined.setdefault(name, []).extend(entries)
+            if not page.get("next_page_token"):
+                return joined
+            query["page_token"] = page["next_page_token"]
+
+
+def alpaca_code(symbol: str) -> str:
+    coin = pair(symbol)
+    return f"{coin[0]}/USD" if coin and coin[1] in DOLLARS else canonical(symbol)

@@ -1,0 +1,47 @@
+"""ccxt's Binance client, held to the spot paper hosts and to the venue's clock."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import ccxt
+
+from ...engine.data.symbols import pair
+from ...engine.errors import VenueError
+from .access import Access
+from .clock import Clock
+from .http_session import HttpSession
+
+_PUBLIC_DATA = "https://data-api.binance.vision"  # production's bars; it takes no orders
+_REQUESTS_A_MINUTE = 1200  # at up to 4 of the 6,000 weights each, and a few at 20
+
+
+def binance_client(access: Access, clock: Clock, keys: Sequence[str] = ()) -> Any:
+    """Without keys, a client for bars."""
+    client: Any = ccxt.binance({"enableRateLimit": False})
+    if access.mode == "testnet":
+        client.set_sandbox_mode(True)
+    else:
+        client.enable_demo_trading(True)
+    origin = access.endpoint or (None if keys or access.own_bars else _PUBLIC_DATA)
+    client.urls["api"] = {
+        api: f"{origin}/api/v3" if origin else client.urls["api"][api]
+        for api in (("public", "private") if keys else ("public",))
+    }
+    client.apiKey, client.secret = keys or ("", "")
+    client.nonce = lambda: int(clock.now() * 1000)
+    client.logger = logging.Logger("ccxt", logging.CRITICAL)  # Its debug lines hold the key.
+    client.session = HttpSession("Binance", clock, _REQUESTS_A_MINUTE, keys, bool(access.endpoint))
+    return client
+
+
+def server_time(client: Any) -> float:
+    return int(client.public_get_time()["serverTime"]) / 1000
+
+
+def binance_code(symbol: str) -> str:
+    if not (coin := pair(symbol)):
+        raise VenueError(
+            f"Binance trades coins, and '{symbol}' does not read as one. Name it like BTC/USDT."
+        )
+    return coin[0] + ("USDT" if coin[1] == "USD" else coin[1])

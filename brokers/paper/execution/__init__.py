@@ -1,0 +1,1 @@
+"""From a strategy's orders to their fills."""

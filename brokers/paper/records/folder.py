@@ -1,0 +1,114 @@
+"""A session's folder: its journal, its lock, its policies, and requests from other processes."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ....engine.errors import SessionError
+from ....engine.system.outputs import check_output, staged, write_text
+from .journal import Journal, opened
+
+JOURNAL = "journal.sqlite"
+SESSION_FILES = (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm", "lock", "policies", "requests")
+_GLANCE = 1.0  # seconds. `is_running` holds the lock for an instant, which must not turn us away.
+
+
+class InUse(SessionError):
+    """Another process holds the session."""
+
+
+class SessionFolder:
+    def __init__(self, path: str | PathLike) -> None:
+        self.path = Path(path)
+        self._requests = self.path / "requests"
+
+    @property
+    def exists(self) -> bool:
+        if not (self.path / JOURNAL).is_file():
+            return False
+        with opened(self.path / JOURNAL) as journal:
+            return journal.fact("id") is not None
+
+    def reading(self) -> AbstractContextManager[Journal]:
+        self.check_exists()
+        return opened(self.path / JOURNAL)
+
+    def check_exists(self) -> None:
+        if not self.exists:
+            raise SessionError(
+                f"{self.path} is not a session folder. Give the --session of a barstep paper."
+            )
+
+    @contextmanager
+    def writing(self, patience: float = _GLANCE) -> Iterator[Journal]:
+        """The lock is the system's, and so goes with the process however that ends."""
+        is_new = not self.path.exists()
+        if not (self.path / JOURNAL).is_file():
+            check_output(self.path, True, SESSION_FILES)
+        self._requests.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / "lock").acquire(patience)
+        except Timeout:
+            raise InUse(
+                f"The session {self.path} is already running in another process. "
+                "See barstep status, or end it with barstep stop."
+            ) from None
+        with held:
+            self.taken_at = str(time.time_ns())
+            try:
+                with opened(self.path / JOURNAL, write=True) as journal:
+                    yield journal
+            finally:
+                if is_new and not self.exists:
+                    shutil.rmtree(self.path, ignore_errors=True)
+
+    @property
+    def is_running(self) -> bool:
+        if not (self.path / "lock").exists():
+            return False
+        try:
+            with FileLock(self.path / "lock").acquire(0.05):
+                return False
+        except Timeout:
+            return True
+
+    def keep_policy(self, path: Path) -> str:
+        """Copy a policy file in, and give the name that it has here."""
+        data = path.read_bytes()
+        if not (copy := self.policy_path(digest := policy_digest(data))).is_file():
+            with staged(copy) as scratch:
+                scratch.write_bytes(data)
+        return digest
+
+    def policy_path(self, digest: str) -> Path:
+        return self.path / "policies" / f"{digest}.zip"
+
+    def ask(self, **request: Any) -> str:
+        """Leave a request for whoever holds the lock, and give its name."""
+        name = f"{time.time_ns()}-{os.getpid()}"
+        write_text(self._requests / f"{name}.json", json.dumps(request))
+        return name
+
+    def has_requests(self) -> bool:
+        return any(self._requests.glob("*.json"))
+
+    def requests(self) -> dict[str, dict[str, Any]]:
+        """Those not yet dropped, by name, the oldest first."""
+        paths = sorted(self._requests.glob("*.json"))
+        return {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in paths}
+
+    def drop(self, name: str) -> None:
+        (self._requests / f"{name}.json").unlink(missing_ok=True)
+
+
+def policy_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

@@ -1,0 +1,65 @@
+"""A session's own account, in shares and as-traded prices."""
+
+from dataclasses import dataclass, field
+
+from ...orders import Fill
+
+_ROUND_OFF = 1e-12
+
+
+@dataclass
+class Ledger:
+    """stamp: of the latest bar booked. entries: each holding's average price.
+
+    marks, seen: each symbol's latest close, and its stamp.
+    outside: what the venue's account holds beside the session. It is never sold.
+    met: the stamp at which `outside` was first measured.
+    slack: fees that were booked by estimate, and that the venue may not have taken.
+    splits: the ratio of each one already applied, by symbol and day.
+    settled: holdings that were turned into cash, and that come back if their symbol does.
+    ruined: equity has been at or below zero at a close.
+    """
+
+    cash: float
+    stamp: int | None = None
+    holdings: dict[str, float] = field(default_factory=dict)
+    entries: dict[str, float] = field(default_factory=dict)
+    marks: dict[str, float] = field(default_factory=dict)
+    seen: dict[str, int] = field(default_factory=dict)
+    outside: dict[str, float] = field(default_factory=dict)
+    met: dict[str, int] = field(default_factory=dict)
+    slack: dict[str, float] = field(default_factory=dict)
+    splits: dict[str, float] = field(default_factory=dict)
+    settled: dict[str, float] = field(default_factory=dict)
+    ruined: bool = False
+
+    @property
+    def equity(self) -> float:
+        return self.cash + sum(size * self.marks[s] for s, size in self.holdings.items())
+
+    def held(self, symbol: str) -> float:
+        return self.holdings.get(symbol, 0.0)
+
+    def trade(self, symbol: str, fill: Fill) -> None:
+        before = self.held(symbol)
+        after = before + fill.quantity
+        self.cash -= fill.quantity * fill.price + fill.fee
+        if abs(after) <= _ROUND_OFF * abs(before):
+            self.holdings.pop(symbol, None)
+            self.entries.pop(symbol, None)
+            return
+        self.holdings[symbol] = after
+        if before * after <= 0:
+            self.entries[symbol] = fill.price
+        elif abs(after) > abs(before):
+            paid = before * self.entries[symbol] + fill.quantity * fill.price
+            self.entries[symbol] = paid / after
+
+    def grow(self, symbol: str, ratio: float) -> None:
+        """Turn each share into `ratio` of them, of the same total value."""
+        for sizes in (self.holdings, self.outside, self.settled):
+            if symbol in sizes:
+                sizes[symbol] *= ratio
+        for prices in (self.entries, self.marks):
+            if symbol in prices:
+                prices[symbol] /= ratio

@@ -1,0 +1,1 @@
+"""A session's bars, live or replayed."""

@@ -1,0 +1,1 @@
+"""Fills from bars alone."""

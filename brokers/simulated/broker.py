@@ -1,0 +1,125 @@
+"""A Backtrader broker whose fills are those of the training environment."""
+
+from typing import Any
+
+import numpy as np
+
+from ...engine.calendars.day_numbers import to_seconds
+from ...engine.data.bars import Bars
+from ...engine.settings import Account, Costs
+from ...engine.simulation.volumes import real_volumes
+from ..base import Broker
+from ..feeds import ArrayFeed
+from ..orders import Order
+from .matching import Bar, Matcher
+
+
+class SimulatedBroker(Broker):
+    """Fills orders in the next bar of their feed, sells first, at the given costs.
+
+    What the volume limit or a gap holds back stays open until it fills, is cancelled, or its symbol
+    ends. A buy cut to the cash there is ends as `Margin`. A ruined account is closed for good.
+    """
+
+    def __init__(self, costs: Costs | None = None, account: Account | None = None) -> None:
+        super().__init__()
+        self.costs, self.account = costs or Costs(), account or Account()
+        self._open_account([])
+
+    def start(self) -> None:
+        super().start()
+        self._open_account(self.cerebro.datas)
+
+    def _open_account(self, feeds: list[Any]) -> None:
+        self._forget()
+        self._feeds = sorted(feeds, key=lambda feed: feed._name)
+        self._lines = [(feed.lines.datetime, feed.lines.close) for feed in self._feeds]
+        names = [feed._name for feed in self._feeds]
+        if len(set(names)) < len(names):  # Backtrader lets feeds go unnamed.
+            names = [f"{name} {column}" for column, name in enumerate(names)]
+        self._symbols = dict(zip(self._feeds, names, strict=True))
+        reinvests = [getattr(feed, "reinvests", False) for feed in self._feeds]
+        self._matcher = Matcher(names, reinvests, self.costs, self.account)
+        self.startingcash = self.account.cash
+        self._is_ruined = False
+        self._settled_entries: dict[int, float] = {}
+        # A panel also knows the bars before the run. Other feeds are watched for a first volume.
+        self._real_volumes: dict[Bars, np.ndarray] = {}
+        self._without_volume = {
+            column for column, feed in enumerate(self._feeds) if not isinstance(feed, ArrayFeed)
+        }
+
+    def setcash(self, cash: float) -> None:
+        self.account = self.account.changed(cash=float(cash))
+        self._open_account([])
+
+    set_cash = setcash
+
+    def getcash(self) -> float:
+        return self._matcher.ledger.cash.item()
+
+    def _equity(self) -> float:
+        return self._matcher.ledger.equity.item()
+
+    def _symbol(self, feed: Any) -> str:
+        return self._symbols[feed]
+
+    def _place(self, ticket: Order, feed: Any) -> None:
+        self._matcher.admit(ticket, _shares_per_unit(feed))
+
+    def _withdraw(self, ticket: Order) -> None:
+        ticket.cancel()
+        self._report(ticket, None)
+
+    def next(self) -> None:
+        """Book one bar, in the order that `decision.next_bar` does."""
+        stamps, closes = np.array(
+            [(stamp[0], close[0]) if len(stamp) else (np.nan, 0.0) for stamp, close in self._lines]
+        ).T
+        # Whole seconds, so that idle times and borrow fees match the other drivers' exactly.
+        self._stamps = to_seconds(stamps)
+        matcher = self._matcher
+        if self._is_ruined:
+            self._close_account()
+        if not matcher.roll(self._stamps, closes):
+            return
+        for column in list(self._without_volume):
+            if len(feed := self._feeds[column]) and feed.lines.volume[0] > 0:
+                self._without_volume.remove(column)
+        for ticket, fill in matcher.match(list(self._open), self._bar):
+            self._report(ticket, fill)
+        for column, quantity in matcher.settle().items():
+            self._settle(column, quantity)
+        for ticket in [ticket for ticket in self._open if matcher.has_ended(ticket.symbol)]:
+            self._withdraw(ticket)
+        self._is_ruined |= self._equity() <= 0
+
+    def _settle(self, column: int, quantity: float) -> None:
+        """A holding that comes back has the entry price that it left with."""
+        position = self.positions[self._feeds[column]]
+        if column in self._settled_entries:
+            position.update(quantity, self._settled_entries.pop(column))
+        else:
+            self._settled_entries[column] = position.price
+            position.fix(0.0, 0.0)
+
+    def _bar(self, column: int) -> Bar:
+        feed = self._feeds[column]
+        lines = feed.lines
+        price = lines.open[0]
+        price = price if price > 0 else lines.close[0]
+        volume, has_volume = lines.volume[0], self._has_volume(column)
+        return Bar(price, lines.high[0], lines.low[0], volume, _shares_per_unit(feed), has_volume)
+
+    def _has_volume(self, column: int) -> bool:
+        feed = self._feeds[column]
+        if not isinstance(feed, ArrayFeed):
+            return column not in self._without_volume and feed.lines.volume[0] >= 0
+        if (bars := feed.bars) not in self._real_volumes:
+            self._real_volumes[bars] = real_volumes(bars, self.costs)
+        row = bars.stamps.searchsorted(int(self._stamps[column]), side="right") - 1
+        return self._real_volumes[bars].item(row, feed.column)
+
+
+def _shares_per_unit(feed: Any) -> float:
+    return feed.lines.shares_per_unit[0] if isinstance(feed, ArrayFeed) else 1.0

@@ -1,0 +1,191 @@
+"""Orders against bars, through the kernels that fill them in training."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine import decision
+from ...engine.calendars.calendar import DAY
+from ...engine.decision import Outcome, Quotes
+from ...engine.settings import Account, Costs
+from ...engine.simulation.market_data import order_rules
+from ...engine.simulation.setup import account_rules
+from ..orders import Fill, Order, OrderEvent
+
+_BEFORE, _NOW = 0, 1  # the two rows of the quotes
+_STAYS_OPEN = (Outcome.NO_BAR, Outcome.VOLUME_LIMIT)
+_OUTCOMES = tuple(Outcome)
+
+
+class Bar(NamedTuple):
+    open: float
+    high: float
+    low: float
+    volume: float
+    shares_per_unit: float
+    has_volume: bool  # the volume is a known quantity, and so limits fills
+
+    @property
+    def has_trades(self) -> bool:
+        return self.volume > 0 or not self.has_volume
+
+
+class Matcher:
+    """One account. For each bar: `roll`, then `match`, then `settle`."""
+
+    def __init__(
+        self, symbols: Sequence[str], reinvests: Sequence[bool], costs: Costs, account: Account
+    ) -> None:
+        self.columns = {symbol: column for column, symbol in enumerate(symbols)}
+        self.ledger = decision.new_accounts(1, len(symbols), account.cash, _NOW)
+        self._rules = account_rules(account, costs)
+        self._limit_rules = self._rules._replace(slippage=0.0, impact=0.0)
+        self._stamps = np.full(len(symbols), np.nan)
+        self._arrived = np.zeros(len(symbols), dtype=bool)
+        self._quotes = _new_quotes(symbols, reinvests, account)
+        self.closes = self._quotes.close[_NOW]
+
+    def admit(self, ticket: Order, shares_per_unit: float = 1.0) -> None:
+        """Round a new order to whole lots, or close it as too small."""
+        column, quotes = self.columns[ticket.symbol], self._quotes
+        ticket.remaining, outcome = decision.admit(
+            ticket.remaining,
+            self.ledger.holdings[0, column],
+            ticket.price or self.closes[column],
+            quotes.lot_size[column] / shares_per_unit,
+            quotes.min_notional[column],
+            quotes.reinvests[column],
+        )
+        if outcome != Outcome.OPEN:
+            ticket.close(_OUTCOMES[outcome])
+
+    def roll(self, stamps: np.ndarray, closes: np.ndarray) -> bool:
+        """Take in each symbol's latest bar, NaN if it has none. False if no bar is new."""
+        arrived = (stamps != self._stamps) & ~np.isnan(stamps + closes)
+        if not arrived.any():
+            return False
+        quotes, self._arrived = self._quotes, arrived
+        np.copyto(self._stamps, stamps, where=arrived)
+        quotes.close[_BEFORE], quotes.days[_BEFORE] = quotes.close[_NOW], quotes.days[_NOW]
+        np.copyto(self.closes, closes, where=arrived)
+        days = self._stamps / DAY
+        quotes.days[_NOW] = np.fmax.reduce(days)
+        quotes.idle_days[_NOW] = quotes.days[_NOW] - days
+        quotes.volume[_NOW] = np.nan
+        return True
+
+    def stand_still(self) -> None:
+        """Offer every symbol once more, with no time gone by."""
+        self._arrived = np.ones_like(self._arrived)
+        self._quotes.days[_BEFORE], self._quotes.volume[_NOW] = self._quotes.days[_NOW], np.nan
+
+    def match(self, tickets: Sequence[Order], bar_of: Callable[[int], Bar]) -> Iterator[OrderEvent]:
+        """Charge for borrowing, then fill: market orders first, and sells before buys."""
+        decision.charge_borrow(self.ledger, self._quotes, self._rules)
+        queue = sorted(tickets, key=lambda ticket: ticket.remaining > 0)
+        resting = [ticket for ticket in queue if ticket.kind != "market"]
+        queue = [ticket for ticket in queue if ticket.kind == "market"]
+        # The kernel takes one order a symbol, so further ones go in further rounds.
+        while queue:
+            batch: dict[int, Order] = {}
+            later = [t for t in queue if batch.setdefault(self.columns[t.symbol], t) is not t]
+            if any(ticket.remaining < 0 for ticket in later):
+                later += [batch.pop(c) for c, t in list(batch.items()) if t.remaining > 0]
+            offered = ((column, bar_of(column)) for column in batch if self._arrived[column])
+            bars = {column: bar for column, bar in offered if bar.has_trades}
+            yield from self._fill(batch, bars, self._rules)
+            queue = later
+        for ticket in resting:
+            yield from self._try_resting(ticket, bar_of)
+
+    def settle(self) -> dict[int, float]:
+        """Value the account at the close. Gives what settlements added to holdings, by column."""
+        settled = self.ledger.settled[0]
+        before = settled.copy()
+        decision.settle(self.ledger, self._quotes, self._rules)
+        decision.mark(self.ledger, self._quotes)
+        changes = before - settled
+        return {column: changes.item(column) for column in np.flatnonzero(changes).tolist()}
+
+    def has_ended(self, symbol: str) -> bool:
+        """Whether it has had no bar for so long that holdings are settled, and orders lapse."""
+        return self._quotes.idle_days[_NOW, self.columns[symbol]] > self._rules.settle_after_days
+
+    def _try_resting(self, ticket: Order, bar_of: Callable[[int], Bar]) -> Iterator[OrderEvent]:
+        column, level = self.columns[ticket.symbol], ticket.price or 0.0
+        if not self._arrived[column]:
+            return
+        if ticket.outlived_by(self._stamps[column]):
+            ticket.close(Outcome.EXPIRED)
+            yield ticket, None
+            return
+        bar, is_limit = bar_of(column), ticket.kind == "limit"
+        awaits_fall = (ticket.remaining > 0) == is_limit
+        if bar.has_trades and (bar.low <= level if awaits_fall else bar.high >= level):
+            price = min(bar.open, level) if awaits_fall else max(bar.open, level)
+            ticket.kind = "limit" if is_limit else "market"
+            rules = self._limit_rules if is_limit else self._rules
+            yield from self._fill({column: ticket}, {column: bar._replace(open=price)}, rules)
+
+    def _fill(
+        self, batch: dict[int, Order], bars: dict[int, Bar], rules: decision.Rules
+    ) -> Iterator[OrderEvent]:
+        ledger, quotes = self.ledger, self._quotes
+        volume = quotes.volume[_NOW]  # what earlier rounds have left of it
+        ledger.outcome[:], quotes.fill_price[_NOW] = Outcome.NONE, np.nan
+        for column, ticket in batch.items():
+            ledger.orders[0, column], ledger.outcome[0, column] = ticket.remaining, Outcome.OPEN
+        for column, bar in bars.items():
+            quotes.fill_price[_NOW, column] = bar.open
+            quotes.shares_per_unit[_NOW, column] = bar.shares_per_unit
+            quotes.has_volume[_NOW, column] = bar.has_volume
+            if not (bar.has_volume and volume[column] >= 0):
+                volume[column] = bar.volume if bar.volume > 0 else 0.0
+        decision.fill(ledger, quotes, rules)
+        for column, ticket in batch.items():
+            outcome, fill = _OUTCOMES[ledger.outcome.item(column)], None
+            if traded := ledger.filled.item(column):
+                fill = Fill(traded, ledger.price.item(column), ledger.fee.item(column))
+                if rules.fee_in_asset and traded > 0:
+                    traded += fill.fee / fill.price
+                ticket.remaining -= traded
+                volume[column] = max(volume[column] - abs(traded) / rules.volume_limit, 0.0)
+            if fill or outcome != ticket.outcome:
+                ticket.outcome, ticket.is_open = outcome, outcome in _STAYS_OPEN
+                yield ticket, fill
+
+
+def fit_buys(
+    buys: Sequence[Order],
+    prices: Sequence[float],
+    holdings: Mapping[str, float],
+    cash: float,
+    costs: Costs,
+    account: Account,
+) -> None:
+    """Shrink the buys, all by one factor, until `cash` covers them at these prices."""
+    ledger = decision.new_accounts(1, len(buys), cash, _NOW)
+    ledger.filled[0] = [ticket.remaining for ticket in buys]
+    ledger.holdings[0] = [holdings.get(ticket.symbol, 0.0) for ticket in buys]
+    quotes = _new_quotes([ticket.symbol for ticket in buys], [False] * len(buys), account)
+    quotes.fill_price[_NOW] = prices
+    decision.fit_buys_to_cash(ledger, 0, quotes, account_rules(account, costs.changed(impact=0.0)))
+    for column in np.flatnonzero(ledger.outcome[0] == Outcome.SHORT_OF_CASH).tolist():
+        ticket = buys[column]
+        ticket.remaining, ticket.outcome = ledger.filled.item(column), Outcome.SHORT_OF_CASH
+
+
+def _new_quotes(symbols: Sequence[str], reinvests: Sequence[bool], account: Account) -> Quotes:
+    shape = (2, len(symbols))
+    return Quotes(
+        np.zeros(shape),
+        np.zeros(shape),
+        np.zeros(shape),
+        np.zeros(shape, dtype=bool),
+        np.ones(shape),
+        np.zeros(shape),
+        np.zeros(2),
+        *order_rules(account, symbols),
+        np.array(reinvests, dtype=bool),
+    )

@@ -1,0 +1,1 @@
+"""Vendors of bars and company facts, and downloads from them."""

@@ -1,0 +1,69 @@
+"""Bars from Alpaca."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...engine.calendars.calendar import DAY, interval_name, moment
+from ...engine.calendars.hours import Hours, NewYorkHours
+from ...engine.data.bars.panel import FIELDS
+from ...engine.data.bars.parsing.clean import BarRows
+from ...engine.errors import VenueError
+from ..network.access import Access
+from ..network.alpaca_client import AlpacaClients, alpaca_code
+from ..network.clock import Clock
+from .parts import symbol_bars
+
+_TIMEFRAMES = {"m": "Min", "h": "Hour", "d": "Day"}
+_LATE_TRADES = 5.0
+_EMBARGO = 15 * 60.0  # The free plan refuses consolidated bars younger than this.
+_AFTER_HOURS = 4 * 3600.0  # A daily bar's volume grows until then.
+
+
+class AlpacaBars:
+    def __init__(
+        self, seconds: int, coins: bool, dividends: bool, access: Access, clock: Clock
+    ) -> None:
+        interval = interval_name(seconds)
+        if interval[-1] not in _TIMEFRAMES or (interval[-1] == "m" and seconds > 3600):
+            raise VenueError(f"Alpaca has no {interval} bars. Train on minutes, hours or days.")
+        self._clients, self._coins = AlpacaClients(access, clock), coins
+        self._timeframe = interval[:-1] + _TIMEFRAMES[interval[-1]]
+        self._by_day = seconds == DAY and not coins
+        self._feed = access.feed or ("sip" if self._by_day else "iex")
+        self._adjustment = "all" if dividends else "split"
+        self.hours = Hours(seconds) if coins else NewYorkHours(seconds, by_the_clock=True)
+        self.delay = _LATE_TRADES if coins or self._feed == "iex" else _EMBARGO
+        self.delay += _AFTER_HOURS * self._by_day
+        self.sync_clock = self._clients.sync_clock
+
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
+        codes = [alpaca_code(symbol) for symbol in symbols]
+        query = {
+            "symbols": ",".join(codes),
+            "timeframe": self._timeframe,
+            "start": moment(first),
+            "end": moment(last + DAY // 2 * self._by_day),  # Days start at New York's midnight.
+            "limit": 10_000,
+        }
+        pages = self._clients.pages
+        if self._coins:
+            traded, adjusted = pages("v1beta3", "/crypto/us/bars", "bars", **query), None
+        else:
+            traded, adjusted = (
+                pages("v2", "/stocks/bars", "bars", feed=self._feed, adjustment=basis, **query)
+                for basis in ("raw", self._adjustment)
+            )
+        return [
+            self._part(symbol, traded.get(code, []), adjusted and adjusted.get(code, []))
+            for symbol, code in zip(symbols, codes, strict=True)
+        ]
+
+    def _part(self, symbol: str, traded: list[Any], adjusted: Any) -> BarRows:
+        columns = {name: np.array([bar[name[0]] for bar in traded], float) for name in FIELDS}
+        if not self._coins:
+            closes = {bar["t"]: bar["c"] for bar in adjusted or ()}
+            columns["adj_close"] = np.array([closes.get(bar["t"], np.nan) for bar in traded], float)
+        stamps = np.array([bar["t"][:19] for bar in traded], "datetime64[s]").astype(np.int64)
+        return symbol_bars(symbol, stamps - stamps % DAY if self._by_day else stamps, columns)

@@ -1,0 +1,1 @@
+"""Trading days, hours, date ranges, and when each row is known."""

@@ -1,0 +1,1 @@
+"""Bars and side inputs, from files and frames."""

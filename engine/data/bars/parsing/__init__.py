@@ -1,0 +1,1 @@
+"""One table to each symbol's checked rows."""

@@ -1,0 +1,95 @@
+"""The bar store: one Parquet file, with a row for each bar of each symbol."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...calendars.calendar import DAY
+from ...calendars.periods import TimeBasis
+from ...system.outputs import staged
+from ..tables.files import STORE_KEY, STORE_VERSION, opened, store_record
+from ..tables.sizes import check_parquet
+from .panel import FIELDS, Bars
+
+_WEEKMASK = re.compile("(?=.*1)[01]{7}")
+
+
+def write_store(
+    path: Path,
+    frames: Iterable[tuple[str, pd.DataFrame]],
+    columns: Iterable[str],
+    seconds: int,
+    **record: Any,
+) -> None:
+    """Each symbol's frame is indexed by seconds since 1970, and holds as-traded prices."""
+    names = list(dict.fromkeys([*FIELDS, *columns]))
+    keys = [("time", pa.timestamp("us", "UTC" if seconds < DAY else None)), ("symbol", pa.string())]
+    noted = {STORE_KEY: json.dumps({"format_version": STORE_VERSION} | record).encode()}
+    schema = pa.schema(keys + [(name, pa.float64()) for name in names], noted)
+    with staged(path) as scratch, pq.ParquetWriter(scratch, schema) as writer:
+        for symbol, frame in frames:
+            values = frame.reindex(columns=names).to_numpy(float).T
+            times = frame.index.to_numpy(np.int64) * 10**6
+            writer.write_table(
+                pa.table([times, pa.repeat(symbol, len(frame)), *values], schema=schema)
+            )
+
+
+def stored_record(path: Path) -> dict[str, Any]:
+    with opened(path) as file:
+        return store_record(path, pq.ParquetFile(file)) or {}
+
+
+def stored_time_basis(path: Path) -> TimeBasis | None:
+    """What a store says of its stamps; None for any other Parquet file."""
+    if not (record := stored_record(path)):
+        return None
+    marks = "start" if "fetched" in record else record.get("stamps")
+    basis = TimeBasis(
+        marks if marks in ("start", "end") else None,
+        zone_is_assumed=record.get("zone_is_assumed") is True,
+    )
+    weekmask = str(record.get("weekmask"))
+    return replace(basis, weekmask=weekmask) if _WEEKMASK.fullmatch(weekmask) else basis
+
+
+def stored_frames(path: Path) -> dict[str, pd.DataFrame]:
+    with opened(path) as file:
+        check_parquet(path, pq.ParquetFile(file))
+        table = pd.read_parquet(file)
+    table.index = pd.DatetimeIndex(table.pop("time")).as_unit("s").astype(np.int64).rename(None)
+    groups = table.groupby(table.pop("symbol"))
+    return {str(symbol): own.dropna(axis="columns", how="all") for symbol, own in groups}
+
+
+def write_bars(path: Path, bars: Bars) -> None:
+    """The same panel is read back."""
+    adjusted = ["adj_close"] * bool((bars.adjusted | bars.has_traded_prices).any())
+    basis = bars.time_basis
+    write_store(
+        path,
+        _as_traded(bars),
+        [*adjusted, *bars.columns],
+        bars.seconds,
+        stamps=basis.marks,
+        zone_is_assumed=bool(basis.zone_is_assumed) and bars.seconds < DAY,
+        weekmask=basis.weekmask,
+    )
+
+
+def _as_traded(bars: Bars) -> Iterator[tuple[str, pd.DataFrame]]:
+    for column, symbol in enumerate(bars.symbols):
+        rows, frame = bars.present[:, column], bars.frame(symbol)
+        if bars.adjusted[column] or bars.has_traded_prices[column]:
+            basis, frame["adj_close"] = bars.shares_per_unit[rows, column], frame["close"]
+            for name in frame.columns.intersection(list(FIELDS)):
+                frame[name] = frame[name] * basis if name == "volume" else frame[name] / basis
+        yield symbol, frame.set_axis(bars.stamps[rows])

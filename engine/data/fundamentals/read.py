@@ -1,0 +1,70 @@
+"""From files of statements to each company's history of ratios."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...errors import DataError
+from ..bars.options import ReadOptions
+from ..symbols import canonical
+from ..tables.files import opened, read_json, read_tables, suffix, unzipped
+from .alpha_vantage import alpha_vantage_facts
+from .edgar import edgar_facts
+from .facts import Fact
+from .own_table import VOCABULARY, table_facts
+from .ratios import ratio_history
+
+
+def ratio_histories(files: Iterable[Path], options: ReadOptions) -> dict[str, pd.DataFrame]:
+    """By each symbol's canonical spelling."""
+    facts: dict[str, list[Fact]] = defaultdict(list)
+    replies: dict[str, list[Any]] = defaultdict(list)
+    ciks, tickers, path = {}, {}, None
+    try:
+        for path in files:
+            name = unzipped(path).stem
+            match content := _json(path):
+                case {"facts": _}:
+                    facts[name], ciks[name] = list(edgar_facts(content)), int(content["cik"])
+                case {"symbol": str(symbol)}:
+                    replies[symbol].append(content)
+                case {"0": {"cik_str": _}}:
+                    rows = reversed(content.values())  # The main class of shares comes first.
+                    tickers = {int(row["cik_str"]): row["ticker"] for row in rows}
+                case dict():
+                    raise DataError(
+                        f"{path} holds no statements, but {json.dumps(content)[:120]}. "
+                        "Download it again, or move it away."
+                    )
+                case _:
+                    for table in read_tables(path, VOCABULARY):
+                        for symbol, own in table_facts(table, options):
+                            facts[symbol] += own
+        for path, own in replies.items():
+            facts[path] += alpha_vantage_facts(own, timedelta(options.lag_days))
+    except DataError:
+        raise
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise DataError(
+            f"The statements of {path} are damaged ({error!r}). Download them again."
+        ) from None
+
+    merged: dict[str, list[Fact]] = defaultdict(list)
+    for name, own in facts.items():
+        listed_as = (
+            tickers.get(ciks[name], name) if name in ciks and name.startswith("CIK") else name
+        )
+        merged[canonical(options.renamed(listed_as))] += own
+    return {symbol: ratio_history(own) for symbol, own in merged.items()}
+
+
+def _json(path: Path) -> Any:
+    if suffix(path) != ".json":
+        return None
+    with opened(path) as file:
+        return read_json(path, file)

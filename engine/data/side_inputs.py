@@ -1,0 +1,138 @@
+"""Columns that come from beside the bars: a user's own files, and company statements."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..calendars.asof import latest_known
+from ..calendars.calendar import DAY, LONG_WEEKEND
+from ..calendars.periods import Periods, TimeBasis
+from ..errors import DataError, listed
+from .bars.options import EDGAR, ReadOptions
+from .bars.panel import Bars
+from .bars.read import in_market
+from .fundamentals.ratios import PER_SHARE, RATIOS
+from .fundamentals.read import ratio_histories
+from .own_columns import ColumnSeries, read_own_columns, symbol_key
+from .symbols import canonical
+from .tables.files import files_at
+
+_STATEMENT_LIFE = 400 * DAY
+
+
+class SideInputs:
+    """Files are read again once they change, so a running session sees what is added to them.
+
+    fetch: gives the files of these symbols' facts from EDGAR.
+    overrides: the files replace a column that the bars have too, rather than give way to it.
+    """
+
+    def __init__(
+        self,
+        options: ReadOptions,
+        fetch: Callable[[Sequence[str]], list[Path]] = lambda _: [],
+        overrides: bool = False,
+    ) -> None:
+        self._options, self._fetch, self._overrides = options, fetch, overrides
+        self._kept: dict[Any, tuple[list[Any], Any]] = {}
+        self._attached: set[str] = set()
+
+    def attach(self, bars: Bars) -> Bars:
+        bars, columns = in_market(bars, self._options), {}
+        if self._options.fundamentals:
+            columns |= self._ratios(bars)
+        for series, owners in self._own(bars):
+            life = 3 * series.step + LONG_WEEKEND
+            rows = _recent(series.periods, bars, life, series.source)
+            for name, values in series.columns.items():
+                panel = columns.setdefault(name, np.full(bars.present.shape, np.nan))
+                panel[np.flatnonzero(rows >= 0)[:, None], owners] = values[rows[rows >= 0], None]
+        for name, panel in columns.items():
+            panel[~bars.present] = np.nan
+            # A session hands back what was attached before, which may be out of date.
+            if name in bars.columns and name not in self._attached:
+                given = bars.columns[name]
+                first, second = (panel, given) if self._overrides else (given, panel)
+                columns[name] = np.where(np.isnan(first).all(axis=0), second, first)
+            else:
+                self._attached.add(name)
+        return replace(bars, columns=bars.columns | columns) if columns else bars
+
+    def are_late(self, bars: Bars) -> bool:
+        """Whether a file that has a row for every bar has none yet for the last."""
+        return any(
+            series.step == bars.seconds and series.periods.stamps[-1] < bars.stamps[-1]
+            for series, _ in self._own(bars)
+        )
+
+    def _read(self, reader: Callable[..., Any], files: list[Path]) -> Any:
+        state = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+        if self._kept.get(reader, (None,))[0] != state:
+            self._kept[reader] = state, reader(files, self._options)
+        return self._kept[reader][1]
+
+    def _own(self, bars: Bars) -> list[tuple[ColumnSeries, list[int]]]:
+        if not (files := [f for path in self._options.columns for f in files_at(Path(path))]):
+            return []
+        columns = {symbol_key(symbol): at for at, symbol in enumerate(bars.symbols)}
+        found: list[ColumnSeries] = self._read(read_own_columns, files)
+        # Where some files are named after symbols, those with the same columns are others'.
+        personal = {name for own in found if own.symbol in columns for name in own.columns}
+        pairs = [
+            (own, [columns[own.symbol]] if own.symbol in columns else list(columns.values()))
+            for own in found
+            if own.symbol in columns or (own.shared and not personal & own.columns.keys())
+        ]
+        if not pairs:
+            raise _unmatched("read.columns", (own.symbol for own in found), bars)
+        return pairs
+
+    def _ratios(self, bars: Bars) -> dict[str, np.ndarray]:
+        files = [
+            file
+            for path in self._options.fundamentals
+            for file in (self._fetch(bars.symbols) if path == EDGAR else files_at(Path(path)))
+        ]
+        histories = self._read(ratio_histories, files)
+        if not histories.keys() & set(map(canonical, bars.symbols)):
+            raise _unmatched("read.fundamentals", histories, bars)
+        ratios = {name: np.full(bars.present.shape, np.nan) for name in RATIOS}
+        for column, symbol in enumerate(bars.symbols):
+            if (history := histories.get(canonical(symbol))) is None or history.empty:
+                continue
+            # A publication has no time of day, so it counts from just after its day has ended.
+            after = history.index.as_unit("s").asi8 + 1
+            rows = _recent(Periods(after, DAY, TimeBasis()), bars, _STATEMENT_LIFE, symbol)
+            shares = np.r_[1.0, np.cumprod(_splits(bars, column))]
+            since = shares[1:] / shares[bars.stamps.searchsorted(after[rows] - 1 + DAY)]
+            for name in RATIOS:
+                values = np.where(rows >= 0, history[name].to_numpy(float)[rows], np.nan)
+                ratios[name][:, column] = values / since if name in PER_SHARE else values
+        return ratios
+
+
+def _recent(side: Periods, bars: Bars, life: int, title: str) -> np.ndarray:
+    """For each bar, the last row that it can see; -1 if there is none, or it is too old."""
+    rows = latest_known(side, bars.periods, title)
+    return np.where(bars.periods.soonest - side.known[rows] <= life, rows, -1)
+
+
+def _splits(bars: Bars, column: int) -> np.ndarray:
+    """Growth that is large, and a simple fraction, is a split and no dividend."""
+    growth, ratios = bars.growth[:, column], np.ones(len(bars))
+    for row in np.flatnonzero((growth > 1.2) | (growth < 0.85)):
+        size = max(growth[row], 1 / growth[row])
+        if abs((simple := float(Fraction(size).limit_denominator(4))) / size - 1) < 0.02:
+            ratios[row] = simple if growth[row] > 1 else 1 / simple
+    return ratios
+
+
+def _unmatched(setting: str, offered: Iterable[str], bars: Bars) -> DataError:
+    return DataError(
+        f"{setting} is about {listed(sorted(set(offered)))}, but the bars are of "
+        f"{listed(bars.symbols)}. Name each file after its symbol, or set read.rename."
+    )

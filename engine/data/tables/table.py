@@ -1,0 +1,78 @@
+"""A table as it was found, and what its column names mean."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError
+
+KEYS = ("date", "time", "symbol")
+GROUPED = r"\d{1,3}(?:[,. \xa0]\d{3}){3,}"  # a Unix time with thousands separators
+BLANKS = ["", "null", "NULL", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "None", "-", "--", "."]
+BLANKS += ["#N/A N/A", "\u2013", "\u2014"]
+_NUMBERING = r"^\d[a-z]?\. "
+_UNIT = (
+    r"(?<=[\w.]) ?[(\[] ?(?:[Ii]n )?"
+    r"(?:[A-Z]{3}|USD[TC]|GBp|(?:US|HK|R)?[$€£¥₹₩₽]|Rs\.?|\u0440\u0443\u0431\.?|шт\.?|[元円원股株주手]|[Ss]hares)"
+    r" ?[)\]]$"
+)
+
+
+def plain(name: object) -> str:
+    """A name without its case, accents, punctuation and unit.
+
+    >>> plain("Eröffn."), plain("<DATE>"), plain("Close (USD)"), plain("4. close")
+    ('eroffn', 'date', 'close', 'close')
+    """
+    text = unicodedata.normalize("NFKC", str(name)).strip()
+    bare = re.sub(f"{_NUMBERING}|{_UNIT}", "", text)
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", bare).lower())
+
+
+class Vocabulary:
+    """Each meaning's names, with commas between.
+
+    A name among the `stand_ins` has its meaning only in a table with no better one.
+    """
+
+    def __init__(self, names: Mapping[str, str], stand_ins: Mapping[str, str] = {}) -> None:
+        self._names, self._stand_ins = (
+            {plain(name): meaning for meaning, own in group.items() for name in own.split(",")}
+            for group in (names, stand_ins)
+        )
+
+    def meaning(self, name: object) -> str | None:
+        return self._names.get(plain(name))
+
+    def meanings(self, names: list[str]) -> list[str | None]:
+        found = [self.meaning(name) for name in names]
+        spellings = [plain(name) for name in names]
+        for spelling, meaning in self._stand_ins.items():
+            taken = {"date", "time"} if meaning == "time" else {meaning}
+            if spelling in spellings and not taken & set(found):
+                found[spellings.index(spelling)] = meaning
+        return found
+
+
+@dataclass(frozen=True)
+class Table:
+    """The frame's index counts rows as a spreadsheet shows them.
+
+    name: of its file or sheet. Under two rows of headers, its columns have two levels.
+    is_store: whether barstep wrote it, so that its columns mean what they say.
+    """
+
+    source: str
+    frame: pd.DataFrame
+    name: str
+    is_store: bool = False
+
+    def fault(self, row: object, problem: str) -> DataError:
+        return DataError(f"{self.source}, row {row}: {problem}")
+
+    def first_row(self, where: np.ndarray | pd.Series) -> int:
+        return int(self.frame.index.to_numpy()[np.argmax(where)])

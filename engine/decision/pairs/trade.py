@@ -1,0 +1,87 @@
+"""Trading the spread of two symbols, by the arm that a policy chose for a window of bars."""
+
+import math
+
+import numpy as np
+
+from ..compile import allocating_kernel, inlined
+from ..state import Accounts, Market, Quotes, Rules
+from .cointegration import engle_granger
+
+# An arm's row, and an account's `pair` row.
+HISTORY, WINDOW, ENTRY, STOP, CRITICAL = range(5)
+SCORE, BARS_LEFT, SIDE, INTERCEPT, SLOPE, DEVIATION, ENTER_AT, STOP_AT = range(8)
+_INVESTED = 0.95  # The rest covers costs, and a move before the fill.
+_LOPSIDED = 0.25
+
+
+@allocating_kernel
+def want_pair(
+    accounts: Accounts,
+    arms: np.ndarray,
+    actions: np.ndarray,
+    market: Market,
+    quotes: Quotes,
+    rules: Rules,
+) -> None:
+    """Enter beyond the threshold; leave at zero, at the stop, or at the window's end.
+
+    The fit is in as-traded prices. A stop, or a leg that did not fill, ends the window's trading.
+    """
+    wanted = accounts.wanted
+    for account in range(len(accounts.bar)):
+        bar, state = accounts.bar[account], accounts.pair[account]
+        held = accounts.holdings[account, 0], accounts.holdings[account, 1]
+        basis = quotes.shares_per_unit[bar, 0], quotes.shares_per_unit[bar, 1]
+        both = market.tradable[bar, 0] and market.tradable[bar, 1]
+        if state[BARS_LEFT] <= 0.0 and both and not math.isnan(actions[account, 0]):
+            _calibrate(state, arms[int(actions[account, 0])], quotes, bar)
+        state[BARS_LEFT] -= 1.0
+        first, second = quotes.close[bar, 0] / basis[0], quotes.close[bar, 1] / basis[1]
+        side, hedge, score = state[SIDE], state[SLOPE], math.nan
+        if state[DEVIATION] > 0.0:
+            score = (first - state[INTERCEPT] - hedge * second) / state[DEVIATION]
+        state[SCORE] = score
+
+        size, against = side * held[0] * basis[0], -side * held[1] * basis[1]
+        is_whole = size > 0.0 and abs(against - hedge * size) <= _LOPSIDED * hedge * size
+        if state[BARS_LEFT] <= 0.0 or (
+            side != 0.0 and (not is_whole or -side * score >= state[STOP_AT])
+        ):
+            state[SIDE] = state[DEVIATION] = 0.0
+        elif side != 0.0 and both and side * score >= 0.0:
+            state[SIDE] = 0.0
+        for leg in range(2):
+            stays = state[SIDE] != 0.0 or not market.tradable[bar, leg]
+            wanted[account, leg] = held[leg] if stays else 0.0
+            if state[SIDE] == 0.0 and held[leg] == 0.0:  # No leg is entered after the trade's end.
+                accounts.orders[account, leg] = 0.0
+
+        is_free = side == 0.0 and state[DEVIATION] > 0.0 and held[0] == 0.0 and held[1] == 0.0
+        if is_free and both and state[ENTER_AT] <= abs(score) < state[STOP_AT]:
+            state[SIDE] = -1.0 if score > 0.0 else 1.0
+            shares = state[SIDE] * _size(first, hedge * second, rules) * accounts.equity[account]
+            wanted[account, 0], wanted[account, 1] = shares / basis[0], -shares * hedge / basis[1]
+
+
+@inlined
+def _size(first: float, second: float, rules: Rules) -> float:
+    """The spreads to hold for each unit of equity, given what one spread's legs are worth."""
+    both, larger = first + second, max(first, second)
+    gross = max(rules.scale_gross, rules.max_gross) - rules.cash_buffer
+    size = _INVESTED * min(gross / both, rules.scale_weight / larger)
+    limit = min((rules.max_gross - rules.cash_buffer) / both, rules.max_weight / larger)
+    return size if size <= limit else _INVESTED * limit
+
+
+@allocating_kernel
+def _calibrate(state: np.ndarray, arm: np.ndarray, quotes: Quotes, bar: int) -> None:
+    """A pair that is not cointegrated sits the window out."""
+    rows, basis = slice(max(bar + 1 - int(arm[HISTORY]), 0), bar + 1), quotes.shares_per_unit[bar]
+    statistic, intercept, slope, deviation = engle_granger(
+        quotes.close[rows, 0] / basis[0], quotes.close[rows, 1] / basis[1]
+    )
+    state[BARS_LEFT], state[SIDE] = arm[WINDOW], 0.0
+    state[INTERCEPT], state[SLOPE] = intercept, slope
+    state[DEVIATION] = deviation if statistic < arm[CRITICAL] and slope > 0.0 else 0.0
+    state[ENTER_AT], state[STOP_AT] = arm[ENTRY], arm[ENTRY] + arm[STOP]

@@ -1,0 +1,147 @@
+"""Experiments on a feature: does it read a later bar, and how much history does it need?"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...data.bars import Bars
+from ...data.bars.panel import PRICES
+from ...errors import FeatureError
+from ..feature import Feature
+from ..registry import definition_of
+from .probe import probe_bars
+
+TOLERANCE = 1e-6  # of the feature's standard deviation
+_ROUND_OFF = 1e-9
+_PROBE_BARS = 1024
+_LATE_STARTS = (37, 101, 163, 229)
+
+Series = pd.DataFrame | Bars
+
+
+def audit(feature: Feature, bars: Bars) -> Feature:
+    """Refuse a feature that uses the future or never settles; else fill in what was measured."""
+    if feature.name == "column":  # It cannot be recomputed: see leaks.py.
+        return feature.changed(warm_up=feature.change)
+    own = definition_of(feature).own
+    windows = [value for value in feature.parameters.values() if type(value) is int] + [
+        feature.change
+    ]
+    count = max(_PROBE_BARS, 8 * min(max(windows, default=0), 100_000))
+    symbols = bars.symbols if own or feature.name == "covariance" else bars.symbols[:3]
+    probe = _probe(feature, count, bars, symbols)
+    # Some indicators seed their first rows from the whole series. The warm-up hides those rows.
+    _check_causal(feature, probe, count // 3, cuts=32 if own else 2)
+    for longer in (1, 4, 16, 64):
+        probe = _probe(feature, count * longer, bars, symbols)
+        if (warm_up := _measure_warm_up(feature, probe, sum(windows))) is not None:
+            break
+    else:
+        raise FeatureError(
+            f"Feature {feature.label} never settles: it is undefined, or depends on where history "
+            "starts, so a restart would change it. Use a rolling window, not a running total."
+        )
+    _check_causal(feature, probe, warm_up, cuts=2)
+    if own:
+        longest = bars.symbols[bars.present.sum(axis=0).argmax()]
+        real = bars if feature.scope == "market" else bars.frame(longest)
+        _check_causal(feature, _part(real, 0, warm_up + 2 * count), warm_up, cuts=16)
+    return feature.changed(
+        warm_up=warm_up,
+        price_power=_price_power(feature, probe, warm_up),
+        fingerprint=_fingerprint(feature, warm_up, bars, bars.symbols) if own else None,
+    )
+
+
+def check_unchanged(feature: Feature, bars: Bars, trained_symbols: tuple[str, ...]) -> None:
+    """Refuse a user's function that no longer computes what it did in training."""
+    if feature.fingerprint is None:
+        return
+    now = _fingerprint(feature, feature.warm_up, bars, trained_symbols)
+    if not np.allclose(now, feature.fingerprint, rtol=1e-6, atol=1e-12):
+        raise FeatureError(
+            f"Feature {feature.label} gives other values than when the policy was trained. "
+            "Restore its function, or train again."
+        )
+
+
+def _probe(feature: Feature, count: int, like: Bars, symbols: tuple[str, ...]) -> Series:
+    if feature.scope == "market":
+        return probe_bars(count, like.seconds, symbols, like.columns)
+    return probe_bars(count, like.seconds, ("probe",), like.columns).frame("probe")
+
+
+def _part(bars: Series, start: int, stop: int) -> Series:
+    return bars.cut(range(start, stop)) if isinstance(bars, Bars) else bars.iloc[start:stop]
+
+
+def _values(feature: Feature, bars: Series) -> np.ndarray:
+    return definition_of(feature).evaluate(feature, bars)
+
+
+def _differing_rows(some: np.ndarray, full: np.ndarray, tolerance: float) -> np.ndarray:
+    known = full[len(full) // 2 :]
+    known = known[~np.isnan(known)]
+    spread = known.std() if len(known) else 0.0
+    same = np.isclose(some, full, rtol=1e-11, atol=tolerance * spread, equal_nan=True)
+    return np.flatnonzero(~same)
+
+
+def _check_causal(feature: Feature, bars: Series, first: int, cuts: int) -> None:
+    """From row `first` on, cutting off the later bars must change nothing."""
+    if len(bars) < first + 32:
+        return
+    full = _values(feature, bars)
+    stops = np.random.default_rng(0).integers((first + len(bars)) // 2, len(bars), size=cuts)
+    for stop in map(int, stops):
+        early = _values(feature, _part(bars, 0, stop))
+        if len(_differing_rows(early[first:], full[first:stop], _ROUND_OFF)):
+            raise FeatureError(
+                f"Feature {feature.label} uses later bars: its values changed when they were cut "
+                "off. Look for a negative shift, a centred window, a backward fill, or a "
+                "statistic of the whole series."
+            )
+
+
+def _measure_warm_up(feature: Feature, bars: Series, windows: int) -> int | None:
+    """Start the history late and see when the values rejoin. None if `bars` is too short."""
+    full = _values(feature, bars)
+    if np.isnan(full[len(full) // 2 :]).all():
+        return None
+    needs, exact_needs = set(), set()
+    for start in _LATE_STARTS:
+        late = _values(feature, _part(bars, start, len(bars)))
+        for tolerance, found in ((TOLERANCE, needs), (_ROUND_OFF, exact_needs)):
+            found.add(int(_differing_rows(late, full[start:], tolerance).max(initial=-1)) + 1)
+    needed = max(needs)
+    if needed > len(bars) // 2:
+        return None
+    known = full[~np.isnan(full)]
+    jumps = len(np.unique(known)) < len(known) / 2 or np.isnan(full[needed:]).any()
+    if needs == exact_needs and (len(needs) > 1 or (jumps and needed < windows)):
+        # Flags, extremes and stops rejoin by luck, so other data can take much longer.
+        return max(4 * needed, windows)
+    # An average that fades needs a margin for other data; a fixed window needs none.
+    return needed if needs == exact_needs else math.ceil(1.5 * needed)
+
+
+def _price_power(feature: Feature, bars: Series, warm_up: int) -> int | None:
+    """How the feature answers a split: prices doubled, volume halved."""
+    columns = bars.columns if isinstance(bars, Bars) else bars
+    split = {name: columns[name] * 2 for name in PRICES} | {"volume": columns["volume"] / 2}
+    if isinstance(bars, Bars):
+        doubled, powers = replace(bars, columns=bars.columns | split), (0,)
+    else:
+        doubled, powers = bars.assign(**split), (0, 1, -1, 2, -2, 3, -3)
+    before, after = _values(feature, bars)[warm_up:], _values(feature, doubled)[warm_up:]
+    fits = (p for p in powers if not len(_differing_rows(after, before * 2.0**p, TOLERANCE)))
+    return next(fits, None)
+
+
+def _fingerprint(
+    feature: Feature, warm_up: int, like: Bars, symbols: tuple[str, ...]
+) -> tuple[float, ...]:
+    values = _values(feature, _probe(feature, warm_up + _PROBE_BARS, like, symbols))[warm_up:]
+    return tuple(np.nan_to_num(values).reshape(8, -1).sum(axis=1).tolist())

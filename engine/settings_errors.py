@@ -1,0 +1,54 @@
+"""A mistake that pydantic found in settings, in the user's terms."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from pydantic import BaseModel
+
+from .errors import suggest
+
+
+def describe_error(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
+    group, path = _locate(model, fault["loc"])
+    key, given = ".".join(path), _cut(repr(fault["input"]))
+    if fault["type"] == "extra_forbidden":
+        word = _cut(str(fault["loc"][-1]))
+        unknown = ".".join([*path, word])
+        return f"unknown setting '{unknown}'. {_suggest_key(word, group)}"
+    if fault["type"] == "missing":
+        return f"'{key}' is required. Add it."
+    if fault["type"] == "value_error":
+        return f"{key}: {_cut(str(fault['ctx']['error']), 400)}".removeprefix(": ")
+    if fault["type"] == "model_type":
+        return f"{key or 'the file'} holds {given}, but must be 'key: value' settings."
+    problem = fault["msg"].replace("Input should", "it must").replace("valid tuple", "list in [ ]")
+    is_rate = fault["type"].startswith("less_than") and path[0] in ("costs", "risk")
+    hint = " Rates are fractions: 0.001 is 0.1%." if is_rate else ""
+    return f"{key} is {given}, but {problem}.{hint}"
+
+
+def _cut(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[-most // 2 :]}"
+
+
+def _locate(model: type[BaseModel], location: tuple) -> tuple[type[BaseModel], list[str]]:
+    """The innermost group on an error's path, and the path without pydantic's own labels."""
+    path = []
+    for part in location:
+        if part in model.model_fields:
+            path.append(part)
+            model = _group_in(model.model_fields[part].annotation) or model
+    return model, path
+
+
+def _group_in(annotation: Any) -> type[BaseModel] | None:
+    kinds = (annotation, *get_args(annotation))
+    return next((k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)), None)
+
+
+def _suggest_key(word: str, group: type[BaseModel]) -> str:
+    for name, field in group.model_fields.items():
+        inner = _group_in(field.annotation)
+        if inner and word in inner.model_fields:
+            return f"Did you mean '{name}.{word}'?"
+    return suggest(word, group.model_fields)

@@ -1,0 +1,1 @@
+"""The setup, prepared bars, replay, baselines, swaps, and the figures of a history."""

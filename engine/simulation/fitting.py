@@ -1,0 +1,92 @@
+"""Everything that is fitted to the training dates before any learning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..data.bars import Bars
+from ..errors import DataError
+from ..features.compute import checked_features, fit_scaler, raw_values
+from ..features.families import expanded
+from ..features.feature import Parameters
+from ..features.turbulence import measure_turbulence
+from ..settings import Account
+from ..spreads import critical_statistic
+from .market_data import MarketData
+from .setup import Setup, with_band
+
+LEAST_TRAINING_BARS = 50
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Market data up to the end of the training dates: bars to learn on, and a held-out tail.
+
+    reading: how its bars were read and what looked wrong, for the policy's training record.
+    """
+
+    market_data: MarketData
+    learn: range
+    held_out: range
+    reading: dict[str, Any] = field(default_factory=dict)
+
+
+def fit(
+    draft: Setup, requests: Sequence[Parameters], bars: Bars, first: int, holdout: float
+) -> TrainingData:
+    """Check the features, and fit scalers, band and turbulence levels from row `first` on.
+
+    `bars` must end with the training dates: nothing can leak from rows that are not there.
+    """
+    setup = draft.changed(
+        features=tuple(checked_features(expanded(requests, bars, first), bars)),
+        account=in_whole_shares(draft),
+        action=with_band(draft.action, draft.costs, bars.calendar),
+    )
+    if setup.is_pair:
+        setup = setup.changed(critical=tuple(map(critical_statistic, setup.action.arms.confidence)))
+    learn, held_out = _split(setup, bars, first, holdout)
+    values = raw_values(setup.features, bars)
+    turbulence = measure_turbulence(bars, setup.risk, learn.start)
+    features = (
+        fit_scaler(feature, raw[learn.start : learn.stop])
+        for feature, raw in zip(setup.features, values, strict=True)
+    )
+    setup = setup.changed(features=tuple(features)).fit_turbulence(turbulence[learn.start :])
+    return TrainingData(MarketData.assemble(setup, bars, values, turbulence), learn, held_out)
+
+
+def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
+    """New training data under a parent's features and scalers, which its network depends on."""
+    start, bars = bars.times[first], setup.suited(bars)
+    learn, held_out = _split(setup, bars, int(bars.times.searchsorted(start)), holdout)
+    turbulence = measure_turbulence(bars, setup.risk, learn.start)
+    setup = setup.changed(symbols=bars.symbols).fit_turbulence(turbulence[learn.start :])
+    setup = setup.changed(account=in_whole_shares(setup))
+    return TrainingData(MarketData.prepare(setup, bars, learn.start), learn, held_out)
+
+
+def in_whole_shares(setup: Setup) -> Account:
+    """A share action stays whole when a limit or the cash cuts it."""
+    if setup.action.type != "shares":
+        return setup.account
+    lots = setup.account.lot_size
+    if isinstance(lots, dict):
+        return setup.account.changed(lot_size={s: max(lots.get(s, 0), 1.0) for s in setup.symbols})
+    return setup.account.changed(lot_size=max(lots, 1.0))
+
+
+def _split(setup: Setup, bars: Bars, first: int, holdout: float) -> tuple[range, range]:
+    warm = bars.warm(setup.warm_up).any(axis=1)
+    first = max(first, int(warm.argmax()) if warm.any() else len(bars))
+    if len(bars) - first < LEAST_TRAINING_BARS:
+        raise DataError(
+            f"Too little history: training needs {LEAST_TRAINING_BARS} bars after the features' "
+            f"warm-up of {setup.warm_up}, but has {max(len(bars) - first, 0)} "
+            f"(of {len(bars)} up to {bars.stamp(-1)}). "
+            "Give more bars, widen the training dates, or shorten the windows."
+        )
+    tail = round(holdout * (len(bars) - first))
+    # The tail starts on the last close that learning sees, and earns only the returns after it.
+    held_out = range(len(bars) - tail - 1, len(bars)) if tail else range(0)
+    return range(first, len(bars) - tail), held_out

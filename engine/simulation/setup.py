@@ -1,0 +1,219 @@
+"""All that a decision needs beside the network and the bars."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from ..calendars.calendar import Calendar
+from ..data.bars import Bars
+from ..decision import ActionKind, Rules
+from ..errors import DataError, SettingsError, listed
+from ..features import Feature
+from ..settings import Account, Action, Costs, Fraction, Layout, Positive, Risk, Settings
+
+_TYPICAL_VOLATILITY = 0.3  # a year
+_LEAST_TURBULENCE_BARS = 20
+
+
+class Scale(Settings):
+    """What bounds the full weight and sizes the band. Risk limits do not: they only limit.
+
+    It differs from the default only in a policy from format 1 or 2, whose limits in training did.
+    """
+
+    weight: Fraction = 1.0
+    gross: Positive = 1.0
+
+
+class Setup(Settings):
+    """How observations are built and actions traded. A policy file stores one.
+
+    left_out: symbols of the training data that the policy must not trade.
+    turbulence_levels: (quantile, level) pairs of the training period.
+    exact_weights: actions are fractions of equity, as a baseline's are.
+    window: the bars in an observation. critical: the statistic for each of the arms' confidences.
+    """
+
+    symbols: tuple[str, ...]
+    calendar: Calendar
+    left_out: tuple[str, ...] = ()
+    layout: Layout = "per-symbol"
+    features: tuple[Feature, ...] = ()
+    account: Account = Account()
+    action: Action = Action()
+    costs: Costs = Costs()
+    risk: Risk = Risk()
+    scale: Scale = Scale()
+    turbulence_levels: tuple[tuple[float, float], ...] = ()
+    exact_weights: bool = False
+    window: Annotated[int, Field(gt=0, le=10_000)] = 1
+    critical: tuple[float, ...] = ()
+
+    @property
+    def warm_up(self) -> int:
+        """The bars that a symbol needs before the one it is first traded on."""
+        features = max((feature.warm_up for feature in self.features), default=0) + self.window - 1
+        return max(features, *self.action.arms.history) if self.is_pair else features
+
+    @property
+    def is_pair(self) -> bool:
+        return self.action.type == "pairs"
+
+    @property
+    def arms(self) -> np.ndarray | None:
+        """As the kernels take them, with a critical statistic in place of each confidence."""
+        if not self.is_pair:
+            return None
+        return np.array(self.action.arms.changed(confidence=self.critical).combinations(), float)
+
+    @property
+    def size(self) -> int:
+        """The numbers in an observation."""
+        return self.window * len(self.inputs)
+
+    @property
+    def history(self) -> int:
+        """The bars that one decision reads, turbulence included."""
+        return max(self.warm_up, self.risk.turbulence_window + 1) + 2
+
+    @property
+    def inputs(self) -> list[str]:
+        """The name of each number that an observation has for one bar."""
+        own = ["holding"] + [f.label for f in self.features if f.scope == "symbol"]
+        shared = [f.label for f in self.features if f.scope == "market"]
+        if self.layout == "per-symbol":
+            return own + shared
+        return ["cash", *(f"{symbol} {name}" for symbol in self.symbols for name in own), *shared]
+
+    def inputs_of(self, feature: Feature) -> np.ndarray:
+        """Which numbers of an observation are this feature's."""
+        label = feature.label
+        return np.tile(
+            [name == label or name.endswith(f" {label}") for name in self.inputs], self.window
+        )
+
+    @property
+    def choices(self) -> int | None:
+        """How many choices a discrete policy has; None if its actions are continuous."""
+        if self.is_pair:
+            return self.action.arms.count
+        if self.action.type != "discrete":
+            return None
+        return 2 * len(self.symbols) + 1 if self.layout == "flat" else 3
+
+    @property
+    def halt_levels(self) -> tuple[float, float] | None:
+        """The turbulence above which trading halts, and at or below which it resumes."""
+        if self.risk.turbulence is None:
+            return None
+        if not self.turbulence_levels:
+            raise DataError(
+                "risk.turbulence is a quantile of the training period, which has too few bars to "
+                f"measure it: it takes {self.risk.turbulence_window + 1 + _LEAST_TURBULENCE_BARS}. "
+                "Give more history, start later, or lower risk.turbulence_window."
+            )
+        reentry = self.risk.reentry or min(0.9, self.risk.turbulence)
+        halt, resume = np.interp(
+            [self.risk.turbulence, reentry], *np.transpose(self.turbulence_levels)
+        )
+        return float(halt), float(resume)
+
+    def fit_turbulence(self, turbulence: np.ndarray) -> Self:
+        """Keep the training period's quantiles, so a backtest can switch the control on."""
+        known = turbulence[~np.isnan(turbulence)]
+        if len(known) < _LEAST_TURBULENCE_BARS:
+            return self
+        chosen = [q for q in (self.risk.turbulence, self.risk.reentry) if q]
+        quantiles = np.union1d(np.arange(1001) / 1000, chosen)
+        pairs = zip(quantiles.tolist(), np.quantile(known, quantiles).tolist(), strict=True)
+        return self.changed(turbulence_levels=tuple(pairs))
+
+    def suited(self, bars: Bars) -> Bars:
+        """The part of `bars` that this setup trades, or an error saying why there is none."""
+        if bars.seconds != self.calendar.seconds:
+            raise DataError(
+                f"The policy was trained on {self.calendar.interval} bars, but the data has "
+                f"{bars.calendar.interval} bars. Give the trained interval, or train on these."
+            )
+        return bars.select(self.traded(bars.symbols))
+
+    def traded(self, offered: Sequence[str]) -> tuple[str, ...]:
+        """The symbols to trade, given those on offer. A flat policy takes no others."""
+        kept = set(offered) - set(self.left_out)
+        if self.layout == "per-symbol":
+            return tuple(sorted(kept)) or self.symbols
+        if (extra := sorted(kept - set(self.symbols))) and kept >= set(self.symbols):
+            raise DataError(
+                f"The data also holds {listed(extra)}, but a flat policy trades exactly the "
+                f"symbols it was trained on: {listed(self.symbols)}. Leave the others out."
+            )
+        return self.symbols
+
+    def rules(self) -> Rules:
+        """The settings as the kernels take them."""
+        action, risk = self.action, self.risk
+        if risk.max_gross > 1 and not self.account.shorting:
+            raise SettingsError(
+                f"risk.max_gross is {risk.max_gross}, but a cash account cannot hold more than its "
+                "equity. Set it to 1 or less, or set account.shorting."
+            )
+        if self.is_pair and not (len(self.symbols) == 2 and self.account.shorting):
+            raise SettingsError(
+                f"A pairs trade needs account.shorting and two symbols, and has "
+                f"{listed(self.symbols)}. Name the two under symbols."
+            )
+        kind = ActionKind.EXACT_WEIGHTS if self.exact_weights else ActionKind[action.type.upper()]
+        halt_above, reenter_below = self.halt_levels or (math.inf, math.inf)
+        # The cash that the gross limit leaves unspent is part of the buffer, not on top of it.
+        unspent = max(min(self.scale.gross, 1.0) - risk.max_gross, 0.0)
+        return account_rules(self.account, self.costs)._replace(
+            cash_buffer=max(self.account.cash_buffer - unspent, 0.0),
+            action=int(kind),
+            flat=self.layout == "flat",
+            concentration=action.concentration,
+            scale_weight=self.scale.weight,
+            scale_gross=self.scale.gross,
+            band=action.band or 0.0,
+            max_shares=float(action.max_shares),
+            max_cash=action.max_cash or math.inf,
+            max_weight=risk.max_weight,
+            max_gross=risk.max_gross,
+            max_drawdown=risk.max_drawdown or 1.0,
+            halt_above=halt_above,
+            reenter_below=reenter_below,
+        )
+
+
+def account_rules(account: Account, costs: Costs) -> Rules:
+    """The rules that a broker needs; those of planning keep their defaults."""
+    if costs.fee_in_asset and account.shorting:
+        raise SettingsError(
+            "With costs.fee_in_asset, no buy would close a short. Unset it, or account.shorting."
+        )
+    return Rules(
+        commission=costs.commission,
+        per_share=costs.per_share,
+        min_commission=costs.min_commission,
+        fee_in_asset=costs.fee_in_asset,
+        slippage=costs.slippage + costs.spread / 2,
+        impact=costs.impact,
+        volume_limit=costs.volume_limit or 1.0,
+        borrow=costs.borrow,
+        shorting=account.shorting,
+        cash_buffer=account.cash_buffer,
+        settle_after_days=account.settle_after_days,
+    )
+
+
+def with_band(action: Action, costs: Costs, calendar: Calendar) -> Action:
+    """Fill in the default no-trade band.
+
+    The best band grows with the cube root of the cost, here measured in a bar's typical move.
+    """
+    if action.band is not None or action.type != "weights":
+        return action
+    move = _TYPICAL_VOLATILITY / math.sqrt(calendar.periods_per_year)
+    return action.changed(band=round(min(0.6 * (costs.proportional / move) ** (1 / 3), 0.6), 2))

@@ -1,0 +1,140 @@
+"""A history as tables of orders, fills, settlements and round trips, and what they cost."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from ..decision import Outcome
+from ..decision.history import History
+from ..decision.sizing import ROUND_OFF
+from .market_data import MarketData
+from .metrics import Figures, defined
+
+LEAST_TURNOVER = 0.25  # of equity a year, beyond the first purchases
+_OUTCOMES = np.array([outcome.label for outcome in Outcome])
+
+Cells = tuple[np.ndarray, np.ndarray]  # rows and columns
+
+
+def trade_tables(history: History, market_data: MarketData, rows: range) -> dict[str, pd.DataFrame]:
+    """`orders` carry the stamp of the bar they were decided on; the others, of their own bar.
+
+    An order that was carried from bar to bar is one row. A settlement that was undone has a second
+    row, of the opposite quantity at the same price.
+    """
+    times, symbols = (
+        market_data.bars.times[rows.start : rows.stop],
+        np.array(market_data.bars.symbols, object),
+    )
+    quotes = market_data.quotes
+
+    def table(row: np.ndarray, column: np.ndarray, **values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame({"time": times[row], "symbol": symbols[column], **values})
+
+    at, last = _order_spans(history)
+    shares = history.orders[at] * quotes.shares_per_unit[at[0] + rows.start, at[1]]
+    orders = table(
+        *at,
+        quantity=history.orders[at],
+        shares=shares.round(9),
+        filled=history.filled[last],
+        outcome=_OUTCOMES[history.outcome[last]],
+    )
+
+    row, column = np.nonzero(history.filled)
+    sells_first = np.lexsort((history.filled[row, column] > 0, row))
+    at = row, column = row[sells_first], column[sells_first]
+    fills = table(
+        row + 1, column, quantity=history.filled[at], price=history.price[at], fee=history.fee[at]
+    )
+
+    ended = quotes.idle_days[rows.start : rows.stop] > market_data.rules.settle_after_days
+    row, column = np.nonzero(ended[1:] | ended[:-1])
+    quantity = history.holdings[row + 1, column] - history.holdings[row, column]
+    quantity -= history.filled[row, column]
+    row, column, quantity = (values[quantity != 0] for values in (row, column, quantity))
+    price = quotes.close[row + rows.start, column]
+    settlements = table(row + 1, column, quantity=quantity, price=price)
+    return {"orders": orders, "fills": fills, "settlements": settlements}
+
+
+def _order_spans(history: History) -> tuple[Cells, Cells]:
+    """The cell in which each order was decided, and the last to which it was carried."""
+    column, row = np.nonzero(history.outcome.T)
+    quantity, outcome = history.orders[row, column], history.outcome[row, column]
+    is_first = np.ones(len(row), dtype=bool)
+    is_first[1:] = ~(
+        (outcome[:-1] == Outcome.NO_BAR)
+        & (np.diff(column) == 0)
+        & (np.diff(row) == 1)
+        & np.isclose(quantity[1:], quantity[:-1], rtol=ROUND_OFF, atol=0)
+    )
+    first, last = np.flatnonzero(is_first), np.flatnonzero(np.roll(is_first, -1))
+    by_time = np.argsort(row[first], kind="stable")
+    first, last = first[by_time], last[by_time]
+    return (row[first], column[first]), (row[last], column[last])
+
+
+def still_settled(settlements: pd.DataFrame) -> list[str]:
+    """The symbols whose last settlement was not undone."""
+    counts = Counter(settlements["symbol"])
+    return sorted(symbol for symbol, count in counts.items() if count % 2)
+
+
+def flows(history: History, market_data: MarketData, rows: range) -> pd.DataFrame:
+    """Per bar, in cash: the value traded, and the commission, slippage and borrow fees paid."""
+    filled, price = history.filled[:-1], history.price[:-1]
+    quotes, later = market_data.quotes, slice(rows.start + 1, rows.stop)
+    commission = history.fee[:-1].sum(axis=1)
+    borrow = np.zeros(len(commission))
+    if market_data.rules.shorting:  # What neither fills nor settlements explain.
+        settled = history.holdings[:-1] + filled - history.holdings[1:]
+        spent = (filled * price - settled * quotes.close[rows.start : rows.stop - 1]).sum(axis=1)
+        borrow = np.maximum(-np.diff(history.cash) - spent - commission, 0.0)
+    paid = {
+        "traded": (np.abs(filled) * price).sum(axis=1),
+        "commission": commission,
+        "slippage": (filled * (price - np.nan_to_num(quotes.fill_price[later]))).sum(axis=1),
+        "borrow": borrow,
+    }
+    return pd.DataFrame({name: np.r_[0.0, values] for name, values in paid.items()})
+
+
+def round_trips(fills: pd.DataFrame, settlements: pd.DataFrame) -> pd.DataFrame:
+    """Each spell from opening a holding to closing it, with its profit after commission."""
+    events = pd.concat([fills, settlements.assign(fee=0.0)]).sort_values("time", kind="stable")
+    spells: dict[str, tuple[np.datetime64, float, float]] = {}
+    trips = []
+    columns = (events[name].to_numpy() for name in ("time", "symbol", "quantity", "price", "fee"))
+    for time, symbol, quantity, price, fee in zip(*columns, strict=True):
+        opened, held, profit = spells.pop(symbol, (time, 0.0, 0.0))
+        all_in = price + fee / quantity
+        if abs(held + quantity) <= ROUND_OFF * abs(held):
+            quantity = -held
+        if held and (held + quantity) * held <= 0:
+            trips.append((symbol, opened, time, profit + held * all_in))
+            opened, held, profit, quantity = time, 0.0, 0.0, held + quantity
+        if quantity:
+            spells[symbol] = (opened, held + quantity, profit - quantity * all_in)
+    return pd.DataFrame(trips, columns=["symbol", "opened", "closed", "profit"])
+
+
+def trade_statistics(fills: pd.DataFrame, trips: pd.DataFrame) -> Figures:
+    profit = trips["profit"].to_numpy(float)
+    wins, losses = profit[profit > 0], profit[profit <= 0]
+    held = trips["closed"].to_numpy("datetime64[s]") - trips["opened"].to_numpy("datetime64[s]")
+
+    def mean(values: np.ndarray) -> float | None:
+        return float(values.mean()) if len(values) else None
+
+    return {
+        "fills": len(fills),
+        "mean_fill": mean(np.abs(fills["quantity"].to_numpy() * fills["price"].to_numpy())),
+        "round_trips": len(trips),
+        "win_rate": mean(profit > 0),
+        "mean_win": mean(wins),
+        "mean_loss": mean(losses),
+        "profit_factor": defined(wins.sum() / -losses.sum()) if losses.sum() else None,
+        "mean_days_held": mean(held / np.timedelta64(1, "D")),
+    }

@@ -1,0 +1,1 @@
+"""Atomic writes, memory limits and progress."""

@@ -1,0 +1,1 @@
+"""Accounts that trade the training dates, as reinforcement-learning environments."""

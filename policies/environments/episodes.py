@@ -1,0 +1,116 @@
+"""Accounts that trade random stretches of market data and are paid for each bar."""
+
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from ...engine.decision import reopen
+from ...engine.decision.reward import Reward, RewardKind, rewards
+from ...engine.errors import PolicyError
+from ...engine.simulation.fitting import TrainingData
+from ...engine.simulation.market_data import MarketData
+from ..settings import Learner
+
+
+class Episodes:
+    """What both environments run on. A *stream* is what the learner sees as one environment:
+    an account in the flat layout, one symbol of an account in the per-symbol layout.
+    """
+
+    def __init__(
+        self, market_data: MarketData, rows: range, learner: Learner, accounts: int
+    ) -> None:
+        self.market_data, self.rows, self.learner = market_data, rows, learner
+        self.reading: dict[str, Any] = {}  # for the record of a policy exported from here
+        self.accounts = market_data.new_accounts(accounts, rows.start)
+        self.streams_per_account = 1 if market_data.rules.flat else len(market_data.bars.symbols)
+        self.streams = accounts * self.streams_per_account
+        self.last_bar = np.full(accounts, rows[-1])
+        self._moments = np.zeros((accounts, self.streams_per_account, 2))
+        self._reward = Reward(
+            kind=int(RewardKind[learner.reward.upper()]),
+            scale=1 / _typical_return(market_data, rows),
+            cost_aversion=learner.cost_aversion,
+            initial_cash=market_data.setup.account.cash,
+        )
+
+        # Short accounts close to ruin have no bound on their weights.
+        bound = float(np.finfo(np.float32).max)
+        self.observation_space = spaces.Box(-bound, bound, (market_data.setup.size,), np.float32)
+        self.action_space: spaces.Space
+        if choices := market_data.setup.choices:
+            self.action_space = spaces.Discrete(choices)
+        else:
+            outputs = market_data.outputs if market_data.rules.flat else 1
+            self.action_space = spaces.Box(-1.0, 1.0, (outputs,), np.float32)
+
+    @classmethod
+    def of(cls, data: TrainingData, learner: Learner, accounts: int | None) -> Self:
+        episodes = cls(data.market_data, data.learn, learner, accounts or 1)
+        episodes.reading = data.reading
+        return episodes
+
+    def start(self, which: np.ndarray, first_bar: np.ndarray, last_bar: np.ndarray) -> None:
+        """Put the accounts at indices `which` in cash, at the start of the given stretches."""
+        reopen(self.accounts, which, first_bar, self.market_data.setup.account.cash)
+        self.last_bar[which] = last_bar
+        self._moments[which] = (0.0, 1.0)
+
+    def start_at_random(self, which: np.ndarray, random: np.random.Generator) -> None:
+        # Stretches may overhang both ends and are cut, so every bar is met equally often.
+        first, last, length = self.rows[0], self.rows[-1], self.learner.episode_bars
+        length = min(length, len(self.rows) // 2)
+        starts = random.integers(first - length + 1, last, size=len(which))
+        self.start(which, np.maximum(starts, first), np.minimum(starts + length, last))
+
+    def observe(self, which: np.ndarray | None = None) -> np.ndarray:
+        return self.market_data.observe(self.accounts, which)
+
+    def step(self, actions: Any) -> np.ndarray:
+        """Trade one bar and return each stream's reward. No account may have finished."""
+        market_data, equity = self.market_data, self.accounts.equity.copy()
+        market_data.step(self.accounts, self._checked(actions))
+        paid = np.empty(self._moments.shape[:2], dtype=np.float32)
+        arrays = (market_data.market, market_data.quotes, market_data.rules)
+        rewards(self.accounts, equity, self._moments, *arrays, self._reward, paid)
+        return paid.ravel()
+
+    def _checked(self, given: Any) -> np.ndarray:
+        """The kernels trust the shape, and use a choice as an index.
+
+        They clip any other action to [-1, 1], and leave a holding as it is on NaN.
+        """
+        try:
+            actions = np.asarray(given)
+        except (ValueError, TypeError, RuntimeError):  # It is ragged, or a tensor with gradients.
+            actions = np.array(None)
+        if actions.dtype.kind not in "fiub":
+            raise PolicyError(f"An action must be an array of numbers, but is {given!r:.60}.")
+        space = self.action_space
+        shape = (self.streams, *(space.shape or ()))
+        if actions.shape != shape and actions.squeeze().shape != tuple(n for n in shape if n != 1):
+            raise PolicyError(
+                f"Actions must be shaped {shape[1:] if self.streams == 1 else shape}, but are "
+                f"shaped {actions.shape}. See the environment's action_space."
+            )
+        if isinstance(space, spaces.Discrete):
+            is_choice = (actions >= 0) & (actions < space.n) & (actions == np.floor(actions))
+            if not is_choice.all():
+                raise PolicyError(
+                    f"An action must be a whole number from 0 to {space.n - 1}, but is "
+                    f"{actions[~is_choice][0]}. See the environment's action_space."
+                )
+        return actions
+
+    @property
+    def finished(self) -> np.ndarray:
+        return self.accounts.bar >= self.last_bar
+
+
+def _typical_return(market_data: MarketData, rows: range) -> float:
+    """The root mean square of the symbols' returns."""
+    close = market_data.bars.columns["close"][rows.start : rows.stop]
+    squares = (close[1:] / close[:-1] - 1) ** 2
+    squares = squares[~np.isnan(squares)]
+    return max(float(np.sqrt(squares.mean())) if len(squares) else 0.0, 1e-5)

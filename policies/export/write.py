@@ -1,0 +1,171 @@
+"""A trained model to a policy file, checked against the model before anything is written."""
+
+import copy
+import io
+import warnings
+import zipfile
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from torch import nn
+
+from ...engine.errors import PolicyError
+from ...engine.simulation.replay import Act
+from ...engine.system.outputs import reserved
+from ..environments.episodes import Episodes
+from ..runtime.manifest import Manifest, Training
+from ..runtime.policy_file import Policy, load_policy, write_policy
+from ..runtime.runtimes import RUNTIMES
+from ..runtime.sources import files_named
+from .actor import Actor, Normalizer
+from .check import compare_choices, compare_numbers, samples
+from .wrappers import check_wrappers, episodes_of, normalizer_of
+
+_STORED_EVERY = 16
+_LIBRARIES = (
+    "barstep",
+    "stable-baselines3",
+    "torch",
+    "onnxruntime",
+    "numpy",
+    "pandas",
+    "ta",
+    "ta-lib",
+)
+
+
+def export_policy(
+    model: BaseAlgorithm | nn.Module,
+    env: Any,
+    out: str | PathLike,
+    *,
+    force: bool = False,
+    **training: Any,
+) -> Policy:
+    """Write a policy file for a model trained on `env`, one of barstep's, wrapped or not.
+
+    `model` is a Stable-Baselines3 model, or any torch module from a batch of observations to
+    actions. Its ONNX and TorchScript forms must match it, but for round-off, on 1,000 observations.
+    `training` overrides fields of the training record.
+    """
+    out = Path(out)
+    with reserved(out, force):
+        _export(model, env, out, training)
+        return load_policy(out)
+
+
+def _export(model: Any, env: Any, out: Path, training: dict[str, Any]) -> None:
+    check_wrappers(env)
+    episodes = episodes_of(env)
+    setup = episodes.market_data.setup
+    actor, reference = _actor_and_reference(model, env, episodes)
+    observations, actions = samples(episodes, reference)
+    actors = _serialise(actor, torch.from_numpy(observations[:2]))
+    acts = {runtime: RUNTIMES[runtime][1](data) for runtime, data in actors.items()}
+    if setup.choices:
+        check, tied = compare_choices(actor, acts, observations, actions)
+        # Loading replays the stored rows, and another processor may break a tie the other way.
+        observations, actions = observations[~tied], actions[~tied]
+    else:
+        check = compare_numbers(actor, acts, observations, actions)
+    record = _record(model, episodes, out, training)
+    manifest = Manifest(
+        inputs=tuple(setup.inputs), setup=setup, training=record, export_check=check
+    )
+    write_policy(out, manifest, actors, observations[::_STORED_EVERY], actions[::_STORED_EVERY])
+
+
+def _actor_and_reference(model: Any, env: Any, episodes: Episodes) -> tuple[nn.Module, Act]:
+    """The module to export, and the way that the model itself acts on raw observations."""
+    if isinstance(model, BaseAlgorithm):
+        _check_spaces(model, episodes)
+        if (trained_on := model.get_env()) is not None and trained_on is not env:
+            check_wrappers(env := trained_on)
+        actor = Actor(model)
+    else:
+        actor = copy.deepcopy(model).cpu().eval().requires_grad_(False)
+    normalizer = normalizer_of(env)
+
+    def reference(observations: np.ndarray) -> np.ndarray:
+        seen: Any = normalizer.normalize_obs(observations) if normalizer else observations
+        if isinstance(model, BaseAlgorithm):
+            return model.predict(seen, deterministic=True)[0]
+        with torch.no_grad():
+            return actor(torch.tensor(seen)).numpy()
+
+    return nn.Sequential(Normalizer(normalizer), actor) if normalizer else actor, reference
+
+
+def _check_spaces(model: BaseAlgorithm, episodes: Episodes) -> None:
+    for trained, given in (
+        (model.observation_space.shape, episodes.observation_space.shape),
+        (model.action_space, episodes.action_space),
+    ):
+        if trained != given:
+            raise PolicyError(
+                f"The model was trained on {trained}, but the environment has {given}. "
+                "Pass the environment it was trained on, with no wrapper that changes its spaces."
+            )
+
+
+def _serialise(actor: nn.Module, example: torch.Tensor) -> dict[str, bytes]:
+    onnx, script = io.BytesIO(), io.BytesIO()
+    batched = {"observation": {0: "batch"}, "action": {0: "batch"}}
+    try:
+        # Both tracers are deprecated, but take milliseconds where their successor takes seconds.
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            torch.onnx.export(
+                actor,
+                (example,),
+                onnx,  # pyright: ignore[reportArgumentType]
+                input_names=["observation"],
+                output_names=["action"],
+                dynamic_axes=batched,
+                opset_version=17,
+                dynamo=False,
+            )
+            # As a function: torch never frees the classes that it makes to trace a module.
+            traced = torch.jit.trace(lambda seen: actor(seen), example, check_trace=False)
+            torch.jit.save(traced, script)
+    except RuntimeError as error:
+        raise PolicyError(
+            f"The model cannot be exported: {str(error).splitlines()[0]}. "
+            "Build it from layers that ONNX supports."
+        ) from error
+    return {"onnx": onnx.getvalue(), "torchscript": _without_sources(script)}
+
+
+def _without_sources(script: io.BytesIO) -> bytes:
+    """Tracing records source lines and their paths, which a shared file should not give away."""
+    bare = io.BytesIO()
+    with zipfile.ZipFile(script) as full, zipfile.ZipFile(bare, "w") as kept:
+        for name in full.namelist():
+            if not name.endswith(".debug_pkl"):
+                kept.writestr(name, full.read(name))
+    return bare.getvalue()
+
+
+def _record(model: Any, episodes: Episodes, out: Path, overrides: dict[str, Any]) -> Training:
+    bars = episodes.market_data.bars
+    per_step = episodes.streams_per_account
+    record = {
+        "start": bars.stamp(episodes.rows.start),
+        "end": bars.stamp(-1),
+        "data_hash": bars.digest(),
+        "price_basis": bars.price_basis,
+        "folder": str(out.absolute().parent),
+        "algorithm": type(model).__name__.lower(),
+        "seed": getattr(model, "seed", None),
+        "steps": getattr(model, "num_timesteps", 0) // per_step,
+        "learner": {},
+        "versions": {library: version(library) for library in _LIBRARIES},
+    }
+    training = Training(**record | episodes.reading | overrides)
+    if files_named(training.read, episodes.market_data.setup.risk):
+        return training
+    return training.changed(folder=None)  # A shared file gives away no path needlessly.

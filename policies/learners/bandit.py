@@ -1,0 +1,186 @@
+"""A bandit that learns which arm to set a pairs trade up with.
+
+With no features it is N-armed, and with some, contextual. A network scores the arms by their
+settings, so that a pull of one also teaches something of its neighbours.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import nn
+
+from ...engine.decision.pairs.pull import pull
+from ...engine.errors import DataError
+from ...engine.settings import Positive, Settings
+from ...engine.simulation.fitting import TrainingData
+from ...engine.simulation.market_data import MarketData
+from ...engine.simulation.setup import Setup
+from ...engine.system.progress import Progress
+from ..settings import Count, Learner
+
+STEPS, NETWORK = 40_000, (64, 64)
+_ROUND, _STAGES, _EMBEDDING, _CURVE_POINTS = 128, 8, 8, 64
+_UPDATES = 4  # a round
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class BanditOptions(Settings):
+    """warm_up: the share of the pulls that are random. Exploration then falls, `start` to `end`.
+
+    Those two are epsilon, or Boltzmann's temperature in deviations of the rewards.
+    """
+
+    exploration: Literal["boltzmann", "epsilon-greedy", "greedy", "random"] = "boltzmann"
+    warm_up: Share = 0.2
+    start: Share = 0.5
+    end: Share = 0.02
+    buffer_size: Count = 50_000
+    batch_size: Count = 512
+    learning_rate: Positive = 0.003
+
+
+class Scorer(nn.Module):
+    """Gives the best arm. An arm's score is the product of its embedding and the context's."""
+
+    def __init__(self, setup: Setup, learner: Learner) -> None:
+        super().__init__()
+        arms = torch.tensor(setup.arms, dtype=torch.float32)
+        self.arms = nn.Buffer(
+            (arms - arms.mean(dim=0)) / arms.std(dim=0, correction=0).clamp_min(1e-6)
+        )
+        # A window begins in cash, so the account says nothing.
+        seen = np.any(
+            [setup.inputs_of(f) for f in setup.features] or [[False] * setup.size], axis=0
+        )
+        self.seen = nn.Buffer(torch.tensor(seen, dtype=torch.float32))
+        self.of_arm, self.of_context = (_network(n, learner) for n in (arms.shape[1], setup.size))
+
+    def scores(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.of_context(observations * self.seen) @ self.of_arm(self.arms).T
+
+    def scores_of(self, observations: torch.Tensor, arms: torch.Tensor) -> torch.Tensor:
+        return (self.of_context(observations * self.seen) * self.of_arm(self.arms[arms])).sum(dim=1)
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.scores(observations).argmax(dim=1)
+
+
+def _network(inputs: int, learner: Learner) -> nn.Module:
+    layers: list[nn.Module] = []
+    for size in learner.network or NETWORK:
+        layers += [
+            nn.Linear(inputs, size),
+            nn.ReLU() if learner.activation == "relu" else nn.Tanh(),
+        ]
+        inputs = size
+    return nn.Sequential(*layers, nn.Linear(inputs, _EMBEDDING))
+
+
+@dataclass
+class Pulls:
+    """The record of every pull: the row it began on, its arm and its reward."""
+
+    rows: torch.Tensor
+    arms: torch.Tensor
+    rewards: torch.Tensor
+    done: int = 0
+
+    def curve(self) -> list[tuple[int, float]]:
+        parts = np.array_split(np.arange(self.done), min(_CURVE_POINTS, self.done))
+        return [(int(part[-1]) + 1, self.rewards[part].mean().item()) for part in parts]
+
+
+def rewards_of(market_data: MarketData, rows: Any, arms: Any) -> np.ndarray:
+    (accounts := market_data.new_accounts(len(rows))).bar[:] = rows
+    return pull(
+        accounts, np.array(arms, float), market_data.market, market_data.quotes, market_data.rules
+    )
+
+
+def starts_of(market_data: MarketData, rows: range) -> np.ndarray:
+    """The rows on which both legs have a bar, and any window fits."""
+    longest = max(market_data.setup.action.arms.window)
+    fitting = np.arange(rows.start, rows.stop - longest - 1)
+    if not len(starts := fitting[market_data.market.tradable[fitting].all(axis=1)]):
+        raise DataError(
+            f"Too little history: the longest arm trades for {longest:,} bars, and there are "
+            f"{len(rows):,} to learn on. Give more, or shorten action.arms.window."
+        )
+    return starts
+
+
+def learn(
+    data: TrainingData,
+    learner: Learner,
+    options: BanditOptions,
+    saved: dict[str, Any] | None,
+    save: Callable[[dict[str, Any]], None],
+    progress: Progress,
+) -> tuple[Scorer, Pulls]:
+    """Each round has a seed of its own, so one that goes on from `saved` ends the same."""
+    market_data, steps = data.market_data, learner.steps or STEPS
+    torch.manual_seed(learner.seed)
+    scorer, starts = Scorer(market_data.setup, learner), starts_of(market_data, data.learn)
+    optimizer = torch.optim.Adam(scorer.parameters())
+    blank = torch.zeros(steps, dtype=torch.int64)
+    pulls = Pulls(blank, blank.clone(), blank.double())
+    if saved:
+        scorer.load_state_dict(saved["scorer"])
+        optimizer.load_state_dict(saved["optimizer"])
+        pulls = Pulls(**saved["pulls"])
+
+    def observed(rows: Any) -> torch.Tensor:
+        (accounts := market_data.new_accounts(len(rows))).bar[:] = rows
+        return torch.from_numpy(market_data.observe(accounts))
+
+    while (done := pulls.done) < steps:
+        random, new = (
+            np.random.default_rng([learner.seed, done]),
+            slice(done, min(done + _ROUND, steps)),
+        )
+        rows = random.choice(starts, new.stop - done)
+        with torch.no_grad():
+            arms = _choose(scorer.scores(observed(rows)).numpy(), options, done / steps, random)
+        for record, values in (
+            (pulls.rows, rows),
+            (pulls.arms, arms),
+            (pulls.rewards, rewards_of(market_data, rows, arms)),
+        ):
+            record[new] = torch.from_numpy(values)
+        pulls.done = new.stop
+
+        oldest = max(new.stop - options.buffer_size, 0)
+        unit = pulls.rewards[oldest : new.stop].std(correction=0).clamp_min(1e-9)
+        optimizer.param_groups[0]["lr"] = options.learning_rate * (1 - done / steps)
+        for batch in random.integers(oldest, new.stop, (_UPDATES, options.batch_size)):
+            scores = scorer.scores_of(observed(pulls.rows[batch].numpy()), pulls.arms[batch])
+            optimizer.zero_grad()
+            nn.functional.mse_loss(scores, (pulls.rewards[batch] / unit).float()).backward()
+            optimizer.step()
+        if new.stop < steps and new.stop * _STAGES // steps > done * _STAGES // steps:
+            save(
+                {
+                    "scorer": scorer.state_dict(),
+                    "optimizer": optimizer.state_dict(),
+                    "pulls": vars(pulls),
+                }
+            )
+        progress("Training", new.stop / steps)
+    return scorer, pulls
+
+
+def _choose(
+    scores: np.ndarray, options: BanditOptions, done: float, random: np.random.Generator
+) -> np.ndarray:
+    any_arm = random.integers(scores.shape[1], size=len(scores))
+    if done < options.warm_up or options.exploration == "random":
+        return any_arm
+    level = float(np.interp(done, [options.warm_up, 1], [options.start, options.end]))
+    if options.exploration == "boltzmann":  # The best of noisy scores is a draw from the softmax.
+        return (scores + level * random.gumbel(size=scores.shape)).argmax(axis=1)
+    explores = random.random(len(scores)) < level * (options.exploration == "epsilon-greedy")
+    return np.where(explores, any_arm, scores.argmax(axis=1))

@@ -1,0 +1,130 @@
+"""Learning in stages, keeping the checkpoint that does best on the held-out tail.
+
+Each stage starts from a seed of its own and fresh episodes, so what follows depends only on the
+saved state: a resumed training ends with the same policy as an unbroken one.
+"""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+from ....engine.errors import SettingsError
+from ....engine.simulation.fitting import TrainingData
+from ....engine.system.progress import Progress
+from ...environments.vector_env import TradingVecEnv
+from ...export.actor import Actor
+from ...runtime.manifest import Checkpoint
+from ...settings import Learner
+from ..evaluation import score
+from .checkpoints import State
+from .patches import BootstrapTogether
+
+_POINTS_A_STAGE = 8  # of the learning curve
+
+
+def learn(
+    state: State,
+    env: TradingVecEnv,
+    data: TrainingData,
+    learner: Learner,
+    progress: Progress,
+    after_stage: Callable[[State], None],
+    stop_at: int | None = None,
+) -> None:
+    """Run the stages that remain, and leave the best checkpoint's weights in `state.model`.
+
+    Only the later half of training competes: a short tail is noisy enough to favour, now and
+    then, a network that has not yet learned anything. `stop_at` ends it after those steps.
+    """
+    model, per_account = state.model, env.episodes.streams_per_account
+    total, stages = (learner.steps or 0) * per_account, 2 * learner.checkpoints
+    last = stop_at * per_account if stop_at else total
+    while state.stage < stages and model.num_timesteps < last:
+        state.stage += 1
+        if model.num_timesteps >= (end := total * state.stage // stages):
+            continue
+        model.set_env(env, force_reset=True)
+        model.set_random_seed(
+            int(np.random.SeedSequence([learner.seed, state.stage]).generate_state(1)[0])
+        )
+        with _divergence_reported(state):
+            stop = _StopAt(end, lambda: progress("Training", model.num_timesteps / total))
+            left, callbacks = total - model.num_timesteps, [stop, BootstrapTogether()]
+            model.learn(left, callbacks, log_interval=10**9, reset_num_timesteps=False)
+        state.curve += [(steps // per_account, reward) for steps, reward in stop.curve()]
+        finished = model.num_timesteps >= last
+        if finished or (data.held_out and state.stage > learner.checkpoints):
+            _compete(state, data, learner, model.num_timesteps // per_account)
+        if not finished:
+            after_stage(state)
+    model.policy.load_state_dict(state.best)
+    progress("Training", 1.0)
+
+
+def best_checkpoint(checkpoints: list[Checkpoint]) -> Checkpoint:
+    """The highest score; the latest wins a tie."""
+    return max(reversed(checkpoints), key=lambda checkpoint: checkpoint.score or 0.0)
+
+
+def _compete(state: State, data: TrainingData, learner: Learner, steps: int) -> None:
+    actor = Actor(state.model)
+    held_out = score(actor.act, data.market_data, data.held_out, learner) if data.held_out else None
+    state.checkpoints.append(Checkpoint(steps=steps, score=held_out))
+    if best_checkpoint(state.checkpoints) is state.checkpoints[-1]:
+        state.best = copy.deepcopy(actor.policy.state_dict())
+
+
+class _StopAt(BaseCallback):
+    """Ends a stage between two updates, while the schedules go on seeing the whole training."""
+
+    def __init__(self, end: int, report: Callable[[], None]) -> None:
+        super().__init__()
+        self._end, self._report, self._reached = end, report, False
+        self._rewards: list[tuple[int, float]] = []
+
+    def _on_rollout_start(self) -> None:
+        self._reached = self.model.num_timesteps >= self._end
+        self._report()
+
+    def curve(self) -> list[tuple[int, float]]:
+        parts = np.array_split(np.array(self._rewards).reshape(-1, 2), _POINTS_A_STAGE)
+        return [(int(part[-1, 0]), float(part[:, 1].mean())) for part in parts if len(part)]
+
+    def _on_step(self) -> bool:
+        self._rewards.append((self.num_timesteps, self.locals["rewards"].mean()))
+        return not self._reached
+
+
+@contextmanager
+def _divergence_reported(state: State) -> Iterator[None]:
+    def check() -> None:
+        if not all(weights.isfinite().all() for weights in state.model.policy.parameters()):
+            raise SettingsError(
+                "Training diverged: the network's weights are no longer finite. "
+                "Lower learner.options.learning_rate."
+            )
+
+    try:
+        yield
+    except (ValueError, RuntimeError):
+        check()
+        raise
+    check()
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Sums depend on how they are split, so a seed fixes a policy only with the thread count."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You (have specified a mini-batch|are trying to run)")
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,90 @@
+"""What a policy file says about itself."""
+
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ...engine.calendars.dates import DateText, span
+from ...engine.data.bars import ReadOptions
+from ...engine.settings import Settings
+from ...engine.simulation.setup import Setup
+from .sources import files_named, searches_whole_disk
+
+FORMAT_VERSION = 3
+MAX_INPUTS = 2_000_000  # numbers in an observation, for one bar
+MOST_TOLERANCE = 4e-3  # of actions, which span 2
+
+
+class Checkpoint(Settings):
+    """A score on the held-out tail, after `steps` of learning."""
+
+    steps: int
+    score: float | None
+
+
+class Training(Settings):
+    """How a policy was trained. `start` and `end` cover every bar that shaped it.
+
+    folder: where the policy file was written, if it reads other files.
+    """
+
+    start: DateText
+    end: DateText
+    data_hash: str
+    price_basis: str
+    read: ReadOptions = ReadOptions()
+    folder: str | None = None
+    data_warnings: tuple[str, ...] = ()
+    algorithm: str
+    seed: int | None
+    steps: int
+    held_out_start: DateText | None = None
+    checkpoints: tuple[Checkpoint, ...] = ()
+    curve: tuple[tuple[int, float], ...] = ()  # steps, and the mean reward before them
+    fine_tuned_from: str | None = None
+    learner: dict[str, Any]
+    versions: dict[str, str]
+
+    def covers(self, times: np.ndarray) -> np.ndarray:
+        """Which of `times` are in-sample: the policy has seen those bars, or their future."""
+        return times <= span(self.end)[1].to_datetime64()
+
+
+class ExportCheck(Settings):
+    """How the exported actors compared with the model.
+
+    worst_error: the largest difference in any action. tolerance: the most that round-off explains.
+    ties: the observations on which round-off decides between two choices, so that both are right.
+    """
+
+    observations: int
+    worst_error: float
+    tolerance: Annotated[float, Field(ge=0, le=MOST_TOLERANCE)]
+    ties: int = 0
+
+
+class Manifest(Settings):
+    format_version: int = FORMAT_VERSION
+    inputs: tuple[str, ...]  # the actor's inputs in order, as they were when it was exported
+    setup: Setup
+    training: Training
+    export_check: ExportCheck | None = None
+
+    @model_validator(mode="after")
+    def _is_safe_to_use(self) -> Self:
+        """It may be a stranger's, and the kernels check nothing."""
+        setup, read = self.setup, self.training.read
+        own = 1 + sum(feature.scope == "symbol" for feature in setup.features)
+        if own * (len(setup.symbols) if setup.layout == "flat" else 1) > MAX_INPUTS:
+            raise ValueError(f"an observation has over {MAX_INPUTS:,} numbers for a bar.")
+        if not setup.symbols or min(setup.calendar.seconds, setup.calendar.bars_per_day) <= 0:
+            raise ValueError("it lacks its symbols or its calendar.")
+        if setup.is_pair and len(setup.critical) != len(setup.action.arms.confidence):
+            raise ValueError("it lacks a critical statistic for each confidence.")
+        for place in {*read.columns, *read.fundamentals, setup.risk.turbulence_series or ""}:
+            if searches_whole_disk(place):
+                raise ValueError(f"it would search the whole disk, for {place}.")
+        if "\0" in f"{self.training.folder}{''.join(files_named(read, setup.risk))}":
+            raise ValueError("a path holds a null character.")
+        return self

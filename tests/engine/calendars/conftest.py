@@ -1,0 +1,1 @@
+from support.fixtures import keys, stage, yahoo_cache  # noqa: F401

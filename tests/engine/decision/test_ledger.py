@@ -1,0 +1,156 @@
+"""Whatever the actions and settings, money is conserved and the limits hold."""
+
+import numpy as np
+import pandas as pd
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from barstep.engine.data.bars import read_bars
+from barstep.engine.decision import Outcome
+from barstep.engine.simulation.replay import replay
+from barstep.engine.simulation.trades import flows, round_trips, trade_tables
+from support import market_data_of, rough_market
+from support.money import assert_same_money
+
+FRAME = rough_market(380).drop(columns="adj_close")
+BARS = read_bars(FRAME)
+ROWS = range(len(BARS))
+
+
+def either(*values):
+    return st.sampled_from(values)
+
+
+SETTINGS = st.fixed_dictionaries(
+    {
+        "action": st.fixed_dictionaries(
+            {"type": either("weights", "shares", "cash", "discrete"), "band": either(0, 0.2)}
+        ),
+        "account": st.fixed_dictionaries(
+            {
+                "cash": either(2000, 1e6),
+                "lot_size": either(0, 0.01, 1),
+                "min_notional": either(0, 50),
+                "shorting": st.booleans(),
+                "cash_buffer": either(0, 0.05),
+            }
+        ),
+        "costs": st.fixed_dictionaries(
+            {
+                "commission": either(0, 0.001),
+                "per_share": either(0, 0.02),
+                "min_commission": either(0, 2),
+                "spread": either(0, 0.004),
+                "slippage": either(0, 0.002),
+                "impact": either(0, 0.01),
+                "volume_limit": either(None, 0.05),
+                "borrow": either(0, 0.1),
+            }
+        ),
+        "risk": st.fixed_dictionaries({"max_weight": either(0.3, 1), "max_gross": either(0.6, 1)}),
+    }
+)
+
+
+def random_actions(settings, seed):
+    random = np.random.default_rng(seed)
+    if settings["action"]["type"] == "discrete":
+        return random.integers(0, 3, BARS.present.shape).astype(float)
+    return random.uniform(-1.2, 1.2, BARS.present.shape)
+
+
+@given(SETTINGS, st.integers(0, 1000))
+def test_the_books_balance_and_the_limits_hold(settings, seed):
+    market_data = market_data_of(BARS, **settings)
+    history = replay(market_data, ROWS, random_actions(settings, seed))
+    account, risk, close = (
+        market_data.setup.account,
+        market_data.setup.risk,
+        np.nan_to_num(BARS.last_close),
+    )
+    tables, slack = trade_tables(history, market_data, ROWS), 1e-9 * account.cash
+    fills, settlements = tables["fills"], tables["settlements"]
+
+    days = np.diff(BARS.times) / np.timedelta64(1, "D")
+    shorts = (np.maximum(-history.holdings, 0) * close).sum(axis=1)[:-1]
+    borrow = (shorts * days).sum() * market_data.setup.costs.borrow / 365
+    spent = (fills.quantity * fills.price + fills.fee).sum()
+    spent += (settlements.quantity * settlements.price).sum()
+    assert abs(history.cash[-1] - (account.cash - spent - borrow)) < slack
+    assert abs(flows(history, market_data, ROWS).borrow.sum() - borrow) < slack
+    worth = history.cash + (history.holdings * close).sum(axis=1)
+    assert_same_money(history.equity, worth, history.equity)
+    if not history.holdings[-1].any():
+        assert abs(round_trips(fills, settlements).profit.sum() + spent) < slack
+
+    if not account.shorting:
+        assert history.cash.min() >= 0
+        assert history.holdings.min() >= 0
+    assert not history.filled[:-1][~BARS.present[1:]].any()
+    assert (np.abs(history.filled) <= np.abs(history.orders)).all()
+    most = (market_data.setup.costs.volume_limit or 1) * np.nan_to_num(BARS.columns["volume"][1:])
+    assert (np.abs(history.filled[:-1]) <= most * (1 + 1e-9)).all()
+    if account.lot_size:
+        lots = history.filled / account.lot_size
+        np.testing.assert_allclose(lots, lots.round(), atol=1e-6)
+    sent = history.outcome >= Outcome.OPEN
+    assert (np.abs(history.orders * close)[sent] >= account.min_notional - 1e-6).all()
+
+    if not (account.lot_size or account.min_notional):
+        equity = np.maximum(history.equity, slack)  # Minimum fees can eat a small account.
+        planned = np.abs(history.holdings + history.orders) * close / equity[:, None]
+        assert planned[BARS.present].max() <= risk.max_weight + 1e-6
+        all_tradable = ~BARS.stale.any(axis=1)
+        assert planned[all_tradable].sum(axis=1).max() <= risk.max_gross + 1e-6
+
+
+@given(SETTINGS, st.integers(0, 1000), st.booleans())
+def test_every_change_of_a_holding_is_a_fill_or_a_settlement(settings, seed, fee_in_asset):
+    fee_in_asset &= not settings["account"]["shorting"]
+    settings = settings | {"costs": settings["costs"] | {"fee_in_asset": fee_in_asset}}
+    market_data = market_data_of(BARS, **settings)
+    history = replay(market_data, ROWS, random_actions(settings, seed))
+    tables = trade_tables(history, market_data, ROWS)
+    moves = pd.concat([tables["fills"], tables["settlements"]]).groupby("symbol").quantity.sum()
+    np.testing.assert_allclose(
+        history.holdings[-1], moves.reindex(BARS.symbols, fill_value=0), atol=1e-6
+    )
+    assert (tables["fills"].fee >= 0).all()
+    assert settings["account"]["shorting"] or history.cash.min() >= 0
+
+
+@given(SETTINGS, st.integers(0, 1000), either(0.02, 0.1))
+def test_past_the_drawdown_limit_no_order_adds_to_a_holding(settings, seed, limit):
+    settings = settings | {"risk": settings["risk"] | {"max_drawdown": limit}}
+    history = replay(market_data_of(BARS, **settings), ROWS, random_actions(settings, seed))
+    drawdown = 1 - history.equity / np.maximum.accumulate(history.equity)
+    halted = np.logical_or.accumulate(drawdown > limit)
+    grown = np.abs(history.holdings + history.orders) - np.abs(history.holdings)
+    assert (grown[halted] <= 0).all()
+
+
+@example(
+    {  # Two full weights fill the gross limit exactly.
+        "action": {"type": "shares", "band": 0.2},
+        "account": {"cash": 2000},
+        "risk": {"max_weight": 0.3, "max_gross": 0.6},
+    },
+    0,
+)
+@given(SETTINGS, st.integers(0, 1000))
+def test_the_names_of_the_symbols_do_not_matter(settings, seed):
+    # Renaming reverses the columns, which sorting by name would otherwise hide.
+    renamed = read_bars(
+        FRAME.assign(symbol=FRAME.symbol.map(dict(zip("ABCD", "ZYXW", strict=True))))
+    )
+    actions = random_actions(settings, seed)
+    one = replay(market_data_of(BARS, **settings), ROWS, actions)
+    other = replay(market_data_of(renamed, **settings), ROWS, actions[:, ::-1])
+    assert_same_money(other.equity, one.equity, one.equity, fraction=1e-9)
+    np.testing.assert_allclose(other.filled[:, ::-1], one.filled, rtol=1e-6, atol=1e-6)
+
+
+def test_no_array_of_an_account_lies_close_to_another():
+    # Compiled loops would then add in another order, and two runs differ in the last bit.
+    arrays = [array for array in market_data_of(BARS).new_accounts() if array.size]
+    assert np.diff(sorted(array.ctypes.data for array in arrays)).min() >= 1024

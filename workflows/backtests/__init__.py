@@ -1,0 +1,1 @@
+"""`barstep backtest` and `barstep report`."""

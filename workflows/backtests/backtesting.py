@@ -1,0 +1,246 @@
+"""`barstep backtest`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...engine.calendars.dates import DateLike, span
+from ...engine.data.bars import BarSource
+from ...engine.data.checks import checked
+from ...engine.decision.history import History
+from ...engine.errors import PolicyError, SettingsError, suggest
+from ...engine.features import load_plugin
+from ...engine.features.checks.coverage import checked_coverage
+from ...engine.reports.assemble import assemble_run
+from ...engine.reports.benchmark import make_benchmark
+from ...engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
+from ...engine.simulation.baselines import BASELINES
+from ...engine.system.outputs import check_output, reserved, staged
+from ...engine.system.progress import Progress, silent
+from ...policies.runtime.policy_file import Policy, load_policy
+from ..data.bar_checks import checked_columns
+from ..data.reading import access_of
+from ..experiments.overrides import Overrides, merged, overridden
+from .engines import ENGINES, run_replay
+from .plan import BacktestPlan, plan_policy, plan_weights, with_risk
+from .schedule import Schedule
+
+
+def backtest(
+    policy: Policy | str | PathLike | pd.DataFrame,
+    data: BarSource,
+    out: str | PathLike | None = None,
+    *,
+    start: DateLike | None = None,
+    end: DateLike | None = None,
+    engine: str = "backtrader",
+    runtime: str = "onnx",
+    swaps: Mapping[Any, Policy | str | PathLike] | None = None,
+    venue: str | None = None,
+    overrides: Overrides | None = None,
+    plugins: Sequence[str | PathLike] = (),
+    report: bool = True,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Run:
+    """Backtest a policy, a baseline by name, or a frame of target weights as for `replay`.
+
+    With `out`, it writes the run folder and its report.
+
+    The run starts in cash at the close of `start`, by default the first bar after the training
+    dates, and ends holding its positions at the close of `end`. Each decision fills at the next
+    bar's open. `overrides` changes the policy's own costs, account and risk settings.
+    `swaps` maps dates to policies that take over then. `venue` lends its lot rules and fees.
+
+        run = backtest("policy.zip", "prices/", "run", overrides={"costs.commission": 0.002})
+        run.metrics["sharpe"], run.equity, run.fills
+    """
+    if engine not in ENGINES:
+        raise SettingsError(f"Unknown engine '{engine}'. {suggest(engine, ENGINES)}")
+    _check_dates(start, end)
+    with nullcontext() if out is None else reserved(Path(out), force, RUN_FILES):
+        for plugin in plugins:
+            load_plugin(plugin)
+        progress("Preparing", 0.0)
+        run = _run(policy, data, start, end, engine, runtime, swaps, venue, overrides, progress)
+        if out is not None:
+            _write(run, Path(out), report, force, progress)
+    return run
+
+
+def _run(
+    policy: Policy | str | PathLike | pd.DataFrame,
+    data: BarSource,
+    start: DateLike | None,
+    end: DateLike | None,
+    engine: str,
+    runtime: str,
+    swaps: Mapping[Any, Policy | str | PathLike] | None,
+    venue: str | None,
+    overrides: Overrides | None,
+    progress: Progress,
+) -> Run:
+    changes = overridden({}, overrides)
+    access = changes.pop("access", {}) if venue else {}
+    name, planner = _planner(policy, runtime)
+    plan = planner(data, start, end, changes)
+    schedule = _schedule(plan, swaps, engine, runtime, changes) if swaps else None
+    if venue:
+        from .venue_terms import venue_terms
+
+        symbols = sorted(schedule.all_symbols if schedule else plan.market_data.bars.symbols)
+        terms = venue_terms(venue, access, symbols, plan.settings.account)
+        rules = {"account": terms.pop("account", {})}  # Fees give way to --set; lot rules do not.
+        plan = planner(plan.offered, start, end, merged(merged(terms, changes), rules))
+
+    market_data, rows, settings, notes = plan.market_data, plan.rows, plan.settings, plan.notes
+    provenance = {"name": name, "engine": engine, **_provenance(plan, data)}
+    if schedule:
+        offered, warnings = schedule.with_files(plan.offered, settings.read, access_of(data))
+        market_data, rows = schedule.account_data(market_data, rows, offered)
+        checked(market_data.bars, settings.read, rows.start)
+        warnings += schedule.checked_columns(market_data.bars, rows.start)
+        notes = list(dict.fromkeys(notes + warnings))
+        provenance["swaps"] = {str(date): str(own.path) for date, own, _ in schedule.successors}
+    else:
+        notes = notes + checked_columns(market_data.setup, market_data.bars, rows.start)
+    benchmark = make_benchmark(settings.report.benchmark, market_data, rows, settings.read)
+    times = market_data.bars.times[rows.start :]
+    if schedule:
+        history, in_sample = schedule.run(market_data, rows, progress), schedule.in_sample(times)
+    else:
+        history = ENGINES[engine](plan.trader, market_data, rows, progress)
+        trained = plan.trader.training if isinstance(plan.trader, Policy) else None
+        in_sample = trained.covers(times) if trained else np.zeros(len(times), bool)
+    return assemble_run(
+        history,
+        market_data,
+        rows,
+        settings=provenance,
+        benchmark=benchmark,
+        risk_free=settings.report.risk_free,
+        without_control=None if schedule else _without_control(plan),
+        in_sample=in_sample,
+        notes=notes,
+    )
+
+
+def replay(
+    policy: Policy | str | PathLike | pd.DataFrame,
+    data: BarSource,
+    *,
+    start: DateLike | None = None,
+    end: DateLike | None = None,
+    overrides: Overrides | None = None,
+) -> pd.DataFrame:
+    """Only the `equity` and `cash` of a `backtest`, in milliseconds: for sweeps over many runs.
+
+    A frame holds target weights, as fractions of equity: a column for each symbol, and a row for
+    each bar on whose close they are decided. NaN, or no row, leaves a holding as it is. For a
+    policy, a third column marks the bars that are `in_sample`.
+
+        bars = read_bars("prices/")
+        final = [replay(weights, bars)["equity"].iloc[-1] for weights in candidates]
+    """
+    _check_dates(start, end)
+    plan = _planner(policy, "onnx")[1](data, start, end, overrides, monitors=False)
+    checked_coverage(plan.market_data.setup.features, plan.market_data.bars, plan.rows.start)
+    history = run_replay(plan.trader, plan.market_data, plan.rows, silent)
+    times = plan.market_data.bars.times[plan.rows.start :]
+    columns = {"equity": history.equity, "cash": history.cash}
+    if isinstance(plan.trader, Policy):
+        columns["in_sample"] = plan.trader.training.covers(times)
+    return pd.DataFrame(columns, pd.DatetimeIndex(times, name="time"))
+
+
+def _check_dates(start: DateLike | None, end: DateLike | None) -> None:
+    if start is not None and end is not None and span(start)[0] > span(end)[1]:
+        raise SettingsError(f"The start ({start}) is after the end ({end}). Swap them.")
+
+
+def _planner(
+    policy: Policy | str | PathLike | pd.DataFrame, runtime: str
+) -> tuple[str, Callable[..., BacktestPlan]]:
+    """The run's name, and what plans it."""
+    if isinstance(policy, pd.DataFrame):
+        return "target weights", partial(plan_weights, policy)
+    if isinstance(policy, str) and policy in BASELINES:
+        return policy, partial(plan_weights, policy)
+    loaded = _load(policy, runtime)
+    return loaded.path.stem, partial(plan_policy, loaded)
+
+
+def _load(policy: Policy | str | PathLike, runtime: str) -> Policy:
+    if isinstance(policy, Policy):
+        return policy if runtime in ("onnx", policy.runtime) else load_policy(policy.path, runtime)
+    if not Path(policy).exists() and not Path(policy).suffix:
+        raise PolicyError(
+            f"'{policy}' is neither a policy file nor a baseline. {suggest(str(policy), BASELINES)}"
+        )
+    return load_policy(policy, runtime)
+
+
+def _schedule(
+    plan: BacktestPlan, swaps: Mapping[Any, Any], engine: str, runtime: str, changes: dict[str, Any]
+) -> Schedule:
+    if not isinstance(plan.trader, Policy) or engine != "backtrader":
+        raise SettingsError("Swaps need a policy to start with, and the backtrader engine.")
+    bars, risk = plan.market_data.bars, changes.get("risk", {})
+    for date in swaps:
+        if bars.rows(date).start not in plan.rows:
+            raise SettingsError(
+                f"The swap on {date} is outside the run, which goes from "
+                f"{bars.stamp(plan.rows.start)} to {bars.stamp(-1)}. Correct the date."
+            )
+    loaded = {date: with_risk(_load(policy, runtime), risk) for date, policy in swaps.items()}
+    return Schedule.of(with_risk(plan.trader, risk), bars.symbols, loaded, plan.offered.symbols)
+
+
+def _without_control(plan: BacktestPlan) -> History | None:
+    setup = plan.market_data.setup
+    if setup.risk.turbulence is None:
+        return None
+    setup = setup.changed(risk=setup.risk.changed(turbulence=None))
+    market_data = replace(plan.market_data, setup=setup, rules=setup.rules())
+    return run_replay(plan.trader, market_data, plan.rows, silent)
+
+
+def _provenance(plan: BacktestPlan, data: BarSource) -> dict[str, Any]:
+    parts = data if isinstance(data, list | tuple) else [data]
+    record = {
+        "barstep": version("barstep"),
+        "data": [str(part) for part in parts if isinstance(part, str | PathLike)],
+        "data_hash": plan.market_data.bars.digest(),
+        **plan.settings.model_dump(mode="json", exclude={"symbols"}),
+    }
+    if isinstance(policy := plan.trader, Policy):
+        record["policy"] = {
+            "file": str(policy.path),
+            "runtime": policy.runtime,
+            "also_read": list(plan.remembered),
+            "features": [feature.label for feature in policy.setup.features],
+            "action": policy.setup.action.model_dump(mode="json"),
+            **policy.training.model_dump(
+                include={"start", "end", "algorithm", "seed", "data_hash", "curve"}
+            ),
+        }
+    return record
+
+
+def _write(run: Run, out: Path, report: bool, force: bool, progress: Progress) -> None:
+    with staged(out) as folder:
+        write_run(run, folder)
+        if report:
+            progress("Writing the report", 0.0)
+            from ...engine.reports.pages import run_page
+
+            (folder / TEARSHEET).write_text(run_page(run), encoding="utf-8")
+        check_output(out, force, RUN_FILES)  # A session or a validation may have begun there since.

@@ -1,0 +1,62 @@
+"""The two ways to run a backtest. They give the same history."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...engine.decision.history import History
+from ...engine.simulation.market_data import MarketData
+from ...engine.simulation.replay import replay
+from ...engine.system.progress import Progress
+from ...policies.runtime.policy_file import Policy
+
+# A policy, or a baseline's table of target weights.
+Trader = Policy | np.ndarray
+
+
+def run_replay(trader: Trader, market_data: MarketData, rows: range, progress: Progress) -> History:
+    return replay(market_data, rows, trader.act if isinstance(trader, Policy) else trader, progress)
+
+
+def run_backtrader(
+    trader: Trader, market_data: MarketData, rows: range, progress: Progress
+) -> History:
+    from ...strategies import BaselineStrategy, PolicyStrategy
+
+    if isinstance(trader, Policy):
+        return run_cerebro(
+            market_data, rows, progress, PolicyStrategy, policy=trader, market_data=market_data
+        )
+    return run_cerebro(
+        market_data,
+        rows,
+        progress,
+        BaselineStrategy,
+        weights=trader,
+        market_data=market_data,
+        rows=rows,
+    )
+
+
+def run_cerebro(
+    market_data: MarketData, rows: range, progress: Progress, strategy: type, /, **arguments: Any
+) -> History:
+    import backtrader as bt
+
+    from ...brokers import ArrayFeed, SimulatedBroker
+    from ...strategies.recorder import Recorder
+
+    cerebro = bt.Cerebro(stdstats=False)  # pyright: ignore[reportCallIssue]
+    cerebro.setbroker(SimulatedBroker(market_data.setup.costs, market_data.setup.account))
+    for symbol in market_data.bars.symbols:
+        cerebro.adddata(ArrayFeed(market_data.bars, symbol, rows), name=symbol)
+    cerebro.addstrategy(strategy, **arguments)
+    cerebro.addanalyzer(Recorder, market_data=market_data, rows=rows, progress=progress)
+    return cerebro.run()[0].analyzers[0].get_analysis()
+
+
+ENGINES: dict[str, Callable[[Trader, MarketData, range, Progress], History]] = {
+    "backtrader": run_backtrader,
+    "replay": run_replay,
+}

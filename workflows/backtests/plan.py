@@ -1,0 +1,217 @@
+"""What a backtest will trade, under which settings and on which bars."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...engine.calendars.dates import DateLike, span
+from ...engine.data.bars import Bars, BarSource, ReadOptions
+from ...engine.errors import DataError, SettingsError, listed
+from ...engine.features.turbulence import measure_turbulence
+from ...engine.reports.benchmark import ReportSettings
+from ...engine.settings import Account, Costs, Names, Risk, Settings, validated
+from ...engine.simulation.baselines import LEAST_RETURNS, baseline_weights
+from ...engine.simulation.market_data import MarketData, check_order_rules
+from ...engine.simulation.setup import Setup
+from ...engine.simulation.targets import from_row, target_table
+from ...policies.runtime.policy_file import Policy
+from ...policies.runtime.sources import FILE_SETTINGS, without_files
+from ..data.bar_checks import checked_run
+from ..data.reading import access_of, run_bars
+from ..data.remembered import distant_notes, with_remembered
+from ..experiments.overrides import Overrides, overridden
+from .engines import Trader
+
+
+class BacktestSettings(Settings):
+    """What `--set` can change. A policy's own settings are the defaults.
+
+    read: has only the files that were named for this run, which win over any other column.
+    """
+
+    read: ReadOptions = ReadOptions()
+    symbols: Names | None = None
+    account: Account = Account()
+    costs: Costs = Costs()
+    risk: Risk = Risk()
+    report: ReportSettings = ReportSettings()
+
+    @property
+    def trading(self) -> dict[str, Settings]:
+        return {"account": self.account, "costs": self.costs, "risk": self.risk}
+
+
+@dataclass(frozen=True)
+class BacktestPlan:
+    trader: Trader
+    market_data: MarketData
+    rows: range
+    settings: BacktestSettings
+    notes: list[str]
+    offered: Bars  # with the symbols that are not traded, and without the policy's own files
+    remembered: tuple[str, ...] = ()  # those of its files that were read
+
+
+def policy_settings(policy: Policy, overrides: Overrides | None) -> BacktestSettings:
+    trained = policy.setup.model_dump(include={"account", "costs", "risk"})
+    trained["read"] = without_files(policy.training.read).model_dump()
+    settings = validated(BacktestSettings, overridden(trained, overrides), "--set")
+    _check_unchanged(policy.setup, settings)
+    return settings
+
+
+def with_risk(policy: Policy, changes: dict[str, Any]) -> Policy:
+    risk = policy_settings(policy, {"risk": changes}).risk
+    return replace(policy, setup=policy.setup.changed(risk=risk))
+
+
+def plan_policy(
+    policy: Policy,
+    data: BarSource,
+    start: DateLike | None,
+    end: DateLike | None,
+    overrides: Overrides | None,
+    monitors: bool = True,
+) -> BacktestPlan:
+    """By default the run starts on the first bar after the training dates.
+
+    Unless it `monitors`, turbulence is measured only for a control that needs it.
+    """
+    settings = policy_settings(policy, overrides)
+    setup = policy.setup.changed(**settings.trading)
+    if settings.symbols:
+        setup = setup.changed(left_out=())
+    offered = run_bars(data, settings.read)
+    # Files that are named for the run replace the policy's.
+    replaced = {key: () for key in FILE_SETTINGS if getattr(settings.read, key)}
+    training = policy.training.changed(read=policy.training.read.changed(**replaced))
+    reader = replace(policy, setup=setup, training=training)
+    bars, remembered = with_remembered(offered, reader, settings.read, access_of(data))
+    bars = setup.suited(_chosen(bars, settings, end, setup.symbols))
+    first = bars.rows(start).start if start is not None else bars.rows(end=training.end).stop
+    if start is None and first >= len(bars) - 1:
+        raise DataError(
+            f"The policy was trained until {training.end} and the bars end at {bars.stamp(-1)}, "
+            "so nothing unseen is left. Give later bars, or --start for an in-sample run."
+        )
+    _check_rows(bars, first, start)
+    market_data = MarketData.prepare(
+        setup, bars, first if monitors or setup.risk.turbulence else len(bars)
+    )
+    _check_warm(market_data, None if start is None else first)
+    rows = range(max(first, market_data.first_row), len(bars))
+    notes = _notes(policy, bars, rows) + checked_run(bars, settings.read, setup, rows.start)
+    notes += distant_notes(reader, remembered)
+    return BacktestPlan(policy, market_data, rows, settings, notes, offered, tuple(remembered))
+
+
+def plan_weights(
+    weights: str | pd.DataFrame,
+    data: BarSource,
+    start: DateLike | None,
+    end: DateLike | None,
+    overrides: Overrides | None,
+    monitors: bool = True,
+) -> BacktestPlan:
+    """For a baseline by name, or a user's targets.
+
+    The bars before `start` stand in for a training period, to set the turbulence levels.
+    """
+    settings = validated(BacktestSettings, overridden({}, overrides), "--set")
+    offered = run_bars(data, settings.read)
+    bars = _chosen(offered, settings, end, known=())
+    if isinstance(weights, str):
+        targets = weights
+        first = min(LEAST_RETURNS, len(bars) - 2) if weights == "min-variance" else 0
+    else:
+        targets = target_table(weights, offered, bars, settings.account, settings.risk)
+        first = int(np.isnan(targets).all(axis=1).argmin())
+    first = first if start is None else bars.rows(start).start
+    _check_rows(bars, first, start)
+    measured_from = 0 if settings.risk.turbulence else first if monitors else len(bars)
+    turbulence = measure_turbulence(bars, settings.risk, measured_from)
+    setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
+    setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
+    market_data, rows = MarketData.assemble(setup, bars, [], turbulence), range(first, len(bars))
+    if isinstance(targets, str):
+        # Only min-variance reads earlier bars: up to a year of them.
+        year = max(round(bars.calendar.periods_per_year), LEAST_RETURNS)
+        read_from = first - year if targets == "min-variance" else first
+        notes = checked_run(bars, settings.read, setup, read_from)
+        table = baseline_weights(targets, market_data, rows)
+    else:
+        table = from_row(targets, first)
+        traded = np.array(bars.symbols)[np.nan_to_num(table).any(axis=0)].tolist()
+        notes = checked_run(bars, settings.read, setup, first, traded)
+    return BacktestPlan(table, market_data, rows, settings, notes, offered)
+
+
+def _chosen(
+    bars: Bars, settings: BacktestSettings, end: DateLike | None, known: tuple[str, ...]
+) -> Bars:
+    """The chosen symbols up to `end`. Later bars are dropped before anything is computed."""
+    check_order_rules(settings.account, bars.symbols + known)
+    bars = bars.select(settings.symbols) if settings.symbols else bars
+    if len(rows := bars.rows(end=end)) < 2:
+        raise DataError(
+            f"A backtest needs 2 bars, but has {len(rows)}: the data runs from {bars.dates}. "
+            "Give more bars, or a later --end."
+        )
+    return bars.cut(rows)
+
+
+def _check_rows(bars: Bars, first: int, start: DateLike | None) -> None:
+    if first >= len(bars) - 1:
+        raise DataError(
+            f"A backtest needs 2 bars, but has {len(bars) - first} from {start} to "
+            f"{bars.stamp(-1)}. Give an earlier --start, or later bars."
+        )
+
+
+def _check_warm(market_data: MarketData, asked: int | None) -> None:
+    """A start that was asked for must be warm; any other may wait for the features."""
+    bars, needed = market_data.bars, market_data.setup.warm_up
+    never = market_data.first_row >= len(bars) - 1
+    if never or (asked is not None and asked < market_data.first_row):
+        remedy = "" if never else f", or start at {bars.stamp(market_data.first_row)}"
+        raise DataError(
+            f"Too little history: the policy's features need {needed} bars before its first "
+            f"decision, but the data has {bars.present[:asked].sum(axis=0).max()}. "
+            f"Give earlier bars{remedy}."
+        )
+
+
+def _check_unchanged(setup: Setup, settings: BacktestSettings) -> None:
+    risk = settings.risk
+    changed = {
+        "account.shorting": settings.account.shorting != setup.account.shorting,
+        "risk.turbulence_window": risk.turbulence_window != setup.risk.turbulence_window,
+        "risk.turbulence_series": bool(risk.turbulence_series)
+        != bool(setup.risk.turbulence_series),
+    }
+    if key := next((key for key, differs in changed.items() if differs), None):
+        raise SettingsError(
+            f"{key} cannot change after training: the policy's actions or turbulence levels "
+            "depend on it. Set it in the experiment, and train again."
+        )
+
+
+def _notes(policy: Policy, bars: Bars, rows: range) -> list[str]:
+    setup, training, notes = policy.setup, policy.training, []
+    if bars.times[rows.start] < span(training.start)[0].to_datetime64():
+        notes.append(
+            f"The run starts before the training dates ({training.start}): "
+            "the policy has seen its future."
+        )
+    trading = set(np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)])
+    if absent := sorted(set(setup.symbols) - trading):
+        notes.append(f"Trained on, but with no bars in this run: {listed(absent)}.")
+    if setup.layout == "flat" and setup.left_out:
+        notes.append(f"Left out, as in training: {listed(setup.left_out)}.")
+    if new := sorted(trading - set(setup.symbols)):
+        notes.append(f"Traded, but not trained on: {listed(new)}.")
+    if bars.price_basis != training.price_basis:
+        notes.append(f"Prices here are {bars.price_basis}; in training, {training.price_basis}.")
+    return notes

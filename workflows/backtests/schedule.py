@@ -1,0 +1,119 @@
+"""A backtest in which policies take over from one another, as they do in a session."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ...brokers.network.access import Access
+from ...engine.calendars.dates import DateLike, span
+from ...engine.data.bars import Bars, ReadOptions
+from ...engine.decision.history import History
+from ...engine.features.turbulence import measure_turbulence
+from ...engine.simulation.market_data import MarketData
+from ...engine.simulation.setup import Setup
+from ...engine.simulation.swap import mandated, respelled, successor_symbols
+from ...engine.system.progress import Progress
+from ...policies.runtime.policy_file import Policy
+from ..data.bar_checks import checked_columns
+from ..data.remembered import distant_notes, with_remembered
+from .engines import run_cerebro
+
+
+class Swap(NamedTuple):
+    start: DateLike
+    policy: Policy
+    symbols: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    first: Policy
+    symbols: Sequence[str]
+    successors: Sequence[Swap]  # in order
+
+    @classmethod
+    def of(cls, first: Policy, symbols: Sequence[str], swaps: dict, offered: Sequence[str]) -> Self:
+        successors, old, traded = [], first, symbols
+        for start in sorted(swaps, key=lambda date: span(date)[0]):
+            new = swaps[start]
+            traded = respelled(successor_symbols(new.setup, old.setup, traded), offered)
+            successors.append(Swap(start, new, traded))
+            old = new
+        return cls(first, symbols, successors)
+
+    @property
+    def all_symbols(self) -> set[str]:
+        return set(self.symbols).union(*(entry.symbols for entry in self.successors))
+
+    def in_sample(self, times: np.ndarray) -> np.ndarray:
+        """Where the policy in charge had been trained on the bar, or on later ones."""
+        covered = self.first.training.covers(times)
+        for start, policy, _ in self.successors:
+            begun = times >= span(start)[0].to_datetime64()
+            covered = np.where(begun, policy.training.covers(times), covered)
+        return covered
+
+    def with_files(self, bars: Bars, read: ReadOptions, access: Access) -> tuple[Bars, list[str]]:
+        """`bars` with what they lack from each policy's files, and what to say of those.
+
+        Where two policies read one column from different files, each has its own while in charge.
+        """
+        whole, notes = with_remembered(bars, self.first, read, access)[0], []
+        columns = dict(whole.columns)
+        for start, policy, _ in self.successors:
+            theirs, places = with_remembered(bars, policy, read, access)
+            notes += distant_notes(policy, places)
+            begun = (bars.times >= span(start)[0].to_datetime64())[:, None]
+            for name, values in theirs.columns.items():
+                if values is not bars.columns.get(name):
+                    earlier = columns.get(name, values)
+                    columns[name] = np.where(begun | np.isnan(earlier).all(axis=0), values, earlier)
+        return replace(whole, columns=columns), notes
+
+    def checked_columns(self, bars: Bars, first: int) -> list[str]:
+        """Each policy's, on the rows from `first` on for which it is in charge."""
+        terms = [Swap(bars.stamp(first), self.first, self.symbols), *self.successors]
+        starts, warnings = [bars.rows(term.start).start for term in terms], []
+        for term, (start, stop) in zip(terms, pairwise([*starts, len(bars)]), strict=True):
+            if start < stop:
+                traded = bars.cut(range(stop)).only(term.symbols)
+                warnings += checked_columns(term.policy.setup, traded, start)
+        return warnings
+
+    def account_data(
+        self, first: MarketData, rows: range, offered: Bars
+    ) -> tuple[MarketData, range]:
+        """The first policy's market data and rows, widened to all the symbols."""
+        bars = offered.keep(offered.times <= first.bars.times[-1]).select(self.all_symbols)
+        start = int(bars.times.searchsorted(first.bars.times[rows.start]))
+        return account_data(first.setup, bars), range(start, len(bars))
+
+    def run(self, market_data: MarketData, rows: range, progress: Progress) -> History:
+        """`market_data` is an `account_data` of all the symbols."""
+        from ...strategies import PolicyStrategy
+
+        setup = market_data.setup
+        own = mandated(self.first.setup, self.symbols, setup.symbols, setup.account, setup.costs)
+        first = replace(self.first, setup=own)
+        return run_cerebro(
+            market_data, rows, progress, PolicyStrategy, policy=first, successors=self.successors
+        )
+
+
+def account_data(setup: Setup, bars: Bars, turbulence: np.ndarray | None = None) -> MarketData:
+    """Prices, costs and risk settings without any policy's features."""
+    plain = setup.changed(
+        symbols=bars.symbols,
+        left_out=(),
+        features=(),
+        layout="per-symbol",
+        action=setup.action.changed(type="weights"),
+        exact_weights=True,
+        window=1,
+    )
+    if turbulence is None:
+        turbulence = measure_turbulence(bars, setup.risk)
+    return MarketData.assemble(plain, bars, [], turbulence)

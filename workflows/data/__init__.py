@@ -1,0 +1,1 @@
+"""`barstep data`, and the bars that the other commands read."""

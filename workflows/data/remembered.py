@@ -1,0 +1,87 @@
+"""The columns and statements that a policy was trained with, for bars that lack them."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+import numpy as np
+
+from ...brokers.network.access import Access
+from ...engine.data.bars import Bars, ReadOptions
+from ...engine.data.bars.options import EDGAR
+from ...engine.data.bars.panel import FIELDS
+from ...engine.data.bars.parsing.columns import column_name
+from ...engine.errors import DataError, listed
+from ...engine.simulation.setup import Setup
+from ...policies.runtime.policy_file import Policy
+from ...policies.runtime.sources import FILE_SETTINGS, holds_data
+from .reading import side_inputs_of
+
+
+def available_files(read: ReadOptions) -> ReadOptions:
+    """Without the files that are gone."""
+    return read.changed(
+        **{
+            key: tuple(place for place in getattr(read, key) if place == EDGAR or holds_data(place))
+            for key in FILE_SETTINGS
+        }
+    )
+
+
+def with_files_of(policies: Sequence[Policy], read: ReadOptions) -> ReadOptions:
+    """`read`, with these policies' files too. Its own win, and then the first policy's."""
+
+    def places(key: str) -> tuple[str, ...]:
+        reads = [*(available_files(policy.training.read) for policy in reversed(policies)), read]
+        named = [place for options in reads for place in getattr(options, key)]
+        return tuple(reversed(dict.fromkeys(reversed(named))))  # The last file to be read wins.
+
+    return read.changed(**{key: places(key) for key in FILE_SETTINGS})
+
+
+def with_remembered(
+    bars: Bars, policy: Policy, read: ReadOptions, access: Access
+) -> tuple[Bars, list[str]]:
+    """`bars` with what they lack from the policy's files, and those of them that were read."""
+    # Nobody knows which columns a plugin reads.
+    has_plugin = any(feature.fingerprint is not None for feature in policy.setup.features)
+    needed, remembered = _columns_read(policy.setup), policy.training.read
+    if not has_plugin and not any(_lacks(bars, name) for name in needed):
+        return bars, []
+    files = available_files(remembered)
+    options = read.changed(columns=files.columns, fundamentals=files.fundamentals)
+    bars, found = (
+        side_inputs_of(options, access).attach(bars),
+        [*files.columns, *files.fundamentals],
+    )
+    gone = [p for p in (*remembered.columns, *remembered.fundamentals) if p not in found]
+    if gone and (absent := sorted(needed - bars.columns.keys())):
+        raise DataError(
+            f"No such file or folder: {gone[0]}. The policy was trained with it, and the data has "
+            f"no {listed(absent)}. Restore it, or give its place with --set read.columns or "
+            "read.fundamentals."
+        )
+    return bars, found
+
+
+def distant_notes(policy: Policy, places: Iterable[str]) -> list[str]:
+    """Says which of `places`, or its turbulence series, the policy reads from an earlier home."""
+    read = [*places, policy.setup.risk.turbulence_series]
+    return [
+        f"{place} is read from where it was in training, which is not beside this policy."
+        for place in policy.distant_files
+        if place in read
+    ]
+
+
+def _columns_read(setup: Setup) -> set[str]:
+    """Those that a file may have given."""
+    names = {name for feature in setup.features for name in feature.columns}
+    if (series := setup.risk.turbulence_series) and not PurePath(series).is_absolute():
+        names.add(column_name(series))
+    return names - set(FIELDS)
+
+
+def _lacks(bars: Bars, name: str) -> bool:
+    if name not in bars.columns:
+        return True
+    return bool((np.isnan(bars.columns[name]).all(axis=0) & bars.present.any(axis=0)).any())

@@ -1,0 +1,1 @@
+"""The experiment file, its recipes, and changes to it."""

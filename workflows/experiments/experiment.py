@@ -1,0 +1,236 @@
+"""The experiment file."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, SkipValidation, field_validator, model_validator
+
+from ...engine.calendars.dates import LATEST, DateText, length, span
+from ...engine.data.bars import Bars, ReadOptions
+from ...engine.data.bars.options import EDGAR
+from ...engine.data.fundamentals.ratios import RATIOS
+from ...engine.data.tables.files import SUFFIXES, suffix
+from ...engine.errors import SettingsError
+from ...engine.features import DEFAULT_FEATURES, FeatureRequest
+from ...engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
+from ...engine.system.outputs import expanded
+from ...engine.validation.folds import Validation, row_before
+from ...policies.settings import Learner
+from ..data.reading import as_download
+from .overrides import Overrides, overridden
+from .yaml_text import parse_yaml
+
+MAX_FILE_BYTES = 1_000_000
+
+
+def _date_or_relative(value: Any) -> str:
+    text = str(value).strip()
+    if text.lower() == LATEST:
+        return LATEST
+    length(text[1:]) if text.startswith("-") else span(text)
+    return text
+
+
+class TrainingDates(Settings):
+    """Both ends are included. With no end, the last quarter of the bars is left for testing.
+
+    The end may be `latest`, and the start a length of time before the end, such as `-3y`.
+    """
+
+    start: Annotated[str, BeforeValidator(_date_or_relative)] | None = None
+    end: Annotated[str, BeforeValidator(_date_or_relative)] | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start == LATEST or (self.end or "").startswith("-"):
+            raise ValueError("only the end can be latest, and only the start a length like -3y.")
+        if self.first and self.last and span(self.first)[0] > span(self.last)[1]:
+            raise ValueError(f"start ({self.start}) is after end ({self.end}). Swap them.")
+        return self
+
+    @property
+    def first(self) -> str | None:
+        """The start, if it is a date."""
+        return None if (self.start or "-").startswith("-") else self.start
+
+    @property
+    def last(self) -> str | None:
+        return None if self.end == LATEST else self.end
+
+    def rows(self, bars: Bars) -> range:
+        """Up to the end, or to the last bar if there is none."""
+        rows = bars.rows(self.first, self.last)
+        if self.start and not self.first and rows:
+            return range(row_before(bars, rows.stop, self.start[1:]), rows.stop)
+        return rows
+
+
+class Range(Settings):
+    """Whole numbers if both ends are. `log` spreads the trials evenly over magnitudes."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if not self.low < self.high or (self.log and self.low <= 0):
+            raise ValueError(
+                f"the range {self.low} to {self.high} must rise, from above zero if it is log."
+            )
+        return self
+
+
+class Tuning(Settings):
+    """batch: trials that run together. final: the first of the dates that the search never sees.
+
+    search: for each dotted key, a range or a list of choices.
+    """
+
+    trials: Annotated[int, Field(gt=0, le=10_000)] = 20
+    batch: Annotated[int, Field(gt=0, le=1000)] = 4
+    final: DateText | None = None
+    search: dict[str, Range | Annotated[list[Any], Field(min_length=1)]] = {}  # noqa: RUF012
+
+
+class Tracking(Settings):
+    """tensorboard: a folder. mlflow: a folder, or a tracking address."""
+
+    tensorboard: str | None = None
+    mlflow: str | None = None
+
+
+class Experiment(Settings):
+    """Data, features, costs, risk and learner. Only `data` is required."""
+
+    data: SkipValidation[Any]
+    read: ReadOptions = ReadOptions()
+    symbols: Names | None = None
+    train: TrainingDates = TrainingDates()
+    plugins: Names = ()
+    features: tuple[FeatureRequest, ...] = DEFAULT_FEATURES
+    action: Action = Action()
+    account: Account = Account()
+    costs: Costs = Costs()
+    risk: Risk = Risk()
+    learner: Learner = Learner()
+    validation: Validation = Validation()
+    tune: Tuning = Tuning()
+    track: Tracking = Tracking()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_groups(cls, values: Any) -> Any:
+        # A group whose lines are all commented out reads as null.
+        if isinstance(values, dict):
+            return {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
+        return values
+
+    @field_validator("features", mode="before")
+    @classmethod
+    def _with_all_ratios(cls, features: Any) -> Any:
+        if not isinstance(features, list | tuple):
+            return features
+        return [own for f in features for own in (RATIOS if f == "fundamentals" else [f])]
+
+    @model_validator(mode="after")
+    def _algorithm_suits_action(self) -> Self:
+        algorithm, discrete = self.learner.algorithm, self.action.type == "discrete"
+        if algorithm == "dqn" and not discrete and "type" in self.action.model_fields_set:
+            raise ValueError(
+                f"dqn cannot learn {self.action.type} actions. Set action.type to discrete."
+            )
+        learner, is_pair = self.learner, self.action.type == "pairs"
+        if is_pair != (algorithm == "bandit") or (is_pair and learner.layout != "flat"):
+            raise ValueError("pairs actions go with learner.algorithm bandit, and a flat layout.")
+        if is_pair and (
+            learner.start_from or learner.ensemble > 1 or self.validation.retrain != "scratch"
+        ):
+            raise ValueError("a bandit cannot be fine-tuned or averaged. Train one from scratch.")
+        if algorithm in ("ddpg", "td3", "sac") and discrete:
+            raise ValueError(f"{algorithm} cannot learn discrete actions. Use dqn, ppo or a2c.")
+        return self
+
+    @property
+    def has_final_fit(self) -> bool:
+        return (
+            self.train.end == LATEST if self.learner.final_fit is None else self.learner.final_fit
+        )
+
+    @property
+    def learned_action(self) -> Action:
+        """`action`, made discrete for the one algorithm that can learn nothing else."""
+        return (
+            self.action.changed(type="discrete") if self.learner.algorithm == "dqn" else self.action
+        )
+
+
+ExperimentSource = str | PathLike | Mapping[str, Any] | Experiment
+
+
+def load_experiment(source: ExperimentSource, overrides: Overrides | None = None) -> Experiment:
+    """Check an experiment file, or a dict of the same settings, with `overrides` applied.
+
+    Paths in a file are relative to that file; those in a dict or in `overrides`, to the
+    working directory.
+    """
+    if isinstance(source, Experiment):
+        name = "The experiment"
+        values = source.model_dump(exclude_unset=True, exclude={"data"}) | {"data": source.data}
+    elif isinstance(source, Mapping):
+        name, values = "The experiment", source
+    else:
+        name, values = str(source), _read_file(Path(source))
+    return validated(Experiment, overridden(values, overrides), name)
+
+
+def _in_lower_case(values: dict[Any, Any], group: type[Settings]) -> dict[Any, Any]:
+    """Each key that names a setting. Symbols and the learner's options keep their case."""
+    lowered = {}
+    for key, value in values.items():
+        name = str(key).lower()
+        if not (field := group.model_fields.get(name)) or (name != key and name in values):
+            name = key
+        elif isinstance(value, dict) and isinstance(field.default, Settings):
+            value = _in_lower_case(value, type(field.default))
+        lowered[name] = value
+    return lowered
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise SettingsError(
+            f"No such experiment file: {path}. Check the path, or run barstep init."
+        )
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise SettingsError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Give an experiment file.")
+    # Text that is pasted from a web page is often indented with no-break spaces.
+    values = parse_yaml(path.read_bytes().replace("\xa0".encode(), b" "), str(path))
+    if not isinstance(values, dict):
+        raise SettingsError(
+            f"{path} holds no 'key: value' settings. Run barstep init to write an experiment file."
+        )
+    values = _in_lower_case(values, Experiment)
+
+    def anchored(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(anchored, value))
+        return str(path.parent / expanded(value)) if isinstance(value, str) else value
+
+    for key in values.keys() & {"data", "plugins"}:
+        if key == "plugins" or not as_download(values[key]):
+            values[key] = anchored(values[key])
+    if isinstance(read := values.get("read"), dict):
+        for key in read.keys() & {"columns", "fundamentals"}:
+            read[key] = read[key] if read[key] == EDGAR else anchored(read[key])
+    if isinstance(learner := values.get("learner"), dict) and "start_from" in learner:
+        learner["start_from"] = anchored(learner["start_from"])
+    if isinstance(track := values.get("track"), dict):
+        track |= {key: anchored(place) for key, place in track.items() if "://" not in str(place)}
+    if isinstance(risk := values.get("risk"), dict):
+        series = risk.get("turbulence_series")
+        if isinstance(series, str) and suffix(Path(series)) in SUFFIXES:  # else a column's name
+            risk["turbulence_series"] = anchored(series)
+    return values

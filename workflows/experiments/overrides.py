@@ -1,0 +1,38 @@
+"""Changes on top of settings, such as `--set key=value`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ...engine.errors import SettingsError
+from .yaml_text import parse_yaml
+
+Overrides = Mapping[str, Any] | Iterable[str]
+
+
+def overridden(values: Mapping[str, Any], overrides: Overrides | None) -> dict[str, Any]:
+    """`values` with changes: `["costs.slippage=0"]`, `{"costs.slippage": 0}` or nested dicts."""
+    if isinstance(overrides, str):
+        overrides = [overrides]
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_pair, overrides or ())
+    result = dict(values)
+    for key, value in pairs:
+        # The last level may hold dots: it is a symbol, or a key to search or for a candidate.
+        for part in reversed(key.split(".", 3 if key.startswith("validation.candidates.") else 2)):
+            value = {part: value}
+        result = merged(result, value)
+    return result
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if both else value
+    return result
+
+
+def _pair(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise SettingsError(f"--set {text} has no value. Write it as key=value.")
+    return key.strip(), parse_yaml(value, f"--set {key}")

@@ -1,0 +1,135 @@
+"""The settings of a new session, and the few that may change when it is resumed."""
+
+import secrets
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ...brokers.paper.execution.order_manager import OrderManager
+from ...brokers.paper.execution.venue_manager import VenueOrderManager
+from ...brokers.paper.records.folder import SessionFolder
+from ...brokers.paper.records.journal import Journal
+from ...brokers.paper.settings import SessionSettings
+from ...brokers.venues import checked_listings
+from ...engine.calendars.dates import DateLike
+from ...engine.data.bars import BarSource, ReadOptions
+from ...engine.errors import SettingsError, VenueError
+from ...engine.settings import validated
+from ...engine.simulation.setup import account_rules
+from ...policies.runtime.sources import followed, with_places
+from ..backtests.venue_terms import under_listings
+from ..data.reading import as_download
+from ..experiments.overrides import Overrides, merged, overridden
+from .deployments import absolute
+from .session import Session
+
+_MAY_CHANGE = {"pace", "lateness", "access", "replay"}
+
+
+def asked_for(
+    venue: str | None,
+    replay: BarSource | None,
+    start: DateLike | None,
+    budget: float | None,
+    overrides: Overrides | None,
+) -> dict[str, Any]:
+    """The settings that the caller named, in the shape of `SessionSettings`."""
+    asked = overridden({}, overrides)
+    for key in sorted(asked.keys() & {"seconds", "venue", "replay", "start"}):
+        raise SettingsError(f"'{key}' cannot be given with --set. See barstep paper --help.")
+    if isinstance(read := asked.get("read"), dict):
+        anchored = validated(ReadOptions, read, "--set read").anchored(Path())
+        asked["read"] = anchored.model_dump(include=set(read))
+    if budget is not None:
+        asked = merged(asked, {"account": {"cash": budget}})
+    if replay is not None:
+        parts = replay if isinstance(replay, list | tuple) else [replay]
+        files = [part for part in parts if isinstance(part, str | PathLike)]
+        asked["replay"] = absolute(files) if len(files) == len(parts) else ()
+        if as_download(replay) and files:
+            asked["replay"] = tuple(files)
+    return asked | {key: value for key, value in (("venue", venue), ("start", start)) if value}
+
+
+def new_settings(defaults: dict[str, Any], asked: dict[str, Any]) -> SessionSettings:
+    settings = validated(SessionSettings, merged(defaults, asked), "The session's settings")
+    if settings.replay is not None and settings.venue != "simulated":
+        raise SettingsError(
+            f"--replay fills locally, so it cannot go with --venue {settings.venue}."
+        )
+    if settings.replay is None and settings.start:
+        raise SettingsError("--start needs --replay: a live session starts now.")
+    account_rules(settings.account, settings.costs)
+    return settings
+
+
+def resumed_settings(
+    folder: SessionFolder, journal: Journal, asked: dict[str, Any]
+) -> SessionSettings:
+    """The command that created a session also resumes it."""
+    stored = validated(SessionSettings, journal.fact("settings"), "The journal")
+    if before := journal.fact("folder"):
+        stored = _with_files_that_came_along(stored, before, folder.path)
+    first_asked = journal.fact("asked")
+    if "replay" in asked and stored.replay is None:
+        raise SettingsError("This session is live, so it cannot --replay. Give a new folder.")
+    if asked.get("start") is not None and str(asked["start"]) == first_asked.get("start"):
+        asked = {key: value for key, value in asked.items() if key != "start"}
+    settings = validated(SessionSettings, merged(stored.model_dump(), asked), "--set")
+    sources = settings.read.model_dump(include={"columns", "fundamentals"})
+    # A zone that was never given can be, once a file that needs it is added.
+    sources["timezone"] = stored.read.timezone or settings.read.timezone
+    stored = stored.changed(read=stored.read.changed(**sources))
+    changed = [key for key, value in settings if value != getattr(stored, key)]
+    changed += ["access.mode"] * (settings.access.mode != stored.access.mode)
+    if fixed := [key for key in changed if key not in _MAY_CHANGE]:
+        raise SettingsError(
+            f"The session already exists with other settings for '{fixed[0]}', which cannot "
+            "change. Leave that out to resume it, or give a new --session folder."
+        )
+    return settings
+
+
+def _with_files_that_came_along(stored: SessionSettings, before: str, now: Path) -> SessionSettings:
+    """A session that was copied or moved with its project reads the files of the copy."""
+    named = (*stored.read.columns, *stored.read.fundamentals, *(stored.replay or ()))
+    places = {place: followed(place, before, now) or place for place in named}
+    replay = stored.replay and tuple(places[place] for place in stored.replay)
+    return stored.changed(read=with_places(stored.read, places), replay=replay)
+
+
+def agree_with_venue(session: Session, symbols: Sequence[str], asked: dict[str, Any]) -> None:
+    """Take the venue's fees unless others were named, and a budget that its cash covers."""
+    if not (venue := session.venue):
+        return
+    settings = session.settings
+    listings = session.patiently(lambda: checked_listings(venue, symbols))
+    under_listings(settings.account, listings)
+    fees = session.patiently(lambda: venue.fees(symbols))
+    cash, _ = session.patiently(lambda: venue.balances(listings))
+    budget, quote = settings.account.cash, listings[symbols[0]].quote
+    if cash <= 0 or (cash < budget and "cash" in asked.get("account", {})):
+        raise VenueError(
+            f"The budget is {budget:,.2f}, but {venue.title} holds {cash:,.2f} {quote}. "
+            "Give a smaller --budget, or add funds."
+        )
+    unnamed = {key: value for key, value in fees.items() if key not in asked.get("costs", {})}
+    session.book.cash = min(budget, cash)
+    session.settings = settings.changed(
+        account=settings.account.changed(cash=session.book.cash),
+        costs=validated(type(settings.costs), settings.costs.model_dump() | unnamed, venue.title),
+    )
+
+
+def found(session: Session, asked: dict[str, Any]) -> None:
+    """From the next commit, the folder is a session."""
+    start = {"start": str(asked["start"]).strip()} if "start" in asked else {}
+    session.journal.note(id=f"bs{secrets.token_hex(6)}", asked=start)
+
+
+def accept_venue(session: Session, desk: OrderManager) -> None:
+    """Go on from what the venue holds, once all that it can still report has been booked."""
+    if isinstance(desk, VenueOrderManager):
+        session.patiently(desk.accept)
+        session.journal.tell("accepted", "The session goes on from what the venue holds.")

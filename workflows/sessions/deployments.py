@@ -1,0 +1,73 @@
+"""Which policies a session has, and under which symbols."""
+
+import os
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from ...brokers.paper.records.folder import SessionFolder
+from ...brokers.paper.records.journal import Journal
+from ...brokers.paper.settings import SessionSettings
+from ...engine.settings import Settings
+from ...policies.runtime.policy_file import Policy, load_policy
+from ...policies.runtime.sources import files_named
+from ..backtests.plan import with_risk
+
+
+class PolicyVersion(Settings):
+    """One policy in a session. `digest` names the session's own copy of its file.
+
+    origin: the policy's folder, from the session's, if it reads files that may lie beside it.
+    """
+
+    digest: str
+    name: str
+    symbols: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    runtime: str = "onnx"
+    origin: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.digest[:8]})"
+
+    def load(self, folder: SessionFolder, settings: SessionSettings) -> Policy:
+        home = Path(os.path.normpath(folder.path.resolve() / self.origin)) if self.origin else None
+        policy = load_policy(folder.policy_path(self.digest), self.runtime, home=home)
+        return with_risk(policy, settings.risk)
+
+
+class Deployments(Settings):
+    """earlier: what each rollback restores, the next last. With no `active`, a user's strategy."""
+
+    active: PolicyVersion | None = None
+    challenger: PolicyVersion | None = None
+    earlier: tuple[PolicyVersion, ...] = ()
+
+    @property
+    def running(self) -> list[PolicyVersion]:
+        return [term for term in (self.active, self.challenger) if term]
+
+
+def kept_term(
+    folder: SessionFolder, policy: Policy, symbols: Sequence[str], plugins: Sequence[str | PathLike]
+) -> PolicyVersion:
+    origin = os.path.relpath(policy.path.resolve().parent, folder.path.resolve())
+    return PolicyVersion(
+        digest=folder.keep_policy(policy.path),
+        name=policy.path.stem,
+        symbols=tuple(sorted(symbols)),
+        plugins=absolute(plugins),
+        runtime=policy.runtime,
+        origin=origin if files_named(policy.training.read, policy.setup.risk) else None,
+    )
+
+
+def stored_terms(journal: Journal) -> list[tuple[int | None, PolicyVersion]]:
+    """Every policy that has been active, with the last bar before it was."""
+    rows = journal.run("SELECT after, term FROM terms ORDER BY id")
+    return [(after, PolicyVersion.model_validate_json(term)) for after, term in rows]
+
+
+def absolute(paths: Sequence[str | PathLike]) -> tuple[str, ...]:
+    return tuple(str(Path(path).absolute()) for path in paths)

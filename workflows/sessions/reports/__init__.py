@@ -1,0 +1,1 @@
+"""A session's status, dashboard and report."""

@@ -1,0 +1,114 @@
+"""A session as a run, with its drift from a backtest."""
+
+from dataclasses import replace
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ....brokers.paper.records.folder import SessionFolder
+from ....brokers.paper.records.journal import Journal
+from ....brokers.paper.settings import SessionSettings
+from ....brokers.venues.contract import Instrument
+from ....engine.calendars.calendar import moment
+from ....engine.features import load_plugin
+from ....engine.reports.assemble import assemble_run
+from ....engine.reports.benchmark import make_benchmark
+from ....engine.reports.run import Run
+from ....engine.simulation.setup import Setup
+from ....engine.system.progress import Progress, silent
+from ...backtests.schedule import Schedule, Swap, account_data
+from ...backtests.venue_terms import under_listings
+from ..deployments import stored_terms
+from .drift import split_drift
+from .record import Record, read_record
+
+
+def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
+    """A session so far, in the same form as a backtest. `metrics["drift"]` compares the two."""
+    folder = SessionFolder(session)
+    with folder.reading() as journal:
+        settings = _settings(journal)
+        # A real venue pays no dividends, so its account is shown on prices that leave them out.
+        record = read_record(journal, settings, total_return=settings.venue == "simulated")
+        reinvested = (
+            record
+            if settings.venue == "simulated"
+            else read_record(journal, settings, total_return=True)
+        )
+        schedule, terms = _schedule(folder, journal, settings)
+    bars, rows = record.bars, record.rows
+    base = schedule.first.setup if schedule else Setup(symbols=(), calendar=bars.calendar)
+    account = settings.account.changed(cash=float(record.history.equity[0]))
+    setup = base.changed(account=account, costs=settings.costs)
+    market_data, times = account_data(setup, bars, record.turbulence), bars.times[rows.start :]
+    run = assemble_run(
+        record.history,
+        market_data,
+        rows,
+        tables=record.tables,
+        settings={
+            "name": folder.path.resolve().name,
+            "barstep": version("barstep"),
+            "policies": terms,
+        }
+        | settings.model_dump(mode="json"),
+        benchmark=make_benchmark("equal-weight", market_data, rows, settings.read),
+        risk_free=0.0,
+        without_control=None,
+        in_sample=schedule.in_sample(times) if schedule else np.zeros(len(times), bool),
+        notes=_notes(record, settings, schedule),
+    )
+    if not schedule:
+        return run
+    decided = range(rows.start, rows.stop - record.ends_between_bars)
+    market_data = account_data(setup, reinvested.bars, record.turbulence)
+    backtest = schedule.run(market_data, decided, progress)
+    curve = np.r_[backtest.equity, [backtest.equity[-1]] * record.ends_between_bars]
+    return replace(
+        run,
+        metrics=run.metrics | {"drift": split_drift(reinvested, backtest, market_data)},
+        timeline=run.timeline.assign(backtest=curve),
+    )
+
+
+def _settings(journal: Journal) -> SessionSettings:
+    settings = SessionSettings(**journal.fact("settings"))
+    listings = {
+        symbol: Instrument(*values) for symbol, values in journal.fact("listings", {}).items()
+    }
+    account = under_listings(settings.account, listings) if listings else settings.account
+    return settings.changed(account=account)
+
+
+def _schedule(
+    folder: SessionFolder, journal: Journal, settings: SessionSettings
+) -> tuple[Schedule | None, list[dict[str, Any]]]:
+    entries, described = [], []
+    for after, term in stored_terms(journal):
+        for plugin in term.plugins:
+            load_plugin(plugin)
+        if after is None:  # It replaced another before the first bar.
+            entries, described = [], []
+        entries.append(Swap(moment((after or 0) + 1), term.load(folder, settings), term.symbols))
+        described.append({"policy": term.title, "after": after and moment(after)})
+    if not entries:
+        return None, []
+    (_, first, symbols), *successors = entries
+    return Schedule(first, symbols, successors), described
+
+
+def _notes(record: Record, settings: SessionSettings, schedule: Schedule | None) -> list[str]:
+    notes = []
+    if record.ends_between_bars:
+        notes.append("The last row is the present: its fills are in, at the closes before them.")
+    if settings.venue == "alpaca" and record.bars.calendar.days == "weekdays":
+        notes.append("Alpaca's paper account pays no dividends, so the benchmark gets none either.")
+    if schedule and any(
+        set(entry.symbols) != set(schedule.symbols) for entry in schedule.successors
+    ):
+        notes.append(
+            "The symbols changed. The benchmark holds each while the session had its bars."
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""`barstep train` and `barstep inspect`."""

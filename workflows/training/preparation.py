@@ -1,0 +1,97 @@
+"""From an experiment to the bars, features and settings that a learner trains on."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...engine.data.bars import Bars
+from ...engine.errors import DataError
+from ...engine.features import load_plugin
+from ...engine.features.checks.leaks import check_own_columns
+from ...engine.features.registry import check_requests
+from ...engine.simulation.fitting import TrainingData, fit, reuse
+from ...engine.simulation.market_data import check_order_rules
+from ...engine.simulation.setup import Setup
+from ...engine.system.progress import Progress, silent
+from ...policies.runtime.policy_file import Policy
+from ...policies.runtime.sources import with_absolute_series
+from ..data.bar_checks import checked_run
+from ..data.reading import training_bars
+from ..data.remembered import distant_notes
+from ..experiments.experiment import Experiment
+from .inheritance import chosen_left_out, inherited_setup
+
+_TRAINING_SHARE = 0.75
+
+
+def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tuple[Bars, Bars]:
+    """All of the data, and the experiment's symbols of it."""
+    for plugin in experiment.plugins:
+        load_plugin(plugin)
+    check_requests(experiment.features)
+    offered = training_bars(experiment.data, experiment.read, progress)
+    check_order_rules(experiment.account, offered.symbols)
+    return offered, offered.select(experiment.symbols) if experiment.symbols else offered
+
+
+def training_data(
+    experiment: Experiment,
+    holdout: float,
+    parent: Policy | None = None,
+    progress: Progress = silent,
+) -> TrainingData:
+    """Read the bars, cut off all that follow the training dates, and fit to what is left."""
+    offered, selected = experiment_bars(experiment, progress)
+    rows = _training_rows(experiment, selected)
+    bars = selected.cut(range(rows.stop))
+    if parent:
+        setup = inherited_setup(experiment, parent)
+        if experiment.symbols:
+            setup = setup.changed(left_out=chosen_left_out(parent, bars, offered.symbols))
+        data = reuse(setup, bars, rows.start, holdout)
+        check_own_columns(setup.features, data.market_data.bars)  # The parent saw other values.
+    else:
+        data = _fitted(experiment, bars, rows, offered.symbols, holdout)
+    warnings = checked_run(
+        data.market_data.bars, experiment.read, data.market_data.setup, data.learn.start
+    )
+    read = experiment.read.anchored(Path())
+    if parent:
+        warnings += distant_notes(parent, (*read.columns, *read.fundamentals))
+    return replace(data, reading={"read": read, "data_warnings": warnings})
+
+
+def _fitted(
+    experiment: Experiment, bars: Bars, rows: range, offered: tuple[str, ...], holdout: float
+) -> TrainingData:
+    selected = bars.symbols
+    trained = np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)].tolist()
+    start, bars = bars.times[rows.start], bars.select(trained)
+    # A per-symbol policy can trade a symbol that lists later; a flat one has no place for it.
+    welcome = bars.symbols if experiment.learner.layout == "flat" else selected
+    draft = Setup(
+        symbols=bars.symbols,
+        left_out=tuple(symbol for symbol in offered if symbol not in welcome),
+        calendar=bars.calendar,
+        layout=experiment.learner.layout,
+        window=experiment.learner.window,
+        account=experiment.account,
+        action=experiment.learned_action,
+        costs=experiment.costs,
+        risk=with_absolute_series(experiment.risk),
+    )
+    return fit(draft, experiment.features, bars, int(bars.times.searchsorted(start)), holdout)
+
+
+def _training_rows(experiment: Experiment, bars: Bars) -> range:
+    dates = experiment.train
+    if dates.end is None and (rows := bars.rows(dates.first)):
+        bars = bars.cut(range(rows.start + round(_TRAINING_SHARE * len(rows))))
+    rows = dates.rows(bars)
+    if not rows:
+        raise DataError(
+            f"The training dates ({dates.start or 'the start'} to {dates.end or 'the end'}) hold "
+            f"no bars: the data runs from {bars.dates}. Change train.start and train.end."
+        )
+    return rows
