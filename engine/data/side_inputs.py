@@ -45,7 +45,7 @@ class SideInputs:
         bars, columns = in_market(bars, self._options), {}
         if self._options.fundamentals:
             columns |= self._ratios(bars)
-        for series, owners in self._own(bars):
+        for series, owners in self._column_series(bars):
             life = 3 * series.step + LONG_WEEKEND
             rows = _recent(series.periods, bars, life, series.source)
             for name, values in series.columns.items():
@@ -66,7 +66,7 @@ class SideInputs:
         """Whether a file that has a row for every bar has none yet for the last."""
         return any(
             series.step == bars.seconds and series.periods.stamps[-1] < bars.stamps[-1]
-            for series, _ in self._own(bars)
+            for series, _ in self._column_series(bars)
         )
 
     def _read(self, reader: Callable[..., Any], files: list[Path]) -> Any:
@@ -75,20 +75,23 @@ class SideInputs:
             self._kept[reader] = state, reader(files, self._options)
         return self._kept[reader][1]
 
-    def _own(self, bars: Bars) -> list[tuple[ColumnSeries, list[int]]]:
+    def _column_series(self, bars: Bars) -> list[tuple[ColumnSeries, list[int]]]:
         if not (files := [f for path in self._options.columns for f in files_at(Path(path))]):
             return []
         columns = {symbol_key(symbol): at for at, symbol in enumerate(bars.symbols)}
         found: list[ColumnSeries] = self._read(read_own_columns, files)
         # Where some files are named after symbols, those with the same columns are others'.
-        personal = {name for own in found if own.symbol in columns for name in own.columns}
+        personal = {name for series in found if series.symbol in columns for name in series.columns}
         pairs = [
-            (own, [columns[own.symbol]] if own.symbol in columns else list(columns.values()))
-            for own in found
-            if own.symbol in columns or (own.shared and not personal & own.columns.keys())
+            (
+                series,
+                [columns[series.symbol]] if series.symbol in columns else list(columns.values()),
+            )
+            for series in found
+            if series.symbol in columns or (series.shared and not personal & series.columns.keys())
         ]
         if not pairs:
-            raise _unmatched("read.columns", (own.symbol for own in found), bars)
+            raise _unmatched("read.columns", (series.symbol for series in found), bars)
         return pairs
 
     def _ratios(self, bars: Bars) -> dict[str, np.ndarray]:

@@ -119,10 +119,16 @@ def _move_into_place(scratch: Path) -> None:
 
 def _flush(path: Path) -> None:
     """Otherwise a power cut can leave the new name on an empty file."""
-    is_folder = path.is_dir()
-    with suppress(*[OSError] * is_folder):  # Not every file system can flush a folder.
-        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    if path.is_dir():
+        with suppress(OSError):  # Not every file system can flush a folder.
+            _sync(path, os.O_RDONLY)
+    else:
+        _sync(path, os.O_RDWR)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

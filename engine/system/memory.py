@@ -45,7 +45,9 @@ def _group_limits(root: Path) -> list[int]:
     for line in listing.read_text().splitlines() if listing.exists() else ():
         _, controller, group = line.split(":", 2)
         if controller in places:
-            (mount, name), own = places[controller], Path(group.lstrip("/"))
-            files += [root / "sys/fs/cgroup" / mount / each / name for each in (own, *own.parents)]
+            (mount, name), place = places[controller], Path(group.lstrip("/"))
+            files += [
+                root / "sys/fs/cgroup" / mount / each / name for each in (place, *place.parents)
+            ]
     limits = (file.read_text().strip() for file in files if file.exists())
     return [int(limit) for limit in limits if limit != "max"]

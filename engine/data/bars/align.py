@@ -54,11 +54,11 @@ def _places(parts: list[BarRows], symbols: Sequence[str]) -> tuple[np.ndarray, l
     """The panel's times, and each row's place among its cells."""
     found = [_distinct(part.times.view(np.int64)) for part in parts]
     times = found[0][0]
-    if others := [own for own, _ in found[1:] if not np.array_equal(own, times)]:
+    if others := [stamps for stamps, _ in found[1:] if not np.array_equal(stamps, times)]:
         times = _distinct(np.sort(np.concatenate([times, *others])))[0]
     columns, cells = {symbol: column for column, symbol in enumerate(symbols)}, []
-    for part, (own, rows) in zip(parts, found, strict=True):
-        rows = rows if len(own) == len(times) else times.searchsorted(own)[rows]
+    for part, (stamps, rows) in zip(parts, found, strict=True):
+        rows = rows if len(stamps) == len(times) else times.searchsorted(stamps)[rows]
         rows *= len(symbols)
         rows += np.array([columns[symbol] for symbol in part.symbols], np.int32)[part.owners]
         cells.append(rows)
@@ -92,9 +92,9 @@ def _spread(
     name: str, parts: list[BarRows], cells: list[np.ndarray], shape: tuple[int, int]
 ) -> np.ndarray:
     values = np.full(shape, np.nan)
-    for part, own in zip(parts, cells, strict=True):
+    for part, places in zip(parts, cells, strict=True):
         if name in part.columns:
-            values.ravel()[own] = part.columns[name]
+            values.ravel()[places] = part.columns[name]
     return values
 
 
@@ -112,11 +112,13 @@ def _repeats(
 ) -> Note:
     """A repeated bar must repeat exactly."""
     pairs = list(zip(parts, cells, strict=True))
-    for part, own in pairs:
+    for part, places in pairs:
         for name, values in part.columns.items():
-            same = np.isclose(values, panel[name].ravel()[own], rtol=1e-9, atol=0, equal_nan=True)
+            same = np.isclose(
+                values, panel[name].ravel()[places], rtol=1e-9, atol=0, equal_nan=True
+            )
             if not same.all():
-                cell = own[at := same.argmin()]
+                cell = places[at := same.argmin()]
                 row, column = divmod(cell, len(symbols))
                 others = [f"{p.source}, row {n}" for p, c in pairs for n in p.rows[c == cell]]
                 raise DataError(
@@ -138,8 +140,10 @@ def _common_interval(times: np.ndarray, present: np.ndarray, symbols: Sequence[s
     counts = dict(zip(symbols, np.count_nonzero(present, axis=0).tolist(), strict=True))
     if union_step and min(counts.values()) > 0.9 * len(times):
         return union_step
-    stamps = {symbol: times[own] for symbol, own in zip(symbols, present.T.copy(), strict=True)}
-    if not (steps := {symbol: usual_step(own) for symbol, own in stamps.items() if len(own) > 1}):
+    stamps = {
+        symbol: times[has_bar] for symbol, has_bar in zip(symbols, present.T.copy(), strict=True)
+    }
+    if not (steps := {symbol: usual_step(at) for symbol, at in stamps.items() if len(at) > 1}):
         return union_step
     finest = min(steps, key=lambda symbol: (steps[symbol], -counts[symbol]))
     seconds = steps[finest]

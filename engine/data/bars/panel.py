@@ -148,8 +148,8 @@ class Bars:
         """One symbol's own bars, without its gaps, indexed by time."""
         column = self.symbols.index(symbol)
         rows = self.present[:, column]
-        own = {name: values[rows, column] for name, values in self.columns.items()}
-        return pd.DataFrame(own, index=pd.DatetimeIndex(self.times[rows], name="time"))
+        columns = {name: values[rows, column] for name, values in self.columns.items()}
+        return pd.DataFrame(columns, index=pd.DatetimeIndex(self.times[rows], name="time"))
 
     def rows(self, start: DateLike | None = None, end: DateLike | None = None) -> range:
         """The rows from `start` to `end`, both included.

@@ -67,12 +67,12 @@ def stored_frames(path: Path) -> dict[str, pd.DataFrame]:
         table = pd.read_parquet(file)
     table.index = pd.DatetimeIndex(table.pop("time")).as_unit("s").astype(np.int64).rename(None)
     groups = table.groupby(table.pop("symbol"))
-    return {str(symbol): own.dropna(axis="columns", how="all") for symbol, own in groups}
+    return {str(symbol): rows.dropna(axis="columns", how="all") for symbol, rows in groups}
 
 
 def write_bars(path: Path, bars: Bars) -> None:
     """The same panel is read back."""
-    adjusted = ["adj_close"] * bool((bars.adjusted | bars.has_traded_prices).any())
+    adjusted = ["adj_close"] if (bars.adjusted | bars.has_traded_prices).any() else []
     basis = bars.time_basis
     write_store(
         path,

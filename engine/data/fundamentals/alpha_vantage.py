@@ -38,7 +38,11 @@ def alpha_vantage_facts(replies: list[dict[str, Any]], lag: timedelta) -> Iterat
     ]
     for report in (report for reply in replies for report in reply.get("quarterlyReports", ())):
         end = date.fromisoformat(report["fiscalDateEnding"])
-        days = (day for own, day in releases if abs(own - end) <= _SAME_QUARTER and day > end)
+        days = (
+            day
+            for quarter_end, day in releases
+            if abs(quarter_end - end) <= _SAME_QUARTER and day > end
+        )
         published = max(days, default=end + lag)
         for item, fields in _FIELDS.items():
             for rank, field in enumerate(fields.split()):

@@ -81,6 +81,6 @@ def _days(table: Table, column: str, options: ReadOptions) -> np.ndarray:
     given = (cells.notna() & (cells != "")).to_numpy()
     days = np.full(len(cells), "NaT", "datetime64[us]")
     if given.any():
-        own = replace(table, frame=cells[given].to_frame("date"))
-        days[given] = parse_stamps(own, options.date_format, None).times
+        dated = replace(table, frame=cells[given].to_frame("date"))
+        days[given] = parse_stamps(dated, options.date_format, None).times
     return days

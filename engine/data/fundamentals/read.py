@@ -43,10 +43,10 @@ def ratio_histories(files: Iterable[Path], options: ReadOptions) -> dict[str, pd
                     )
                 case _:
                     for table in read_tables(path, VOCABULARY):
-                        for symbol, own in table_facts(table, options):
-                            facts[symbol] += own
-        for path, own in replies.items():
-            facts[path] += alpha_vantage_facts(own, timedelta(options.lag_days))
+                        for symbol, company_facts in table_facts(table, options):
+                            facts[symbol] += company_facts
+        for path, statements in replies.items():
+            facts[path] += alpha_vantage_facts(statements, timedelta(options.lag_days))
     except DataError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -55,12 +55,12 @@ def ratio_histories(files: Iterable[Path], options: ReadOptions) -> dict[str, pd
         ) from None
 
     merged: dict[str, list[Fact]] = defaultdict(list)
-    for name, own in facts.items():
+    for name, company_facts in facts.items():
         listed_as = (
             tickers.get(ciks[name], name) if name in ciks and name.startswith("CIK") else name
         )
-        merged[canonical(options.renamed(listed_as))] += own
-    return {symbol: ratio_history(own) for symbol, own in merged.items()}
+        merged[canonical(options.renamed(listed_as))] += company_facts
+    return {symbol: ratio_history(company_facts) for symbol, company_facts in merged.items()}
 
 
 def _json(path: Path) -> Any:

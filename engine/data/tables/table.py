@@ -41,7 +41,11 @@ class Vocabulary:
 
     def __init__(self, names: Mapping[str, str], stand_ins: Mapping[str, str] = {}) -> None:
         self._names, self._stand_ins = (
-            {plain(name): meaning for meaning, own in group.items() for name in own.split(",")}
+            {
+                plain(name): meaning
+                for meaning, spellings in group.items()
+                for name in spellings.split(",")
+            }
             for group in (names, stand_ins)
         )
 

@@ -61,17 +61,17 @@ class BarRows:
 def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
     """Check a table. A row without a close is a missing bar."""
     table, fields, is_wide, layout_notes = layout_of(table)
-    if (table := with_values(table, [own["close"] for own in fields.values()])).frame.empty:
+    if (table := with_values(table, [named["close"] for named in fields.values()])).frame.empty:
         raise DataError(f"{table.source} holds no bars. Give a file with at least one close.")
     stamps = parse_stamps(table, options.date_format, options.timezone)
-    labels = {label: name for own in fields.values() for name, label in own.items()}
+    labels = {label: name for named in fields.values() for name, label in named.items()}
     required = [label for label in labels if labels[label] in NUMBERS]
     left_out: list[DataError] = []
     not_numbers: dict[str, np.ndarray] = {}
     numbers = parse_numbers(table, labels, required, left_out.append, not_numbers)
     if is_wide:
         _check_not_one_symbol(table, numbers)
-    notes = [_ZONE_NOTE] * stamps.zone_is_assumed
+    notes = [_ZONE_NOTE] if stamps.zone_is_assumed else []
     notes += layout_notes
     notes += [Note("columns", f"A column is left out. {cause}", "warning") for cause in left_out]
     for owner, named in fields.items():
@@ -87,7 +87,8 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
         if owner is None and "symbol" not in table.frame:
             name = table.name.encode(errors="backslashreplace").decode()  # It may not be Unicode.
             owner = _BINANCE_ARCHIVE.sub("", name)
-            notes += [_name_note(owner)] * (options.renamed(owner) == owner)
+            if options.renamed(owner) == owner:
+                notes.append(_name_note(owner))
         owners, symbols = (0, [owner]) if owner else _owners(table)
         if not table.is_store:
             columns = with_ticks(columns, owners)
