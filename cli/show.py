@@ -10,8 +10,8 @@ from typing import Any
 from ..engine.errors import listed, printable
 from ..engine.reports import summary
 from ..engine.reports.run import TEARSHEET, Run
-from ..workflows.backtests.reporting import Report
 from ..workflows.demonstration import Demo
+from ..workflows.reporting import Report
 from .terminal import UNWRAPPED, console, print_json, print_table
 
 

@@ -9,12 +9,12 @@ from ..engine.features import feature_names, register_feature
 from ..engine.reports.run import Run, read_run
 from ..policies.runtime.policy_file import Policy, load_policy
 from .backtests.backtesting import backtest, replay
-from .backtests.reporting import report
 from .data.commands import fetch_data, import_data, read_ratios, scan_pairs, show_data
 from .data.reading import read_bars
 from .demonstration import demo
 from .experiments.experiment import Experiment, load_experiment
 from .experiments.templates import init
+from .reporting import report
 from .training.environments import export_policy, make_env, make_vec_env
 from .training.inspection import inspect
 from .training.training import train

@@ -1,1 +1,1 @@
-"""`barstep backtest` and `barstep report`."""
+"""`barstep backtest`."""

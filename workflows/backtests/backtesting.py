@@ -28,7 +28,7 @@ from ...engine.system.progress import Progress, silent
 from ...policies.runtime.policy_file import Policy, load_policy
 from ..data.bar_checks import checked_columns
 from ..data.reading import access_of
-from ..experiments.overrides import Overrides, merged, overridden
+from ..overrides import Overrides, merged, overridden
 from .engines import ENGINES, run_replay
 from .plan import BacktestPlan, plan_policy, plan_weights, with_risk
 from .schedule import Schedule

@@ -21,7 +21,7 @@ from ...policies.runtime.sources import FILE_SETTINGS, without_files
 from ..data.bar_checks import checked_run
 from ..data.reading import access_of, run_bars
 from ..data.remembered import distant_notes, with_remembered
-from ..experiments.overrides import Overrides, overridden
+from ..overrides import Overrides, overridden
 from .engines import Trader
 
 

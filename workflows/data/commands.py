@@ -24,7 +24,7 @@ from ...engine.settings import Settings, validated
 from ...engine.spreads import ranked_pairs
 from ...engine.system.outputs import reserved
 from ...engine.system.progress import Progress, silent
-from ..experiments.overrides import Overrides, overridden
+from ..overrides import Overrides, overridden
 from .reading import read_bars
 
 

@@ -1,1 +1,1 @@
-"""The experiment file, its recipes, and changes to it."""
+"""The experiment file and its recipes."""

@@ -19,8 +19,8 @@ from ...engine.system.outputs import expanded
 from ...engine.validation.folds import Validation, row_before
 from ...policies.settings import Learner
 from ..data.reading import as_download
-from .overrides import Overrides, overridden
-from .yaml_text import parse_yaml
+from ..overrides import Overrides, overridden
+from ..yaml_text import parse_yaml
 
 MAX_FILE_BYTES = 1_000_000
 

@@ -14,7 +14,7 @@ from ...engine.data.bars import BarSource
 from ...engine.errors import BarstepError, listed
 from ...engine.simulation.swap import respelled
 from ...policies.runtime.policy_file import Policy, load_policy
-from ..experiments.overrides import Overrides
+from ..overrides import Overrides
 from .creation import asked_for, new_settings
 from .loaded_policies import line_up
 from .running import first_roster, policy_defaults

@@ -20,7 +20,7 @@ from ...engine.simulation.setup import account_rules
 from ...policies.runtime.sources import followed, with_places
 from ..backtests.venue_terms import under_listings
 from ..data.reading import as_download
-from ..experiments.overrides import Overrides, merged, overridden
+from ..overrides import Overrides, merged, overridden
 from .deployments import absolute
 from .session import Session
 

@@ -14,7 +14,7 @@ from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
 from ...engine.errors import SessionError, SettingsError
 from ...engine.simulation.swap import respelled
-from ..experiments.overrides import Overrides
+from ..overrides import Overrides
 from .creation import agree_with_venue, asked_for, new_settings, resumed_settings
 from .requests import answer_requests
 from .running import Listener, begin, listening

@@ -24,7 +24,7 @@ from ...policies.runtime.policy_file import Policy, load_policy
 from ...policies.runtime.sources import without_files
 from ...strategies import PolicyStrategy
 from ..backtests.plan import plan_policy
-from ..experiments.overrides import Overrides
+from ..overrides import Overrides
 from .creation import (
     accept_venue,
     agree_with_venue,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...policies.runtime.policy_file import Policy
 from ..experiments.experiment import Experiment, ExperimentSource, load_experiment
-from ..experiments.overrides import Overrides
+from ..overrides import Overrides
 from .preparation import training_data
 
 if TYPE_CHECKING:

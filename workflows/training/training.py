@@ -21,7 +21,7 @@ from ...policies.runtime.policy_file import (
 )
 from ...policies.settings import Learner
 from ..experiments.experiment import Experiment, ExperimentSource, load_experiment
-from ..experiments.overrides import Overrides
+from ..overrides import Overrides
 from .inheritance import inherited_learner, with_parent_reading
 from .preparation import training_data
 from .tracking import Tracker

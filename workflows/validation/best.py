@@ -14,7 +14,7 @@ from ...engine.validation.folds import row_before
 from ...policies.runtime.sources import with_absolute_series
 from ..data.reading import as_download
 from ..experiments.experiment import Experiment
-from ..experiments.overrides import overridden
+from ..overrides import overridden
 from .study import Study
 
 _HEADING = "# The best trial of barstep tune. To trade it, train it with train.end: latest.\n"

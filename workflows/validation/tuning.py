@@ -8,7 +8,7 @@ from ...engine.data.bars import Bars
 from ...engine.errors import SettingsError
 from ...engine.system.progress import Progress, silent
 from ..experiments.experiment import Experiment, ExperimentSource, load_experiment
-from ..experiments.overrides import Overrides
+from ..overrides import Overrides
 from ..training.inheritance import with_parent_reading
 from ..training.preparation import training_data
 from ..training.tracking import Tracker

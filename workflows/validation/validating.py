@@ -12,7 +12,7 @@ from ...engine.errors import SettingsError
 from ...engine.system.atomic_writes import scratch_folder
 from ...engine.system.progress import Progress, silent
 from ..experiments.experiment import ExperimentSource, load_experiment
-from ..experiments.overrides import Overrides
+from ..overrides import Overrides
 from ..training.inheritance import with_parent_reading
 from ..training.tracking import Tracker
 from .folder import claimed, write_results

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from ...engine.errors import SettingsError
+from ..engine.errors import SettingsError
 
 MAX_VALUES = 100_000  # with every alias written out
 

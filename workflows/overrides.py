@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...engine.errors import SettingsError
+from ..engine.errors import SettingsError
 from .yaml_text import parse_yaml
 
 Overrides = Mapping[str, Any] | Iterable[str]

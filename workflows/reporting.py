@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from ...brokers.paper.records.folder import JOURNAL
-from ...engine.errors import OutputError
-from ...engine.reports.run import METRICS, TEARSHEET, Run, read_run, write_run
-from ...engine.system.atomic_writes import readable
-from ...engine.system.outputs import reserved, staged, write_text
-from ...engine.system.progress import Progress, silent
+from ..brokers.paper.records.folder import JOURNAL
+from ..engine.errors import OutputError
+from ..engine.reports.run import METRICS, TEARSHEET, Run, read_run, write_run
+from ..engine.system.atomic_writes import readable
+from ..engine.system.outputs import reserved, staged, write_text
+from ..engine.system.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def report(
     if page is not None:
         with reserved(page, force):
             progress("Writing the report", 0.0)
-            from ...engine.reports.pages import comparison_page, run_page
+            from ..engine.reports.pages import comparison_page, run_page
 
             html = comparison_page(titled) if len(runs) > 1 else run_page(*titled.values())
             write_text(page, html)
@@ -61,7 +61,7 @@ def _is_session(folder: str | PathLike) -> bool:
 def _read(folder: str | PathLike, progress: Progress) -> Run:
     if not _is_session(folder):
         return read_run(folder)
-    from ..sessions import read_session
+    from .sessions import read_session
 
     return read_session(folder, progress)
 
