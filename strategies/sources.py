@@ -14,8 +14,9 @@ from ..engine.features.compute import raw_values
 from ..engine.features.turbulence import measure_turbulence
 from ..engine.simulation.market_data import MarketData, check_features
 from ..engine.simulation.setup import Setup
+from .feeds import BarStream, PanelFeed, StreamFeed
 
-_BARS_TO_TELL_INTERVAL = 8  # Two bars around a weekend look three days long.
+_BARS_TO_INFER_INTERVAL = 8  # Two bars around a weekend look three days long.
 
 Feeds = Mapping[str, Any]
 
@@ -35,22 +36,17 @@ class PreparedSource:
     """Features computed once. They are audited to use no later bar, so this hides nothing."""
 
     def __init__(self, market_data: MarketData, feeds: Feeds) -> None:
-        self.market_data, self.setup, self.symbols = (
-            market_data,
-            market_data.setup,
-            market_data.bars.symbols,
-        )
+        self.market_data, self.setup = market_data, market_data.setup
+        self.symbols = market_data.bars.symbols
         self.feeds, self.scale = _feeds_of(self.symbols, feeds), 1.0
         self._seconds = market_data.bars.stamps.astype(np.float64)
 
     def at(self, day_number: float) -> tuple[MarketData, int] | None:
         now = _stamp(np.float64(day_number), self.market_data.setup)
         row = int(self._seconds.searchsorted(now))
-        return (
-            (self.market_data, row)
-            if row < len(self._seconds) and self._seconds[row] == now
-            else None
-        )
+        if row == len(self._seconds) or self._seconds[row] != now:
+            return None
+        return self.market_data, row
 
 
 class RollingSource:
@@ -68,7 +64,7 @@ class RollingSource:
             _read_feed(symbol, feed, self.setup, 0, min(len(feed), self.setup.history))
             for symbol, feed in zip(self.symbols, self.feeds, strict=True)
         )
-        few = max(map(len, self.feeds)) < _BARS_TO_TELL_INTERVAL
+        few = max(map(len, self.feeds)) < _BARS_TO_INFER_INTERVAL
         bars = align(parts, self.setup.calendar.seconds if few else None)
         if bars.times[-1] != _times(np.float64(day_number), self.setup):
             return None
@@ -81,7 +77,7 @@ class StreamSource:
     values: each feature before scaling.
     """
 
-    def __init__(self, setup: Setup, feeds: Feeds, stream: Any) -> None:
+    def __init__(self, setup: Setup, feeds: Feeds, stream: BarStream) -> None:
         self.setup, self._stream = setup, stream
         self.symbols = setup.traded(sorted(feeds))
         self.feeds, self.scale = _feeds_of(self.symbols, feeds), 1.0
@@ -107,10 +103,10 @@ class StreamSource:
 
 def market_data_source(setup: Setup, feeds: Feeds) -> MarketDataSource:
     """The quickest source that the feeds allow."""
-    if stream := getattr(next(iter(feeds.values())), "stream", None):
-        return StreamSource(setup, feeds, stream)
-    panel, *others = (getattr(feed, "bars", None) for feed in feeds.values())
-    if isinstance(panel, Bars) and all(other is panel for other in others):
+    if isinstance(first := next(iter(feeds.values())), StreamFeed):
+        return StreamSource(setup, feeds, first.stream)
+    panel, *others = (feed.bars if isinstance(feed, PanelFeed) else None for feed in feeds.values())
+    if panel is not None and all(other is panel for other in others):
         bars = panel.select(feeds)
     elif all(feed.buflen() for feed in feeds.values()):  # preloaded
         bars = align(
