@@ -62,6 +62,10 @@ def read_own_columns(files: list[Path], options: ReadOptions) -> list[ColumnSeri
             for piece in _pieces(table, options):
                 key = piece.symbol, piece.shared, piece.zone_is_assumed, tuple(piece.values)
                 groups.setdefault(key, []).append(piece)
+    if not groups:
+        raise DataError(
+            f"{listed(files, 3)} holds no values. Fill in its columns, or leave it out."
+        )
     return [_joined(pieces) for pieces in groups.values()]
 
 

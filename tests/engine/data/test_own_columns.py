@@ -93,3 +93,9 @@ def test_a_hole_before_the_run_and_a_column_of_events_pass():
     assert coverage(A=[NAN] * 20 + [1.0] * 40) == []
     events = np.where(np.random.default_rng(0).random(2000) < 0.05, 1.0, NAN)
     assert coverage(A=events) == []
+
+
+def test_a_file_with_no_values_is_named():
+    Path("x.csv").write_text("date,x\n2024-01-01,\n")
+    with pytest.raises(DataError, match=r"x\.csv holds no values"):
+        read_bars(BARS, {"columns": "x.csv"})
