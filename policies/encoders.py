@@ -24,7 +24,7 @@ def plain_order(setup: Setup) -> list[int]:
     def group(name: str) -> int:
         return 0 if name == "cash" else {"price": 1, "holding": 2}.get(name.split()[-1], 3)
 
-    names = setup.inputs
+    names = setup.input_labels
     return sorted(range(len(names)), key=lambda at: group(names[at]))
 
 

@@ -11,7 +11,7 @@ from ..engine.decision import Halt, Outcome, admit, mark, new_accounts
 from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import DataError
 from ..engine.simulation.market_data import MarketData, order_rules
-from ..engine.simulation.swap import StrategyState, recall_of, remind
+from ..engine.simulation.swap import AccountState
 from .sources import MarketDataSource
 
 
@@ -30,24 +30,22 @@ class PlannedStrategy(bt.Strategy):
             raise DataError("Each feed needs its own name: cerebro.adddata(feed, name=symbol).")
         return feeds
 
-    def follow(self, source: MarketDataSource, memory: StrategyState | None = None) -> None:
-        """Trade the symbols of `source` from now on, and sell any others in `memory`."""
-        peak, halt, traded, recall = memory or StrategyState()
-        if halt == Halt.TURBULENCE and source.setup.risk.turbulence is None:
-            halt = Halt.NONE
-        self.source, self._inherits_orders = source, memory is not None
+    def follow(self, source: MarketDataSource, state: AccountState | None = None) -> None:
+        """Trade the symbols of `source` from now on, and sell any others that `state` names."""
+        self.source, self._inherits_orders = source, state is not None
+        state = state or AccountState()
+        if state.halt == Halt.TURBULENCE and source.setup.risk.turbulence is None:
+            state = state._replace(halt=int(Halt.NONE))
         self._columns = {symbol: column for column, symbol in enumerate(source.symbols)}
-        self._dropped = sorted(set(traded) - set(source.symbols))
+        self._dropped = sorted(set(state.symbols) - set(source.symbols))
         self.accounts = new_accounts(1, len(source.feeds), 0.0, window=source.setup.window)
-        remind(self.accounts, recall)
-        self.accounts.peak[0], self.accounts.halt[0] = peak, halt
+        state.restore(self.accounts, source.symbols)
 
     @property
-    def memory(self) -> StrategyState:
-        symbols = [*self.source.symbols, *self._dropped]
-        return StrategyState(
-            self.accounts.peak.item(), self.accounts.halt.item(), symbols, recall_of(self.accounts)
-        )
+    def state(self) -> AccountState:
+        """The account as of the latest decision, for a later strategy to `follow` from."""
+        state = AccountState.of(self.accounts, self.source.symbols)
+        return state._replace(symbols=[*state.symbols, *self._dropped])
 
     def choose(self, market_data: MarketData, row: int) -> np.ndarray:
         """The action for this bar. `self.accounts` is up to date."""

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.calendars.dates import DateLike, span
 from ..engine.calendars.day_numbers import to_day_numbers
 from ..engine.simulation.market_data import MarketData
-from ..engine.simulation.swap import StrategyState, mandated, respelled, successor_symbols
+from ..engine.simulation.swap import AccountState, mandated, respelled, successor_symbols
 from ..policies.runtime.policy_file import Policy, load_policy
 from .planned import PlannedStrategy
 from .sources import MarketDataSource, PreparedSource, market_data_source
@@ -34,7 +34,7 @@ class PolicyStrategy(PlannedStrategy):
 
     market_data: features that are already computed, perhaps under changed settings.
     successors: `(date, policy)` pairs. Each takes over the holdings, and sells those it drops.
-    memory: what an earlier strategy on the same account knew.
+    state: what an earlier strategy on the same account left.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class PolicyStrategy(PlannedStrategy):
         policy: Policy | str | PathLike,
         market_data: MarketData | None = None,
         successors: Iterable[tuple] = (),
-        memory: StrategyState | None = None,
+        state: AccountState | None = None,
     ) -> None:
         self.policy = _loaded(policy)
         feeds = self.named_feeds()
@@ -51,10 +51,10 @@ class PolicyStrategy(PlannedStrategy):
             if market_data
             else market_data_source(self.policy.setup, feeds)
         )
-        self.follow(source, memory)
-        self._waiting = self._lined_up([Successor(*entry) for entry in successors])
+        self.follow(source, state)
+        self._waiting = self._prepared([Successor(*entry) for entry in successors])
 
-    def _lined_up(
+    def _prepared(
         self, successors: list[Successor]
     ) -> list[tuple[float, Policy, MarketDataSource]]:
         """Prepared before the first bar, so that an unfit one is refused at once."""
@@ -74,7 +74,7 @@ class PolicyStrategy(PlannedStrategy):
     def next(self) -> None:
         while self._waiting and self.datetime[0] >= self._waiting[0][0]:
             _, self.policy, source = self._waiting.pop(0)
-            self.follow(source, self.memory._replace(recall={}))
+            self.follow(source, self.state.for_successor())
         super().next()
 
     def choose(self, market_data: MarketData, row: int) -> np.ndarray:

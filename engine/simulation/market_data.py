@@ -44,11 +44,11 @@ class MarketData:
     ) -> Self:
         """From unscaled feature values that are already computed."""
         quotes = _quotes(setup, bars)
-        pairs = list(zip(setup.features, values, strict=True))
-        own = [(feature, raw) for feature, raw in pairs if feature.scope == "symbol"]
-        shared = [(feature, raw) for feature, raw in pairs if feature.scope == "market"]
-        features = np.zeros((*bars.present.shape, 1 + len(own)), dtype=np.float32)
-        for at, (feature, raw) in enumerate(own, start=1):
+        computed = list(zip(setup.features, values, strict=True))
+        by_symbol = [(feature, raw) for feature, raw in computed if feature.scope == "symbol"]
+        shared = [(feature, raw) for feature, raw in computed if feature.scope == "market"]
+        features = np.zeros((*bars.present.shape, 1 + len(by_symbol)), dtype=np.float32)
+        for at, (feature, raw) in enumerate(by_symbol, start=1):
             features[:, :, at] = scaled(feature, bars.carried(raw))
         market_features = np.empty((len(bars), len(shared)), dtype=np.float32)
         for at, (feature, raw) in enumerate(shared):
@@ -67,10 +67,19 @@ class MarketData:
         rows = np.flatnonzero(self.market.tradable.any(axis=1))
         return int(rows[0]) if len(rows) else len(self.bars)
 
-    @property
+    @cached_property
+    def streams(self) -> int:
+        """The observations that one account has on a bar."""
+        return self.setup.streams(len(self.bars.symbols))
+
+    @cached_property
     def outputs(self) -> int:
         """The numbers in one account's action."""
-        return 1 if self.rules.flat and self.setup.choices else len(self.bars.symbols)
+        return self.streams * self.setup.outputs
+
+    @cached_property
+    def _inputs_per_account(self) -> int:
+        return self.streams * self.setup.inputs_per_bar
 
     def new_accounts(self, count: int = 1, bar: int = 0) -> Accounts:
         return decision.new_accounts(
@@ -79,10 +88,7 @@ class MarketData:
 
     def new_observations(self, count: int) -> np.ndarray:
         """Room for one bar of what `count` accounts see, as the kernel fills it."""
-        _, symbols, own = self.market.features.shape
-        shared = self.market.market_features.shape[1]
-        width = 1 + symbols * own + shared if self.rules.flat else symbols * (own + shared)
-        return np.empty((count, width), dtype=np.float32)
+        return np.empty((count, self._inputs_per_account), dtype=np.float32)
 
     def observe(self, accounts: Accounts, which: np.ndarray | None = None) -> np.ndarray:
         """What the policy is shown: a row for each account, or for each symbol of each."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -26,6 +26,19 @@ class Scale(Settings):
 
     weight: Fraction = 1.0
     gross: Positive = 1.0
+
+
+class Input(NamedTuple):
+    """One number of an observation. Only in the flat layout does it name its symbol."""
+
+    role: Literal["cash", "holding", "feature"]
+    symbol: str | None = None
+    feature: Feature | None = None
+
+    @property
+    def label(self) -> str:
+        name = self.feature.label if self.feature else self.role
+        return name if self.symbol is None else f"{self.symbol} {name}"
 
 
 class Setup(Settings):
@@ -70,30 +83,54 @@ class Setup(Settings):
         return np.array(self.action.arms.changed(confidence=self.critical).combinations(), float)
 
     @property
-    def size(self) -> int:
-        """The numbers in an observation."""
-        return self.window * len(self.inputs)
-
-    @property
     def history(self) -> int:
         """The bars that one decision reads, turbulence included."""
         return max(self.warm_up, self.risk.turbulence_window + 1) + 2
 
     @property
-    def inputs(self) -> list[str]:
-        """The name of each number that an observation has for one bar."""
-        own = ["holding"] + [f.label for f in self.features if f.scope == "symbol"]
-        shared = [f.label for f in self.features if f.scope == "market"]
-        if self.layout == "per-symbol":
-            return own + shared
-        return ["cash", *(f"{symbol} {name}" for symbol in self.symbols for name in own), *shared]
+    def inputs(self) -> list[Input]:
+        """What each number of an observation is, for one bar."""
+        by_symbol = [feature for feature in self.features if feature.scope == "symbol"]
+        is_flat = self.layout == "flat"
+        inputs = [Input("cash")] if is_flat else []
+        for symbol in self.symbols if is_flat else [None]:
+            inputs.append(Input("holding", symbol))
+            inputs += [Input("feature", symbol, feature) for feature in by_symbol]
+        return inputs + [Input("feature", None, f) for f in self.features if f.scope == "market"]
+
+    @property
+    def input_labels(self) -> list[str]:
+        return [entry.label for entry in self.inputs]
 
     def inputs_of(self, feature: Feature) -> np.ndarray:
-        """Which numbers of an observation are this feature's."""
-        label = feature.label
-        return np.tile(
-            [name == label or name.endswith(f" {label}") for name in self.inputs], self.window
-        )
+        """Which numbers of an observation belong to one of `features`."""
+        return np.tile([entry.feature is feature for entry in self.inputs], self.window)
+
+    @property
+    def inputs_per_bar(self) -> int:
+        """The length of `inputs`, which a damaged policy file could make too long to build."""
+        shared = sum(feature.scope == "market" for feature in self.features)
+        by_symbol = 1 + len(self.features) - shared
+        if self.layout == "flat":
+            return 1 + len(self.symbols) * by_symbol + shared
+        return by_symbol + shared
+
+    @property
+    def size(self) -> int:
+        """The numbers in an observation."""
+        return self.window * self.inputs_per_bar
+
+    @property
+    def outputs(self) -> int:
+        """The numbers in the action for one observation."""
+        return len(self.symbols) if self.layout == "flat" and not self.choices else 1
+
+    def streams(self, symbol_count: int) -> int:
+        """The observations that one account has on a bar.
+
+        A per-symbol policy has one for each symbol that it trades, which need not be `symbols`.
+        """
+        return 1 if self.layout == "flat" else symbol_count
 
     @property
     def choices(self) -> int | None:

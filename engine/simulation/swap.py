@@ -1,38 +1,86 @@
-"""How one policy takes over an account from another, in a backtest and in a paper session."""
+"""How an account is carried across a swap, a fold or a restart, and who may take it over."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from ..data.symbols import canonical
-from ..decision import Accounts, Halt
+from ..decision import Accounts, Halt, Outcome
 from ..errors import DataError, SettingsError, listed
 from ..settings import Account, Costs
 from .setup import Setup
 
+# The arrays of `Accounts` that a policy recalls, under the names that journals store them by.
+_RECALLED = {"trail": "trail", "pair": "pair"}
 
-class StrategyState(NamedTuple):
-    """What a strategy knows beside its broker's account. It outlives a swap and a restart.
 
-    symbols: those that it has traded, and so must sell if it no longer does.
-    recall: what its policy has seen and decided before. This outlives only a restart.
+class AccountState(NamedTuple):
+    """One account as plain values, by symbol, so that other arrays can take it up.
+
+    Each user gives the parts that it keeps: a strategy leaves the cash and holdings to its broker.
+
+    symbols: those that the account has traded. A policy must sell any that it does not trade.
+    orders: placed at the last close, for the next bar to fill.
+    unfilled: orders that found no bar, for the next plan to carry or drop.
+    recall: what the policy has seen and decided before. It outlives a restart, but not a swap.
     """
 
+    cash: float = 0.0
     peak: float = 0.0
     halt: int = int(Halt.NONE)
     symbols: Sequence[str] = ()
+    holdings: Mapping[str, float] = {}
+    settled: Mapping[str, float] = {}
+    orders: Mapping[str, float] = {}
+    unfilled: Mapping[str, float] = {}
     recall: Mapping[str, Any] = {}
 
+    @classmethod
+    def of(cls, account: Accounts, symbols: Sequence[str], prices: Any = 1.0) -> Self:
+        """With `prices`, quantities are kept as their values, which suit any price basis."""
 
-def recall_of(accounts: Accounts) -> dict[str, Any]:
-    """As plain values; empty for a policy with no window and no pairs trade."""
-    return {
-        name: own.tolist() for name in ("trail", "pair") if (own := getattr(accounts, name)).any()
-    }
+        def by_symbol(units: np.ndarray) -> dict[str, float]:
+            return dict(zip(symbols, (units[0] * prices).tolist(), strict=True))
 
+        arrays = {key: getattr(account, name) for key, name in _RECALLED.items()}
+        return cls(
+            cash=account.cash.item(),
+            peak=account.peak.item(),
+            halt=account.halt.item(),
+            symbols=symbols,
+            holdings=by_symbol(account.holdings),
+            settled=by_symbol(account.settled),
+            orders=by_symbol(np.where(account.outcome == Outcome.OPEN.value, account.orders, 0)),
+            unfilled=by_symbol(
+                np.where(account.outcome == Outcome.NO_BAR.value, account.orders, 0)
+            ),
+            recall={key: values.tolist() for key, values in arrays.items() if values.any()},
+        )
 
-def remind(accounts: Accounts, recall: Mapping[str, Any]) -> None:
-    for name, values in recall.items():
-        getattr(accounts, name)[:] = values
+    def restore(self, account: Accounts, symbols: Sequence[str], prices: Any = 1.0) -> None:
+        """The reverse of `of`, for an account with a column for each of `symbols`.
+
+        Other symbols are left out. The caller marks the account to market.
+        """
+
+        def units(quantities: Mapping[str, float]) -> np.ndarray:
+            values = [quantities.get(symbol, 0.0) for symbol in symbols]
+            return np.divide(values, prices, out=np.zeros(len(symbols)), where=prices > 0)
+
+        account.cash[0], account.peak[0], account.halt[0] = self.cash, self.peak, self.halt
+        account.holdings[0], account.settled[0] = units(self.holdings), units(self.settled)
+        for outcome, quantities in ((Outcome.OPEN, self.orders), (Outcome.NO_BAR, self.unfilled)):
+            if quantities:
+                orders = units(quantities)
+                account.orders[0, orders != 0] = orders[orders != 0]
+                account.outcome[0, orders != 0] = outcome
+        for key, values in self.recall.items():
+            getattr(account, _RECALLED[key])[:] = values
+
+    def for_successor(self) -> Self:
+        """What another policy takes over. It decides afresh, so the last orders are dropped."""
+        return self._replace(orders={}, recall={})
 
 
 def respelled(symbols: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -56,8 +104,8 @@ def mandated(
             "The policy sells short, which this account does not allow. "
             "Train it without account.shorting."
         )
-    own = respelled(setup.symbols, offered)
-    if setup.layout == "flat" and own != sorted(symbols):
+    trained = respelled(setup.symbols, offered)
+    if setup.layout == "flat" and trained != sorted(symbols):
         raise DataError(
             f"A flat policy trades exactly the symbols it was trained on, in their order: "
             f"{listed(setup.symbols)}. Here they would be {listed(sorted(symbols))}."
@@ -65,7 +113,7 @@ def mandated(
     if missing := sorted(set(symbols) - set(offered)):
         raise DataError(f"The policy trades {listed(missing)}, for which there are no bars.")
     return setup.changed(
-        symbols=tuple(own),
+        symbols=tuple(trained),
         left_out=tuple(sorted(set(offered) - set(symbols))),
         costs=costs,
         account=setup.account.changed(

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..data.bars import Bars
-from ..decision import Accounts, Halt, Outcome, copy_of, mark, next_bar
+from ..decision import Halt, copy_of, mark, next_bar
 from ..decision.history import History
 from ..simulation.baselines import baseline_weights
 from ..simulation.market_data import MarketData
 from ..simulation.replay import Act, replay
 from ..simulation.setup import Setup
+from ..simulation.swap import AccountState
 from ..simulation.trades import flows
 from .repricing import repricing_costs
 
@@ -31,63 +32,55 @@ class FoldPolicy(NamedTuple):
 def market_data_for(setup: Setup, bars: Bars, rows: range) -> MarketData:
     """Symbols that the policy cannot trade are left out, but no row is."""
     bars = bars.cut(range(rows.stop))
-    own = bars.only(setup.symbols) if setup.layout == "flat" else bars
-    return MarketData.prepare(setup.changed(left_out=()), own, rows.start)
+    traded = bars.only(setup.symbols) if setup.layout == "flat" else bars
+    return MarketData.prepare(setup.changed(left_out=()), traded, rows.start)
 
 
-def walk(legs: Sequence[FoldPolicy], *, delayed: bool = False) -> pd.DataFrame:
+def walk(folds: Sequence[FoldPolicy], *, delayed: bool = False) -> pd.DataFrame:
     """A timeline: equity, net exposure, and the value traded in and out of halts, by bar.
 
     If `delayed`, each decision sees the features of the bar before.
     """
-    parts, cash = [], legs[0].market_data.setup.account.cash
-    peak, halt = cash, Halt.NONE
-    positions: dict[str, _Position] = {}
-    for act, market_data, rows in legs:
+    parts, cash = [], folds[0].market_data.setup.account.cash
+    state, last_closes = AccountState(cash=cash, peak=cash), {}
+    for act, market_data, rows in folds:
         market_data = _a_bar_behind(market_data) if delayed else market_data
-        account = market_data.new_accounts(bar=rows.start)
-        account.cash[0], account.peak[0], account.halt[0] = cash, peak, halt
-        _take_over(account, positions, market_data)
+        symbols, account = market_data.bars.symbols, market_data.new_accounts(bar=rows.start)
+        state = _settled_for(state, last_closes, market_data, rows.start)
+        state.restore(account, symbols)
+        mark(account, market_data.quotes)
         history = replay(market_data, rows, act, account=account)
         parts.append(timeline_of(history, market_data, rows).iloc[1 if parts else 0 :])
-        # The next leg decides on the last bar, so this one's decision there is dropped.
-        carried = np.where(history.outcome[-2] == Outcome.NO_BAR, history.orders[-2], 0.0)
-        columns = (
-            account.holdings[0],
-            account.settled[0],
-            carried,
-            market_data.quotes.close[rows[-1]],
-        )
-        positions |= zip(market_data.bars.symbols, map(_Position, *columns), strict=True)
-        cash, peak, halt = history.cash[-1], account.peak.item(), history.halt[-2]
+
+        # The next fold decides on the last bar, so this one's decision there is undone.
+        account.orders[0], account.outcome[0] = history.orders[-2], history.outcome[-2]
+        account.halt[0] = history.halt[-2]
+        left = AccountState.of(account, symbols).for_successor()
+        state = left._replace(settled={**state.settled, **left.settled})
+        last_closes |= zip(symbols, market_data.quotes.close[rows[-1]].tolist(), strict=True)
     return pd.concat(parts)
 
 
-class _Position(NamedTuple):
-    """What a leg leaves of one symbol, in units, and its last close."""
+def _settled_for(
+    state: AccountState, last_closes: dict[str, float], market_data: MarketData, row: int
+) -> AccountState:
+    """Settle the holdings that a fold has no place for, and restore those that have come back.
 
-    held: float
-    settled: float
-    carried: float
-    price: float
-
-
-def _take_over(account: Accounts, positions: dict[str, _Position], market_data: MarketData) -> None:
-    """Give a leg's account the earlier legs' positions, and settle those it has no place for."""
-    columns = {symbol: column for column, symbol in enumerate(market_data.bars.symbols)}
-    has_ended = market_data.quotes.idle_days[account.bar[0]] > market_data.rules.settle_after_days
-    for symbol, (held, settled, carried, price) in positions.items():
-        if (column := columns.get(symbol)) is None:  # A flat policy leaves out one that has ended.
-            account.cash[0] += held * price
-            positions[symbol] = _Position(0.0, settled + held, 0.0, price)
-            continue
-        if not has_ended[column]:  # It came back while it was left out.
-            account.cash[0] -= settled * price
-            held, settled = held + settled, 0.0
-        account.holdings[0, column], account.settled[0, column] = held, settled
-        if carried:
-            account.orders[0, column], account.outcome[0, column] = carried, Outcome.NO_BAR
-    mark(account, market_data.quotes)
+    A flat policy leaves out a symbol that has ended, so the kernels cannot do this for it.
+    """
+    idle = market_data.quotes.idle_days[row] > market_data.rules.settle_after_days
+    has_ended = dict(zip(market_data.bars.symbols, idle, strict=True))
+    cash, holdings, settled = state.cash, dict(state.holdings), dict(state.settled)
+    for symbol, close in last_closes.items():
+        if symbol not in has_ended:
+            held = holdings.pop(symbol, 0.0)
+            cash += held * close
+            settled[symbol] += held
+        elif not has_ended[symbol]:
+            returned = settled.pop(symbol)
+            cash -= returned * close
+            holdings[symbol] = holdings.get(symbol, 0.0) + returned
+    return state._replace(cash=cash, holdings=holdings, settled=settled)
 
 
 def baseline_walks(legs: Sequence[FoldPolicy], bars: Bars) -> dict[str, pd.DataFrame]:

@@ -75,7 +75,7 @@ def _export(model: Any, env: Any, out: Path, training: dict[str, Any]) -> None:
         check = compare_numbers(actor, acts, observations, actions)
     record = _record(model, episodes, out, training)
     manifest = Manifest(
-        inputs=tuple(setup.inputs), setup=setup, training=record, export_check=check
+        inputs=tuple(setup.input_labels), setup=setup, training=record, export_check=check
     )
     write_policy(out, manifest, actors, observations[::_STORED_EVERY], actions[::_STORED_EVERY])
 

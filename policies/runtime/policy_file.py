@@ -102,7 +102,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx", *, home: Path | Non
     if observations.shape[1:] != (inputs,) or not len(observations):
         found = observations.shape
         raise _damaged(path, f"the manifest lists {inputs} inputs, but the samples are {found}")
-    if list(manifest.inputs) != manifest.setup.inputs:
+    if list(manifest.inputs) != manifest.setup.input_labels:
         raise _damaged(path, "its list of features or symbols was changed after export")
     if actions.shape[:1] != observations.shape[:1] or actions.dtype.kind not in "fiu":
         raise _damaged(path, "its samples lack their actions")

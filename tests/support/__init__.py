@@ -92,8 +92,7 @@ def fitted_market_data(data, **experiment):
 
 def busy_policy(setup, seed=0):
     """A fixed random network that trades often and reacts to its own holdings."""
-    flat = setup.layout == "flat"
-    outputs = setup.choices or (len(setup.symbols) if flat else 1)
+    outputs = setup.choices or setup.outputs
     weights = np.random.default_rng(seed).normal(size=(len(setup.inputs), outputs))
 
     def act(observations):

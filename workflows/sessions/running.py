@@ -18,7 +18,7 @@ from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
 from ...engine.errors import SessionError, SettingsError
 from ...engine.features import load_plugin
-from ...engine.simulation.swap import StrategyState, respelled
+from ...engine.simulation.swap import AccountState, respelled
 from ...engine.system.progress import Progress, silent
 from ...policies.runtime.policy_file import Policy, load_policy
 from ...policies.runtime.sources import without_files
@@ -219,12 +219,15 @@ def _run(
             )
         assert session.roster.active is not None
         connection.policy, fact = session.roster.active.digest, session.journal.fact
-        memory = StrategyState(
-            fact("peak", 0.0), fact("halt", 0), connection.stream.symbols, fact("recall", {})
+        state = AccountState(
+            peak=fact("peak", 0.0),
+            halt=fact("halt", 0),
+            symbols=connection.stream.symbols,
+            recall=fact("recall", {}),
         )
         cerebro = bt.Cerebro(stdstats=False, exactbars=1)  # pyright: ignore[reportCallIssue]
         PaperBroker(connection).attach(cerebro)
-        cerebro.addstrategy(PolicyStrategy, policy=lineup.active, memory=memory)
+        cerebro.addstrategy(PolicyStrategy, policy=lineup.active, state=state)
         cerebro.addanalyzer(Supervisor, connection=connection, lineup=lineup, progress=progress)
         cerebro.run()
         if connection.ended:

@@ -34,7 +34,7 @@ class Supervisor(bt.Analyzer):
     def __init__(self, connection: SessionLoop, lineup: LoadedPolicies, progress: Progress) -> None:
         self._connection, self._lineup, self._progress = connection, lineup, progress
         self._journal, self._stream = connection.journal, connection.stream
-        self._halt = self.strategy.memory.halt
+        self._halt = self.strategy.state.halt
         self._bars_seen, self._complained_at = 0, {}
         if challenger := lineup.challenger:
             self._challenger = StreamSource(
@@ -44,7 +44,8 @@ class Supervisor(bt.Analyzer):
     def next(self) -> None:
         if self._stream.warming_up:
             return
-        peak, halt, _, recall = self.strategy.memory
+        state = self.strategy.state
+        peak, halt, recall = state.peak, state.halt, state.recall
         self._journal.note(peak=peak, halt=halt, recall=recall)
         self._connection.remarks = {"halt": halt}
         if halt != self._halt:

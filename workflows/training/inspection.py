@@ -17,7 +17,7 @@ def inspect(policy: Policy | str | PathLike) -> dict[str, Any]:
         "warm_up": setup.warm_up,
         "columns": sorted({"close"}.union(*(feature.columns for feature in setup.features))),
         "plugin_features": [f.name for f in setup.features if f.fingerprint is not None],
-        "inputs": setup.inputs,
+        "inputs": setup.input_labels,
         **setup.model_dump(mode="json", exclude={"turbulence_levels", "exact_weights", "features"}),
         "features": [
             {"label": f.label, **f.model_dump(mode="json", exclude={"fingerprint"})}

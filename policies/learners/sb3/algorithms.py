@@ -124,7 +124,9 @@ def prepare(model: BaseAlgorithm, learner: Learner, env: TradingVecEnv) -> BaseA
         log_std.requires_grad_(model.use_sde)
     if learner.sparsity and learner.encoder == "mlp":
         setup = env.episodes.market_data.setup
-        is_feature = [name != "cash" and name.split()[-1] != "holding" for name in setup.inputs]
+        is_feature = [
+            name != "cash" and name.split()[-1] != "holding" for name in setup.input_labels
+        ]
         shrink_idle_features(model.policy, is_feature * setup.window, learner.sparsity)
     if not (model.verbose or model.tensorboard_log):
         model.set_logger(Logger(folder=None, output_formats=[]))  # The default makes a folder.
@@ -148,7 +150,9 @@ def _options(learner: Learner, env: TradingVecEnv) -> dict[str, Any]:
     if "optimizer_class" not in learner.options.get("policy_kwargs", {}):
         network["optimizer_kwargs"]["fused"] = True
     if learner.encoder != "mlp":
-        order = plain_order(setup) if learner.encoder == "cnn" else list(range(len(setup.inputs)))
+        order = (
+            plain_order(setup) if learner.encoder == "cnn" else list(range(len(setup.input_labels)))
+        )
         network["features_extractor_class"] = Convolutions
         network["features_extractor_kwargs"] = {"order": order}
     rate = LinearSchedule(_defaults(learner).learning_rate, 0.0, 1.0)

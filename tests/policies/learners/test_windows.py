@@ -59,7 +59,7 @@ def test_the_plain_order_groups_by_kind():
     setup = fitted_market_data(
         smooth_market(symbols="AB"), features=["price", "volume"], learner={"layout": "flat"}
     ).setup
-    assert [setup.inputs[at] for at in plain_order(setup)] == [
+    assert [setup.input_labels[at] for at in plain_order(setup)] == [
         *("cash", "A price", "B price", "A holding", "B holding", "A volume", "B volume")
     ]
 
