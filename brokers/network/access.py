@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 from dotenv import dotenv_values
 from pydantic import AfterValidator
@@ -22,20 +22,20 @@ def _on_loopback(url: str) -> str:
 class Access(Settings):
     """How a venue is reached. No choice here leads to real money.
 
-    mode: Binance's demo, whose prices follow production, or its testnet.
-    own_bars: take Binance's bars from that same place, not from production.
-    feed: Alpaca's stock bars; by default `sip` if daily, otherwise `iex`.
+    mode: which of a venue's paper environments to use. Its registry entry lists them.
+    own_bars: take bars from that environment too, not from production.
+    feed: which of a vendor's feeds to read. Its registry entry lists them.
     endpoint: a server on this machine that stands in for every host.
     """
 
-    mode: Literal["demo", "testnet"] = "demo"
+    mode: str = "demo"
     own_bars: bool = False
-    feed: Literal["sip", "iex"] | None = None
+    feed: str | None = None
     endpoint: Annotated[str, AfterValidator(_on_loopback)] | None = None
 
 
 def environment() -> dict[str, str | None]:
-    """The process's own, over `.env` in the working folder."""
+    """The variables of the process, and any others that `.env` in the working folder sets."""
     try:
         return dotenv_values(".env", interpolate=False, encoding="utf-8-sig") | dict(os.environ)
     except (OSError, UnicodeError):

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import requests
 from urllib3.exceptions import ConnectTimeoutError
 
-from ..venues.contract import Refused, Unavailable
 from .clock import Clock
+from .errors import Refused, Unavailable
 
 TIMEOUT = 10.0  # seconds
 _USUAL_PAUSE = 5.0  # after a rate limit that does not say how long it lasts

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...engine.calendars.calendar import moment
 from ..network.clock import Clock
+from ..network.errors import Unavailable
 from ..orders import Order
-from ..venues.contract import Unavailable
 from .execution.order_manager import OrderManager
 from .records.stored_bars import store_history, store_row
 from .streams.stream import Close

@@ -7,7 +7,7 @@ from ...engine.calendars.dates import DateText
 from ...engine.data.bars import ReadOptions
 from ...engine.settings import Account, Costs, NonNegative, Positive, Settings
 from ..network.access import Access
-from ..venues import VenueName
+from ..venues import SIMULATED, KnownAccess, VenueName
 
 _MOST_LATENESS = 30 * 60.0
 
@@ -22,14 +22,14 @@ class SessionSettings(Settings):
     risk: changes to each policy's own risk settings.
     """
 
-    venue: VenueName = "simulated"
+    venue: VenueName = SIMULATED
     seconds: int = DAY
     replay: tuple[str, ...] | None = None
     start: DateText | None = None
     read: ReadOptions = ReadOptions()
     pace: NonNegative = 0.0
     lateness: Positive | None = None
-    access: Access = Access()
+    access: KnownAccess = Access()
     account: Account = Account()
     costs: Costs = Costs()
     risk: dict[str, Any] = {}  # noqa: RUF012

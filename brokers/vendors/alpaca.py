@@ -13,7 +13,7 @@ from ...engine.errors import VenueError
 from ..network.access import Access
 from ..network.alpaca_client import AlpacaClients, alpaca_code
 from ..network.clock import Clock
-from .parts import symbol_bars
+from .contract import BarSpec, stamp_of, symbol_bars
 
 _TIMEFRAMES = {"m": "Min", "h": "Hour", "d": "Day"}
 _LATE_TRADES = 5.0
@@ -22,29 +22,34 @@ _AFTER_HOURS = 4 * 3600.0  # A daily bar's volume grows until then.
 
 
 class AlpacaBars:
-    def __init__(
-        self, seconds: int, coins: bool, dividends: bool, access: Access, clock: Clock
-    ) -> None:
+    earliest, needs_windows = stamp_of("2016"), True
+
+    def __init__(self, spec: BarSpec, access: Access, clock: Clock) -> None:
+        seconds, coins = spec.seconds, spec.coins
         interval = interval_name(seconds)
         if interval[-1] not in _TIMEFRAMES or (interval[-1] == "m" and seconds > 3600):
             raise VenueError(f"Alpaca has no {interval} bars. Train on minutes, hours or days.")
         self._clients, self._coins = AlpacaClients(access, clock), coins
         self._timeframe = interval[:-1] + _TIMEFRAMES[interval[-1]]
         self._by_day = seconds == DAY and not coins
-        self._feed = access.feed or ("sip" if self._by_day else "iex")
-        self._adjustment = "all" if dividends else "split"
+        # The free plan has consolidated bars, but too late to trade on within the day.
+        self._feed = access.feed or ("iex" if spec.is_live and not self._by_day else "sip")
+        self._adjustment = "all" if spec.dividends else "split"
         self.hours = Hours(seconds) if coins else NewYorkHours(seconds, by_the_clock=True)
         self.delay = _LATE_TRADES if coins or self._feed == "iex" else _EMBARGO
-        self.delay += _AFTER_HOURS * self._by_day
+        if self._by_day:
+            self.delay += _AFTER_HOURS
         self.sync_clock = self._clients.sync_clock
 
     def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         codes = [alpaca_code(symbol) for symbol in symbols]
+        if self._by_day:
+            last += DAY // 2  # Alpaca stamps a day with New York's midnight.
         query = {
             "symbols": ",".join(codes),
             "timeframe": self._timeframe,
             "start": moment(first),
-            "end": moment(last + DAY // 2 * self._by_day),  # Days start at New York's midnight.
+            "end": moment(last),
             "limit": 10_000,
         }
         pages = self._clients.pages
@@ -56,11 +61,11 @@ class AlpacaBars:
                 for basis in ("raw", self._adjustment)
             )
         return [
-            self._part(symbol, traded.get(code, []), adjusted and adjusted.get(code, []))
+            self._bars_of(symbol, traded.get(code, []), adjusted and adjusted.get(code, []))
             for symbol, code in zip(symbols, codes, strict=True)
         ]
 
-    def _part(self, symbol: str, traded: list[Any], adjusted: Any) -> BarRows:
+    def _bars_of(self, symbol: str, traded: list[Any], adjusted: Any) -> BarRows:
         columns = {name: np.array([bar[name[0]] for bar in traded], float) for name in FIELDS}
         if not self._coins:
             closes = {bar["t"]: bar["c"] for bar in adjusted or ()}

@@ -13,8 +13,8 @@ from ...engine.errors import VenueError, listed
 from ..network.access import Access
 from ..network.binance_client import binance_client, binance_code, server_time
 from ..network.clock import Clock
-from ..venues.contract import Refused
-from .parts import symbol_bars
+from ..network.errors import Refused
+from .contract import BarSpec, stamp_of, symbol_bars
 
 _PAGE = 1000
 _AT_ONCE = 8
@@ -22,10 +22,11 @@ _AT_ONCE = 8
 
 class BinanceBars:
     delay = 2.0
+    earliest, needs_windows = stamp_of("2017-07"), True
 
-    def __init__(self, seconds: int, access: Access, clock: Clock) -> None:
+    def __init__(self, spec: BarSpec, access: Access, clock: Clock) -> None:
         self._client, self._clock = binance_client(access, clock), clock
-        self.hours, self._interval = Hours(seconds), interval_name(seconds)
+        self.hours, self._interval = Hours(spec.seconds), interval_name(spec.seconds)
         if self._interval not in self._client.timeframes:
             offered = listed(self._client.timeframes, 13)
             raise VenueError(f"Binance has no {self._interval} bars. Train on one of: {offered}.")

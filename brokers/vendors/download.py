@@ -13,8 +13,8 @@ from ...engine.calendars.calendar import moment
 from ...engine.system.outputs import staged
 from ...engine.system.progress import Progress
 from ..network.clock import Clock
-from ..network.retry import patiently
-from ..venues.contract import Unavailable
+from ..network.errors import Unavailable
+from ..network.retry import retry
 from .sources import Source
 
 _ROUND_OFF = 2e-6  # Yahoo's prices are float32.
@@ -36,7 +36,8 @@ class Download:
         folder: Path,
         progress: Progress,
     ) -> None:
-        self._symbol, self._source, self._clock = symbol, source, clock
+        self._symbol, self._clock = symbol, clock
+        self._vendor, self._window = source
         self._folder, self._progress = folder, progress
         self.is_refetched = False
 
@@ -44,7 +45,7 @@ class Download:
         self, stored: pd.DataFrame | None, covered_from: float, first: int, last: int
     ) -> pd.DataFrame:
         """`stored`, which is whole from `covered_from`, with what it lacks of these stamps."""
-        first, self._last = max(first, self._source.earliest), last
+        first, self._last = max(first, self._vendor.earliest), last
         if stored is None:
             return self._afresh(first, last)
         oldest, newest = int(stored.index[0]), int(stored.index[-1])
@@ -58,7 +59,7 @@ class Download:
                 return _joined([stored, self._run("later", stored[-1:], first, last)])
             except _PastChanged:
                 self.is_refetched = True
-        fresh = self._afresh(max(min(first, oldest), self._source.earliest), max(last, newest))
+        fresh = self._afresh(max(min(first, oldest), self._vendor.earliest), max(last, newest))
         if newest not in fresh.index:
             raise self._lacking(newest)
         return _over(stored, fresh)
@@ -81,8 +82,8 @@ class Download:
         done = int(pieces[-1].index[-1]) if len(pieces[-1]) else first - 1
         is_sure = not saved  # Otherwise one request must show that they still hold.
         while done < last or not is_sure:
-            known, done = pieces[-1], int(min(last, done + self._source.window))
-            piece = patiently(self._clock, lambda: self._piece(known, first, done, reaches))  # noqa: B023
+            known, done = pieces[-1], int(min(last, done + self._window))
+            piece = retry(self._clock, lambda: self._piece(known, first, done, reaches))  # noqa: B023
             _check_same_basis(piece, known)
             if grew := len(piece) > 0 and (known.empty or piece.index[-1] > known.index[-1]):
                 pieces.append(piece)
@@ -97,8 +98,8 @@ class Download:
         self, known: pd.DataFrame, first: int, last: int, reaches: int | None
     ) -> pd.DataFrame:
         anchor = int(known.index[-1]) if len(known) else None
-        start = max(first if anchor is None else anchor, self._source.earliest)
-        (part,) = self._source.vendor.bars([self._symbol], start, max(last, start))
+        start = max(first if anchor is None else anchor, self._vendor.earliest)
+        (part,) = self._vendor.bars([self._symbol], start, max(last, start))
         piece = pd.DataFrame(part.columns, part.times.astype("datetime64[s]").astype(np.int64))
         piece = piece[(start <= piece.index) & (piece.index <= max(last, start))].sort_index()
         for stamp in (anchor, reaches):

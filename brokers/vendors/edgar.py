@@ -10,9 +10,9 @@ from ...engine.errors import VenueError
 from ...engine.system.outputs import staged
 from ..network.access import Access, environment
 from ..network.clock import Clock
+from ..network.errors import Refused
 from ..network.http_session import HttpSession, Pacer
-from ..network.retry import patiently
-from ..venues.contract import Refused
+from ..network.retry import retry
 
 
 class Edgar:
@@ -23,8 +23,8 @@ class Edgar:
                 "The SEC asks who is calling. Set SEC_USER_AGENT to your name and email address, "
                 "in plain letters, in the environment or in a .env file in this folder."
             )
-        self._line = HttpSession("EDGAR", clock, 600, (), bool(access.endpoint))
-        self._line.headers["User-Agent"] = agent
+        self._session = HttpSession("EDGAR", clock, 600, (), bool(access.endpoint))
+        self._session.headers["User-Agent"] = agent
         self._endpoint, self._clock, self._pacer = access.endpoint, clock, Pacer(clock, 8, 1.0)
 
     @cached_property
@@ -52,6 +52,6 @@ class Edgar:
     def _get(self, host: str, path: str) -> Any:
         def get() -> Any:
             self._pacer.wait()
-            return self._line.get(f"{self._endpoint or f'https://{host}'}{path}")
+            return self._session.get(f"{self._endpoint or f'https://{host}'}{path}")
 
-        return patiently(self._clock, get)
+        return retry(self._clock, get)

@@ -19,7 +19,7 @@ from ...engine.errors import OutputError, VenueError
 from ...engine.simulation.swap import respelled
 from ...engine.system.outputs import check_output
 from ...engine.system.progress import Progress, part_of
-from ..network.retry import patiently
+from ..network.retry import retry
 from .download import Download
 from .sources import Sources
 
@@ -101,13 +101,14 @@ def _wanted(
     last = math.inf if end is None else int(span(end)[1].timestamp())
     if since <= first and last <= until:
         return None
-    vendor, earliest, window = sources.of(symbol)
-    patiently(sources.clock, vendor.sync_clock)
+    vendor = sources.of(symbol).vendor
+    earliest = vendor.earliest
+    retry(sources.clock, vendor.sync_clock)
     last = int(min(last, vendor.hours.latest(sources.clock.now() - vendor.delay)))
     if first == math.inf:
         recent = last - _DEFAULT_BARS * sources.seconds
         first = max(earliest, recent - recent % MONTH)  # the same, if it is resumed
-    elif first < min(earliest, since) and window == math.inf and sources.seconds < DAY:
+    elif first < min(earliest, since) and not vendor.needs_windows and sources.seconds < DAY:
         raise VenueError(
             f"Such bars reach back only to {moment(earliest + DAY)[:10]} on {sources.name}. "
             "Give a later start, or a longer interval."

@@ -12,35 +12,36 @@ from ...engine.data.symbols import canonical, pair
 from ...engine.errors import VenueError
 from ..network.access import Access, read_keys
 from ..network.clock import Clock
+from ..network.errors import Unavailable
 from ..network.http_session import HttpSession
-from ..venues.contract import Unavailable
-from .parts import symbol_bars
+from .contract import BarSpec, stamp_of, symbol_bars
 
 
 class TiingoBars:
-    def __init__(self, seconds: int, access: Access, clock: Clock) -> None:
+    def __init__(self, spec: BarSpec, access: Access, clock: Clock) -> None:
+        seconds = spec.seconds
         if seconds % 60:
             raise VenueError(f"Tiingo has no {interval_name(seconds)} bars. Ask for 1m or longer.")
         keys = read_keys("Tiingo", "TIINGO_API_KEY")
-        self._line = HttpSession("Tiingo", clock, 120, keys, bool(access.endpoint))
-        self._line.headers["Authorization"] = f"Token {keys[0]}"
+        self._session = HttpSession("Tiingo", clock, 120, keys, bool(access.endpoint))
+        self._session.headers["Authorization"] = f"Token {keys[0]}"
         self._origin = access.endpoint or "https://api.tiingo.com"
         self.hours: Hours = NewYorkHours(seconds, by_the_clock=False)
         self.delay = 4 * 3600.0 if seconds == DAY else 60.0  # Exchanges correct until the evening.
+        self.earliest = DAY if seconds == DAY else stamp_of("2016")
+        self.needs_windows = seconds != DAY
 
     def sync_clock(self) -> None:
-        """Tiingo tells no time, so this machine's stands."""
+        """Tiingo does not report its time, so this machine's clock is used."""
 
     def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         return [self._bars_of(symbol, first, last) for symbol in symbols]
 
     def _bars_of(self, symbol: str, first: int, last: int) -> BarRows:
-        if (
-            pair(symbol)
-            or not (code := canonical(symbol).replace(".", "-")).replace("-", "").isalnum()
-        ):
+        code = canonical(symbol).replace(".", "-")
+        if pair(symbol) or not code.replace("-", "").isalnum():
             raise VenueError(
-                f"'{symbol}' does not read as a US stock, which is all that is fetched from Tiingo."
+                f"'{symbol}' does not look like a US stock. Only those are fetched from Tiingo."
             )
         query = {"startDate": moment(first)[:10], "endDate": moment(last)[:10]}
         path, names = "tiingo/daily", {str(name): str(name) for name in FIELDS}
@@ -49,7 +50,7 @@ class TiingoBars:
         else:
             path = "iex"
             query |= {"resampleFreq": f"{self.hours.seconds // 60}min", "columns": ",".join(FIELDS)}
-        rows = self._line.get(f"{self._origin}/{path}/{code}/prices", params=query).json()
+        rows = self._session.get(f"{self._origin}/{path}/{code}/prices", params=query).json()
         if not isinstance(rows, list):  # Its quota errors come with status 200.
             raise Unavailable(f"Tiingo gave no bars for {symbol}. Its quota may be used up.")
         columns = {name: np.array([r.get(key) for r in rows], float) for name, key in names.items()}

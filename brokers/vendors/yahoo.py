@@ -16,27 +16,33 @@ from ...engine.data.bars.parsing.clean import BarRows
 from ...engine.data.symbols import DOLLARS, canonical, is_foreign, pair
 from ...engine.errors import VenueError, listed
 from ..network.access import Access
-from ..venues.contract import Unavailable
-from .parts import symbol_bars
+from ..network.clock import Clock
+from ..network.errors import Unavailable
+from .contract import BarSpec, symbol_bars
 
 _INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "1d")
+_DAYS_KEPT = {60: 7, 3600: 729}  # by the seconds in a bar
+_USUAL_DAYS_KEPT = 59  # of other intraday bars
 
 
 class YahooBars:
-    def __init__(
-        self, seconds: int, dividends: bool, access: Access, in_new_york: bool = True
-    ) -> None:
-        self._interval, self._dividends = interval_name(seconds), dividends
+    needs_windows = False
+
+    def __init__(self, spec: BarSpec, access: Access, clock: Clock) -> None:
+        seconds = spec.seconds
+        self._interval, self._dividends = interval_name(seconds), spec.dividends
         if self._interval not in _INTERVALS:
             offered = listed(_INTERVALS)
             raise VenueError(f"Yahoo has no {self._interval} bars. Train on one of: {offered}.")
-        self.hours = NewYorkHours(seconds, by_the_clock=False) if in_new_york else Hours(seconds)
+        self.hours = NewYorkHours(seconds, by_the_clock=False) if spec.us_stocks else Hours(seconds)
         self.delay = 20 * 60.0 if seconds == DAY else 10.0  # The closing auction prints late.
+        days_kept = _DAYS_KEPT.get(seconds, _USUAL_DAYS_KEPT)
+        self.earliest = DAY if seconds == DAY else int(clock.now()) - days_kept * DAY
         self._session = _Redirected(access.endpoint) if access.endpoint else None
         yfinance.config.debug.hide_exceptions = False
 
     def sync_clock(self) -> None:
-        """Yahoo tells no time, so this machine's stands."""
+        """Yahoo does not report its time, so this machine's clock is used."""
 
     def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
         return [self._bars_of(symbol, first) for symbol in symbols]

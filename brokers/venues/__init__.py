@@ -1,75 +1,124 @@
-"""The venues, and the vendors of bars. A client library is imported only when it is needed."""
+"""The registry of venues. A venue's client library is imported only when it is opened.
 
-from collections.abc import Mapping, Sequence
-from typing import Literal, get_args
+To add one, write a class that follows `contract.Venue`, and give it an entry in `VENUES`.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from pkgutil import resolve_name
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator
 
 from ...engine.calendars.calendar import DAY, interval_name
 from ...engine.data.symbols import pair
 from ...engine.errors import SettingsError, VenueError, listed, suggest
 from ..network.access import Access
 from ..network.clock import Clock
-from .contract import Instrument, Vendor, Venue
+from ..vendors import VENDORS, open_vendor
+from ..vendors.contract import BarSpec, Vendor
+from .contract import Instrument, Venue
 
-VenueName = Literal["simulated", "binance", "alpaca"]
+
+class VenueEntry(NamedTuple):
+    """A venue, as far as it is known before its module is imported.
+
+    factory: `module:name` of its class, which takes an `Access` and a `Clock`.
+        None if orders are filled locally.
+    stock_vendor, coin_vendor: the names in `VENDORS` of the bars that feed its sessions.
+    modes: the values of `access.mode` that it understands.
+    note_on_stocks: a sentence for the report of a session that trades stocks there.
+    """
+
+    factory: str | None
+    stock_vendor: str
+    coin_vendor: str
+    modes: tuple[str, ...] = ()
+    note_on_stocks: str = ""
+
+
+SIMULATED = "simulated"
+VENUES = {
+    SIMULATED: VenueEntry(None, stock_vendor="yahoo", coin_vendor="binance"),
+    "binance": VenueEntry(
+        f"{__name__}.binance:Binance",
+        stock_vendor="binance",
+        coin_vendor="binance",
+        modes=("demo", "testnet"),
+    ),
+    "alpaca": VenueEntry(
+        f"{__name__}.alpaca:Alpaca",
+        stock_vendor="alpaca",
+        coin_vendor="alpaca",
+        note_on_stocks=(
+            "Alpaca's paper account pays no dividends, so the benchmark gets none either."
+        ),
+    ),
+}
+
+
+def _check_choice(kind: str, name: str, choices: Collection[str]) -> None:
+    if name not in choices:
+        raise SettingsError(f"Unknown {kind} '{name}'. {suggest(name, choices)}")
+
+
+def _known_venue(name: str) -> str:
+    _check_choice("venue", name, VENUES)
+    return name
+
+
+def known_access(access: Access) -> Access:
+    """Refuse a mode that no venue has, or a feed that no vendor has."""
+    _check_choice("mode", access.mode, {mode for entry in VENUES.values() for mode in entry.modes})
+    if access.feed is not None:
+        feeds = {feed for entry in VENDORS.values() for feed in entry.feeds}
+        _check_choice("feed", access.feed, feeds)
+    return access
+
+
+# Types for settings, which are checked against the registries.
+VenueName = Annotated[str, AfterValidator(_known_venue)]
+KnownAccess = Annotated[Access, AfterValidator(known_access)]
 
 
 def open_venue(name: str, access: Access, clock: Clock) -> Venue | None:
     """None for the simulated venue, whose fills are local."""
-    if name not in get_args(VenueName):
-        raise SettingsError(f"Unknown venue '{name}'. {suggest(name, get_args(VenueName))}")
-    if name == "binance":
-        from .binance import Binance
-
-        return Binance(access, clock)
-    if name == "alpaca":
-        from .alpaca import Alpaca
-
-        return Alpaca(access, clock)
-    return None
+    factory = VENUES[_known_venue(name)].factory
+    return resolve_name(factory)(access, clock) if factory else None
 
 
-def open_vendor(
+def open_live_vendor(
     venue: str, symbols: Sequence[str], seconds: int, dividends: bool, access: Access, clock: Clock
 ) -> Vendor:
-    """The bars that go with a venue. Prices are adjusted for splits, and for `dividends` if so."""
+    """The bars that feed a session on a venue."""
     if seconds > DAY:
         raise VenueError(
             f"Live bars are a day long at most, not {interval_name(seconds)}. Use --replay."
         )
-    coins = _are_coins(symbols)
-    if venue == "alpaca":
-        from ..vendors.alpaca import AlpacaBars
-
-        return AlpacaBars(seconds, coins, dividends, access, clock)
-    if venue == "binance" or coins:
-        from ..vendors.binance import BinanceBars
-
-        return BinanceBars(seconds, access, clock)
-    from ..vendors.yahoo import YahooBars
-
-    return YahooBars(seconds, dividends, access)
+    entry, coins = VENUES[venue], _are_coins(symbols)
+    spec = BarSpec(seconds, coins=coins, us_stocks=not coins, dividends=dividends, is_live=True)
+    return open_vendor(entry.coin_vendor if coins else entry.stock_vendor, spec, access, clock)
 
 
-def checked_listings(
+def checked_instruments(
     venue: Venue, symbols: Sequence[str], known: Mapping[str, Instrument] | None = None
 ) -> dict[str, Instrument]:
-    """A listing for every symbol, all different and all in one currency.
+    """An instrument for every symbol, all different and all in one currency.
 
     One that is `known` from before may since have been delisted, and must not stop a restart.
     """
     _are_coins(symbols)
-    found = {**(known or {}), **venue.listings(symbols)}
-    listings = {symbol: found[symbol] for symbol in symbols if symbol in found}
-    if unknown := [symbol for symbol in symbols if symbol not in listings]:
+    found = {**(known or {}), **venue.instruments(symbols)}
+    instruments = {symbol: found[symbol] for symbol in symbols if symbol in found}
+    if unknown := [symbol for symbol in symbols if symbol not in instruments]:
         raise VenueError(
             f"{venue.title} does not list {listed(unknown)}. Choose others with --symbols."
         )
-    if len(quotes := sorted({listing.quote for listing in listings.values()})) > 1:
+    if len(quotes := sorted({instrument.quote for instrument in instruments.values()})) > 1:
         raise VenueError(f"A session has one currency, but its symbols use {listed(quotes)}.")
-    codes = [listing.code for listing in listings.values()]
-    if twins := [symbol for symbol in symbols if codes.count(listings[symbol].code) > 1]:
+    codes = [instrument.code for instrument in instruments.values()]
+    if twins := [symbol for symbol in symbols if codes.count(instruments[symbol].code) > 1]:
         raise VenueError(f"{listed(twins)} are the same thing on {venue.title}. Keep one of each.")
-    return listings
+    return instruments
 
 
 def _are_coins(symbols: Sequence[str]) -> bool:

@@ -12,7 +12,8 @@ from ...engine.errors import VenueError
 from ..network.access import Access
 from ..network.alpaca_client import AlpacaClients, alpaca_code
 from ..network.clock import Clock
-from .contract import Instrument, Refused, Report, Request, Split, Unavailable, collar, on_grid
+from ..network.errors import Refused, Unavailable
+from .contract import Instrument, Report, Request, Split, collar, on_grid
 
 _COIN_FEE = 0.0025  # the highest tier. Orders do not report it: it is posted at the day's end.
 _FRACTION = 1e-9
@@ -33,7 +34,7 @@ class Alpaca:
         self._clients = AlpacaClients(access, clock)
         self._trading, self.sync_clock = self._clients.trading, self._clients.sync_clock
 
-    def listings(self, symbols: Sequence[str]) -> dict[str, Instrument]:
+    def instruments(self, symbols: Sequence[str]) -> dict[str, Instrument]:
         kind = "crypto" if pair(symbols[0]) else "us_equity"
         assets = {
             a["symbol"]: a
@@ -41,7 +42,9 @@ class Alpaca:
             if a["tradable"]
         }
         codes = {symbol: alpaca_code(symbol) for symbol in symbols}
-        return {symbol: _listing(assets[code]) for symbol, code in codes.items() if code in assets}
+        return {
+            symbol: _instrument(assets[code]) for symbol, code in codes.items() if code in assets
+        }
 
     def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
         account = self._trading.get_account()
@@ -51,7 +54,7 @@ class Alpaca:
         rate = _COIN_FEE * coins
         return {"commission": rate, "per_share": 0, "min_commission": 0, "fee_in_asset": coins}
 
-    def balances(self, listings: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
+    def balances(self, instruments: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
         held = {}
         for position in self._trading.get_all_positions():
             size = abs(float(position["qty"]))
@@ -59,10 +62,10 @@ class Alpaca:
                 -size if position["side"] == "short" else size
             )
         cash = float(self._trading.get_account()["cash"])
-        return cash, {s: held.get(own.code.replace("/", ""), 0.0) for s, own in listings.items()}
+        return cash, {s: held.get(own.code.replace("/", ""), 0.0) for s, own in instruments.items()}
 
-    def prices(self, listings: Mapping[str, Instrument]) -> dict[str, float]:
-        symbols = {listing.code: symbol for symbol, listing in listings.items()}
+    def prices(self, instruments: Mapping[str, Instrument]) -> dict[str, float]:
+        symbols = {instrument.code: symbol for symbol, instrument in instruments.items()}
         get, query = self._clients.data.get, {"symbols": ",".join(symbols)}
         if "/" in query["symbols"]:  # Coins trade too seldom here for the last trade to be fresh.
             found = get("/crypto/us/latest/quotes", query, api_version="v1beta3")["quotes"]
@@ -70,8 +73,8 @@ class Alpaca:
         found = get("/stocks/trades/latest", query | {"feed": "iex"})["trades"]
         return {symbols[code]: float(trade["p"]) for code, trade in found.items()}
 
-    def splits(self, listings: Mapping[str, Instrument], first: int, last: int) -> list[Split]:
-        symbols = {own.code: symbol for symbol, own in listings.items() if not _is_coin(own)}
+    def splits(self, instruments: Mapping[str, Instrument], first: int, last: int) -> list[Split]:
+        symbols = {own.code: symbol for symbol, own in instruments.items() if not _is_coin(own)}
         if not symbols:
             return []
         found = self._clients.pages(
@@ -95,11 +98,11 @@ class Alpaca:
             if entry["symbol"] in symbols
         ]
 
-    def submit(self, listing: Instrument, request: Request) -> Report:
-        quantity = on_grid(abs(request.quantity), listing.lot)
-        lasts = _is_coin(listing) or (request.kind != "market" and "." not in quantity)
+    def submit(self, instrument: Instrument, request: Request) -> Report:
+        quantity = on_grid(abs(request.quantity), instrument.lot)
+        lasts = _is_coin(instrument) or (request.kind != "market" and "." not in quantity)
         order = {
-            "symbol": listing.code,
+            "symbol": instrument.code,
             "qty": quantity,
             "side": "buy" if request.quantity > 0 else "sell",
             "type": request.kind,
@@ -107,27 +110,27 @@ class Alpaca:
             "client_order_id": request.client_id,
         }
         if request.price:
-            penny_stock = request.price < 1 and not _is_coin(listing)
-            tick = listing.tick / 100 if penny_stock else listing.tick
+            penny_stock = request.price < 1 and not _is_coin(instrument)
+            tick = instrument.tick / 100 if penny_stock else instrument.tick
             order[f"{request.kind}_price"] = on_grid(request.price, tick)
-            if request.kind == "stop" and not listing.stop_market:
+            if request.kind == "stop" and not instrument.stop_market:
                 order |= {"type": "stop_limit", "limit_price": on_grid(collar(request), tick)}
         try:
-            return _report(listing, self._trading.post("/orders", order))
+            return _report(instrument, self._trading.post("/orders", order))
         except Refused as error:
             if "must be unique" in str(error):  # An earlier attempt arrived after all.
                 raise Unavailable(str(error)) from None
             raise
 
-    def find(self, listing: Instrument, client_id: str) -> Report | None:
+    def find(self, instrument: Instrument, client_id: str) -> Report | None:
         try:
-            return _report(listing, self._trading.get_order_by_client_id(client_id))
+            return _report(instrument, self._trading.get_order_by_client_id(client_id))
         except Refused as error:
             if error.status == 404:
                 return None
             raise
 
-    def cancel(self, listing: Instrument, venue_id: str) -> None:
+    def cancel(self, instrument: Instrument, venue_id: str) -> None:
         try:
             self._trading.cancel_order_by_id(venue_id)
         except Refused as error:
@@ -135,11 +138,11 @@ class Alpaca:
                 raise
 
 
-def _is_coin(listing: Instrument) -> bool:
-    return "/" in listing.code
+def _is_coin(instrument: Instrument) -> bool:
+    return "/" in instrument.code
 
 
-def _listing(asset: dict[str, Any]) -> Instrument:
+def _instrument(asset: dict[str, Any]) -> Instrument:
     code = asset["symbol"]
     if "/" in code:
         base, quote = code.split("/")
@@ -167,9 +170,9 @@ def _listing(asset: dict[str, Any]) -> Instrument:
     )
 
 
-def _report(listing: Instrument, order: dict[str, Any]) -> Report:
+def _report(instrument: Instrument, order: dict[str, Any]) -> Report:
     filled = float(order["filled_qty"])
     cost, ending = filled * float(order["filled_avg_price"] or 0), _ENDINGS.get(order["status"], "")
-    rate, buys = _COIN_FEE * _is_coin(listing), order["side"] == "buy"
+    rate, buys = _COIN_FEE * _is_coin(instrument), order["side"] == "buy"
     fee, asset_fee = (0.0, filled * rate) if buys else (cost * rate, 0.0)
     return Report(order["id"], bool(ending), ending, filled, cost, fee, asset_fee)

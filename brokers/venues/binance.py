@@ -10,8 +10,9 @@ from ...engine.errors import VenueError
 from ..network.access import Access, read_keys
 from ..network.binance_client import binance_client, binance_code, server_time
 from ..network.clock import Clock
+from ..network.errors import Refused, Unavailable
 from ..network.http_session import Pacer
-from .contract import Instrument, Refused, Report, Request, Split, Unavailable, collar, on_grid
+from .contract import Instrument, Report, Request, Split, collar, on_grid
 
 _OUTCOME_UNKNOWN = (-1000, -1001, -1006, -1007)
 _BAD_TIMESTAMP, _BAD_SYMBOL, _CANNOT_CANCEL, _NO_SUCH_ORDER = -1021, -1121, -2011, -2013
@@ -47,7 +48,7 @@ class Binance:
     def sync_clock(self) -> None:
         self._clock.sync(lambda: server_time(self._client))
 
-    def listings(self, symbols: Sequence[str]) -> dict[str, Instrument]:
+    def instruments(self, symbols: Sequence[str]) -> dict[str, Instrument]:
         codes = {symbol: binance_code(symbol) for symbol in symbols}
         try:
             found = self._call("public_get_exchangeinfo", symbols=_array(codes.values()))["symbols"]
@@ -58,9 +59,9 @@ class Binance:
             return (
                 {}
                 if len(codes) == 1
-                else dict(p for s in codes for p in self.listings([s]).items())
+                else dict(p for s in codes for p in self.instruments([s]).items())
             )
-        known = {entry["symbol"]: _listing(entry) for entry in found}
+        known = {entry["symbol"]: _instrument(entry) for entry in found}
         return {symbol: known[code] for symbol, code in codes.items() if code in known}
 
     def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
@@ -70,77 +71,77 @@ class Binance:
         rate = float(account["commissionRates"]["taker"])
         return {"commission": rate, "per_share": 0, "min_commission": 0, "fee_in_asset": True}
 
-    def balances(self, listings: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
+    def balances(self, instruments: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
         entries = self._call("private_get_account")["balances"]
         held = {entry["asset"]: float(entry["free"]) + float(entry["locked"]) for entry in entries}
-        quote = next(iter(listings.values())).quote
-        return held.get(quote, 0.0), {s: held.get(own.base, 0.0) for s, own in listings.items()}
+        quote = next(iter(instruments.values())).quote
+        return held.get(quote, 0.0), {s: held.get(own.base, 0.0) for s, own in instruments.items()}
 
-    def prices(self, listings: Mapping[str, Instrument]) -> dict[str, float]:
-        symbols = {listing.code: symbol for symbol, listing in listings.items()}
+    def prices(self, instruments: Mapping[str, Instrument]) -> dict[str, float]:
+        symbols = {instrument.code: symbol for symbol, instrument in instruments.items()}
         found = self._call("public_get_ticker_price", symbols=_array(symbols))
         return {symbols[entry["symbol"]]: float(entry["price"]) for entry in found}
 
-    def splits(self, listings: Mapping[str, Instrument], first: int, last: int) -> list[Split]:
+    def splits(self, instruments: Mapping[str, Instrument], first: int, last: int) -> list[Split]:
         return []
 
-    def submit(self, listing: Instrument, request: Request) -> Report:
+    def submit(self, instrument: Instrument, request: Request) -> Report:
         terms = {"type": "MARKET"}
-        price = on_grid(request.price or 0.0, listing.tick)
+        price = on_grid(request.price or 0.0, instrument.tick)
         if request.kind == "limit":
             terms = {"type": "LIMIT", "timeInForce": "GTC", "price": price}
-        elif request.kind == "stop" and listing.stop_market:
+        elif request.kind == "stop" and instrument.stop_market:
             terms = {"type": "STOP_LOSS", "stopPrice": price}
         elif request.kind == "stop":
             terms = {"type": "STOP_LOSS_LIMIT", "timeInForce": "GTC", "stopPrice": price}
-            terms["price"] = on_grid(collar(request), listing.tick)
+            terms["price"] = on_grid(collar(request), instrument.tick)
         self._order_pacer.wait()
         reply = self._call(
             "private_post_order",
-            symbol=listing.code,
+            symbol=instrument.code,
             side="BUY" if request.quantity > 0 else "SELL",
-            quantity=on_grid(abs(request.quantity), listing.lot),
+            quantity=on_grid(abs(request.quantity), instrument.lot),
             newClientOrderId=request.client_id,
             newOrderRespType="FULL",
             **terms,
         )
         try:
-            return self._report(listing, reply)
+            return self._report(instrument, reply)
         except VenueError as error:  # The order exists, whatever became of a later request.
             raise Unavailable(str(error)) from None
 
-    def find(self, listing: Instrument, client_id: str) -> Report | None:
+    def find(self, instrument: Instrument, client_id: str) -> Report | None:
         try:
             reply = self._call(
-                "private_get_order", symbol=listing.code, origClientOrderId=client_id
+                "private_get_order", symbol=instrument.code, origClientOrderId=client_id
             )
         except Refused as error:
             if error.code == _NO_SUCH_ORDER:
                 return None
             raise
-        return self._report(listing, reply)
+        return self._report(instrument, reply)
 
-    def cancel(self, listing: Instrument, venue_id: str) -> None:
+    def cancel(self, instrument: Instrument, venue_id: str) -> None:
         try:
-            self._call("private_delete_order", symbol=listing.code, orderId=venue_id)
+            self._call("private_delete_order", symbol=instrument.code, orderId=venue_id)
         except Refused as error:
             if error.code not in (_CANNOT_CANCEL, _NO_SUCH_ORDER):
                 raise
 
-    def _report(self, listing: Instrument, order: dict[str, Any]) -> Report:
+    def _report(self, instrument: Instrument, order: dict[str, Any]) -> Report:
         filled, trades = float(order["executedQty"]), order.get("fills", [])
         if filled and not trades:
-            query = {"symbol": listing.code, "orderId": order["orderId"], "limit": 1000}
+            query = {"symbol": instrument.code, "orderId": order["orderId"], "limit": 1000}
             trades = self._call("private_get_mytrades", **query)
         if not math.isclose(sum(float(trade["qty"]) for trade in trades), filled):
             raise Unavailable(f"{self.title} has not yet listed all the fills of an order.")
         fees: dict[str, float] = defaultdict(float)
         for trade in trades:
             fees[trade["commissionAsset"]] += float(trade["commission"])
-        asset_fee, fee = fees.pop(listing.base, 0.0), fees.pop(listing.quote, 0.0)
+        asset_fee, fee = fees.pop(instrument.base, 0.0), fees.pop(instrument.quote, 0.0)
         paid_in = next((pair for pair in fees.items() if pair[1]), None)
         if paid_in:
-            rate = self._call("public_get_ticker_price", symbol=paid_in[0] + listing.quote)
+            rate = self._call("public_get_ticker_price", symbol=paid_in[0] + instrument.quote)
             fee += paid_in[1] * float(rate["price"])
         ending, cost = _ENDINGS.get(order["status"], ""), float(order["cummulativeQuoteQty"])
         return Report(
@@ -152,7 +153,7 @@ def _array(codes: Any) -> str:
     return json.dumps(sorted(set(codes)), separators=(",", ":"))
 
 
-def _listing(entry: dict[str, Any]) -> Instrument:
+def _instrument(entry: dict[str, Any]) -> Instrument:
     filters = {rule["filterType"]: rule for rule in entry["filters"]}
     lot, market = filters["LOT_SIZE"], filters.get("MARKET_LOT_SIZE", filters["LOT_SIZE"])
     notional = filters.get("NOTIONAL") or filters.get("MIN_NOTIONAL", {})

@@ -1,33 +1,10 @@
-"""What a paper session asks of a venue, and of a vendor of bars."""
+"""What a paper session asks of a venue."""
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple, Protocol
 
-from ...engine.calendars.hours import Hours
-from ...engine.data.bars.parsing.clean import BarRows
-from ...engine.errors import VenueError
 from ..orders import Kind
-
-
-class Unavailable(VenueError):
-    """No usable answer. Unless `unsent`, the request may have taken effect all the same."""
-
-    def __init__(self, message: str, *, unsent: bool = False, retry_after: float = 0.0) -> None:
-        super().__init__(message)
-        self.unsent, self.retry_after = unsent, retry_after
-
-
-class Refused(VenueError):
-    """A definite no: the request had no effect."""
-
-    def __init__(self, message: str, status: int, code: Any) -> None:
-        super().__init__(message)
-        self.status, self.code = status, code
-
-    @property
-    def lacks_funds(self) -> bool:
-        return "insufficient" in str(self).lower()
 
 
 class Instrument(NamedTuple):
@@ -77,19 +54,6 @@ class Split(NamedTuple):
     ratio: float
 
 
-class Vendor(Protocol):
-    """A source of bars of one interval."""
-
-    hours: Hours
-    delay: float  # from a bar's close until its values are final
-
-    def sync_clock(self) -> None: ...
-
-    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
-        """As-traded bars stamped `first` to `last`, with `adj_close` if anything was adjusted."""
-        ...
-
-
 class Venue(Protocol):
     """Where orders execute. Any call may raise `Unavailable` or `Refused`."""
 
@@ -98,25 +62,27 @@ class Venue(Protocol):
 
     def sync_clock(self) -> None: ...
 
-    def listings(self, symbols: Sequence[str]) -> dict[str, Instrument]: ...
+    def instruments(self, symbols: Sequence[str]) -> dict[str, Instrument]: ...
 
     def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
         """The settings of `Costs` that the venue decides."""
         ...
 
-    def balances(self, listings: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
+    def balances(self, instruments: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
         """The whole account's cash, and its holding of each symbol."""
         ...
 
-    def prices(self, listings: Mapping[str, Instrument]) -> dict[str, float]: ...
+    def prices(self, instruments: Mapping[str, Instrument]) -> dict[str, float]: ...
 
-    def splits(self, listings: Mapping[str, Instrument], first: int, last: int) -> list[Split]: ...
+    def splits(
+        self, instruments: Mapping[str, Instrument], first: int, last: int
+    ) -> list[Split]: ...
 
-    def submit(self, listing: Instrument, request: Request) -> Report: ...
+    def submit(self, instrument: Instrument, request: Request) -> Report: ...
 
-    def find(self, listing: Instrument, client_id: str) -> Report | None: ...
+    def find(self, instrument: Instrument, client_id: str) -> Report | None: ...
 
-    def cancel(self, listing: Instrument, venue_id: str) -> None:
+    def cancel(self, instrument: Instrument, venue_id: str) -> None:
         """Ask, without waiting. It is no error if the order has already ended."""
         ...
 

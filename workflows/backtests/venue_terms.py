@@ -7,26 +7,26 @@ import numpy as np
 
 from ...brokers.network.access import Access
 from ...brokers.network.clock import Clock
-from ...brokers.venues import checked_listings, open_venue
+from ...brokers.venues import checked_instruments, known_access, open_venue
 from ...brokers.venues.contract import Instrument
 from ...engine.errors import VenueError
 from ...engine.settings import Account, validated
 from ...engine.simulation.market_data import order_rules
 
 
-def under_listings(account: Account, listings: Mapping[str, Instrument]) -> Account:
+def with_venue_rules(account: Account, instruments: Mapping[str, Instrument]) -> Account:
     """For each symbol, the stricter of the account's own rule and the venue's."""
-    if account.shorting and not any(listing.shortable for listing in listings.values()):
+    if account.shorting and not any(instrument.shortable for instrument in instruments.values()):
         raise VenueError(
             "The account sells short, which the venue does not allow for these symbols. "
             "Train without account.shorting, or use the simulated venue."
         )
     # Only whole shares can be sold short.
-    theirs = [(max(own.lot, account.shorting), own.min_notional) for own in listings.values()]
-    lots, least = np.maximum(order_rules(account, list(listings)), np.transpose(theirs)).tolist()
+    theirs = [(max(own.lot, account.shorting), own.min_notional) for own in instruments.values()]
+    lots, least = np.maximum(order_rules(account, list(instruments)), np.transpose(theirs)).tolist()
     return account.changed(
-        lot_size=dict(zip(listings, lots, strict=True)),
-        min_notional=dict(zip(listings, least, strict=True)),
+        lot_size=dict(zip(instruments, lots, strict=True)),
+        min_notional=dict(zip(instruments, least, strict=True)),
     )
 
 
@@ -34,9 +34,10 @@ def venue_terms(
     name: str, access: dict[str, Any], symbols: Sequence[str], account: Account
 ) -> dict[str, Any]:
     """What a backtest must change to trade as a session on this venue would."""
-    if not (venue := open_venue(name, validated(Access, access, "--set access"), Clock())):
+    venue = open_venue(name, known_access(validated(Access, access, "--set access")), Clock())
+    if not venue:
         return {}
     venue.sync_clock()
-    account = under_listings(account, checked_listings(venue, symbols))
+    account = with_venue_rules(account, checked_instruments(venue, symbols))
     rules = account.model_dump(include={"lot_size", "min_notional"})
     return {"account": rules, "costs": venue.fees(symbols)}

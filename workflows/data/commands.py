@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...brokers.network.access import Access
 from ...brokers.network.clock import Clock
+from ...brokers.venues import KnownAccess
 from ...engine.calendars.calendar import interval_seconds
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import Bars, ReadOptions
@@ -30,7 +31,7 @@ from .reading import read_bars
 
 class _DataSettings(Settings):
     read: ReadOptions = ReadOptions()
-    access: Access = Access()
+    access: KnownAccess = Access()
 
 
 def _settings(overrides: Overrides | None, symbol: str | None = None) -> _DataSettings:

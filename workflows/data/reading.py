@@ -15,6 +15,8 @@ from platformdirs import user_cache_path
 
 from ...brokers.network.access import Access
 from ...brokers.network.clock import Clock
+from ...brokers.vendors import VENDORS
+from ...brokers.venues import KnownAccess
 from ...engine.calendars.calendar import DAY, interval_seconds
 from ...engine.calendars.dates import DateText
 from ...engine.data import bars as engine
@@ -27,7 +29,7 @@ from ...engine.errors import DataError, SettingsError, VenueError, listed
 from ...engine.settings import Names, Settings, validated
 from ...engine.system.progress import Progress, part_of, silent
 
-_SHORTHAND = re.compile(r"(binance|alpaca|yahoo|tiingo):([^@]+)(?:@(.+))?")
+_SHORTHAND = re.compile(r"([^:]+):([^@]+)(?:@(.+))?")
 _FACTS_LAST = 7 * DAY  # while EDGAR cannot be reached
 
 
@@ -39,14 +41,14 @@ class Download(Settings):
     interval: str = "1d"
     start: DateText | None = None
     end: DateText | None = None
-    access: Access = Access()
+    access: KnownAccess = Access()
 
 
 def as_download(data: Any) -> Download | None:
     """From settings, or from text such as `binance:BTC/USDT,ETH/USDT@1h`."""
     if isinstance(data, list | tuple) and len(data) == 1:
         data = data[0]
-    if isinstance(data, str) and (found := _SHORTHAND.fullmatch(data)):
+    if isinstance(data, str) and (found := _SHORTHAND.fullmatch(data)) and found[1] in VENDORS:
         symbols = [symbol.strip() for symbol in found[2].split(",")]
         data = {"source": found[1], "symbols": symbols, "interval": found[3] or "1d"}
     is_settings = isinstance(data, Mapping) and any(isinstance(v, str) for v in data.values())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...brokers.network.clock import Clock
 from ...brokers.paper.records.folder import SessionFolder
-from ...brokers.venues import checked_listings
+from ...brokers.venues import checked_instruments
 from ...engine.calendars.calendar import moment
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
@@ -63,7 +63,7 @@ def check_paper(
             return f"The venue is {offset:+.1f} s from this machine. Sessions go by the venue."
 
         def known() -> str:
-            listings = checked_listings(session.venue, names) if session.venue else {}
+            listings = checked_instruments(session.venue, names) if session.venue else {}
             return listed((own.code for own in listings.values()) if listings else names, 50)
 
         def history() -> str:

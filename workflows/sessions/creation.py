@@ -11,14 +11,14 @@ from ...brokers.paper.execution.venue_manager import VenueOrderManager
 from ...brokers.paper.records.folder import SessionFolder
 from ...brokers.paper.records.journal import Journal
 from ...brokers.paper.settings import SessionSettings
-from ...brokers.venues import checked_listings
+from ...brokers.venues import checked_instruments
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource, ReadOptions
 from ...engine.errors import SettingsError, VenueError
 from ...engine.settings import validated
 from ...engine.simulation.setup import account_rules
 from ...policies.runtime.sources import followed, with_places
-from ..backtests.venue_terms import under_listings
+from ..backtests.venue_terms import with_venue_rules
 from ..data.reading import as_download
 from ..overrides import Overrides, merged, overridden
 from .deployments import absolute
@@ -104,8 +104,8 @@ def agree_with_venue(session: Session, symbols: Sequence[str], asked: dict[str, 
     if not (venue := session.venue):
         return
     settings = session.settings
-    listings = session.patiently(lambda: checked_listings(venue, symbols))
-    under_listings(settings.account, listings)
+    listings = session.patiently(lambda: checked_instruments(venue, symbols))
+    with_venue_rules(settings.account, listings)
     fees = session.patiently(lambda: venue.fees(symbols))
     cash, _ = session.patiently(lambda: venue.balances(listings))
     budget, quote = settings.account.cash, listings[symbols[0]].quote

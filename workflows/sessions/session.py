@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ...brokers.network.clock import Clock
-from ...brokers.network.retry import ATTEMPTS, Result, patiently
+from ...brokers.network.errors import Unavailable
+from ...brokers.network.retry import ATTEMPTS, Result, retry
 from ...brokers.paper.execution.local_manager import LocalOrderManager
 from ...brokers.paper.execution.order_manager import OrderManager
 from ...brokers.paper.execution.venue_manager import VenueOrderManager
@@ -18,15 +19,15 @@ from ...brokers.paper.session_loop import SessionLoop
 from ...brokers.paper.settings import SessionSettings
 from ...brokers.paper.streams.live_stream import LiveStream
 from ...brokers.paper.streams.stream import ReplayStream, Stream
-from ...brokers.venues import checked_listings, open_vendor, open_venue
-from ...brokers.venues.contract import Instrument, Unavailable, Venue
+from ...brokers.venues import checked_instruments, open_live_vendor, open_venue
+from ...brokers.venues.contract import Instrument, Venue
 from ...engine.calendars.calendar import moment
 from ...engine.calendars.dates import DateLike, span
 from ...engine.data.bars import Bars, BarSource
 from ...engine.errors import BarstepError, DataError, SessionError
 from ...policies.runtime.policy_file import Policy
 from ...policies.runtime.sources import without_files
-from ..backtests.venue_terms import under_listings
+from ..backtests.venue_terms import with_venue_rules
 from ..data.reading import run_bars, side_inputs_of
 from ..data.remembered import with_files_of, with_remembered
 from .deployments import Deployments, PolicyVersion, stored_terms
@@ -84,7 +85,7 @@ class Session:
                 self.journal.commit()
             return self.is_asked_to_stop()
 
-        return patiently(self.clock, call, is_stopped) if forever else patiently(self.clock, call)
+        return retry(self.clock, call, is_stopped) if forever else retry(self.clock, call)
 
     def is_asked_to_stop(self) -> bool:
         return any(request["kind"] == "stop" for request in self.folder.requests().values())
@@ -104,8 +105,8 @@ class Session:
         known = {
             symbol: Instrument(*values) for symbol, values in journal.fact("listings", {}).items()
         }
-        listings = checked_listings(self.venue, symbols, known)
-        settings = settings.changed(account=under_listings(settings.account, listings))
+        listings = checked_instruments(self.venue, symbols, known)
+        settings = settings.changed(account=with_venue_rules(settings.account, listings))
         stream = self._stream(symbols, length, policies)
         return VenueOrderManager(settings, journal, book, stream, self.venue, listings)
 
@@ -156,7 +157,7 @@ class Session:
             self.files_read.update(read.columns, read.fundamentals)
             side_inputs = side_inputs_of(read, settings.access)
             dividends = not policies or policies[0].training.price_basis != "as given"
-            vendor = open_vendor(
+            vendor = open_live_vendor(
                 settings.venue, symbols, settings.seconds, dividends, settings.access, self.clock
             )
             lateness = settings.allowed_lateness

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ....engine.decision import Outcome
+from ...network.errors import Refused, Unavailable
 from ...orders import Fill, Order
-from ...venues.contract import Instrument, Refused, Report, Request, Unavailable, Venue
+from ...venues.contract import Instrument, Report, Request, Venue
 from .child_orders import ChildOrder, State, client_id, sends_in_flight, sends_made
 from .order_manager import OrderManager
 from .reconcile import Reconciler

@@ -9,7 +9,7 @@ import pandas as pd
 from ....engine.data.bars import Bars
 from ....engine.data.bars.align import align
 from ....engine.data.bars.panel import FIELDS, PRICES
-from ...vendors.parts import symbol_bars
+from ...vendors.contract import symbol_bars
 from .journal import Journal
 
 _STORE = """

@@ -13,8 +13,8 @@ from ....engine.data.bars.splice import spliced
 from ....engine.data.side_inputs import SideInputs
 from ....engine.errors import DataError, VenueError, listed
 from ...network.clock import Clock
-from ...vendors.parts import symbol_bars
-from ...venues.contract import Unavailable, Vendor
+from ...network.errors import Unavailable
+from ...vendors.contract import Vendor, symbol_bars
 from ..records.ledger import Ledger
 from .stream import Stream
 

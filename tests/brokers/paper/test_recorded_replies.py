@@ -37,7 +37,7 @@ def answering(tmp_path):
 
 def test_binance_rules(answering):
     binance = answering("binance", exchangeInfo=recorded("binance/exchange-info-symbols"))
-    assert binance.listings(["BTC_USDT-1h"]) == {"BTC_USDT-1h": BITCOIN}
+    assert binance.instruments(["BTC_USDT-1h"]) == {"BTC_USDT-1h": BITCOIN}
 
 
 def test_a_binance_fill_with_its_fee_in_bnb(answering):

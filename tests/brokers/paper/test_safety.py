@@ -9,8 +9,8 @@ import requests
 
 from barstep.brokers.network.access import Access, read_keys
 from barstep.brokers.network.clock import Clock
-from barstep.brokers.venues import open_vendor, open_venue
-from barstep.brokers.venues.contract import Unavailable
+from barstep.brokers.network.errors import Unavailable
+from barstep.brokers.venues import open_live_vendor, open_venue
 from barstep.engine.errors import BarstepError, SettingsError, VenueError
 from barstep.workflows import report
 from barstep.workflows.sessions import check_paper, paper
@@ -39,7 +39,7 @@ def test_the_hosts_are_the_paper_ones(monkeypatch, venue, access, orders, bars):
     with pytest.raises(Unavailable):
         open_venue(venue, Access(**access), Clock()).fees(["BTC/USDT"])
     with pytest.raises(Unavailable):
-        vendor = open_vendor(venue, ["BTC/USDT"], 3600, False, Access(**access), Clock())
+        vendor = open_live_vendor(venue, ["BTC/USDT"], 3600, False, Access(**access), Clock())
         vendor.bars(["BTC/USDT"], 0, 3600)
     assert hosts == [orders, bars]
 

@@ -19,7 +19,7 @@ from ....engine.reports.run import Run
 from ....engine.simulation.setup import Setup
 from ....engine.system.progress import Progress, silent
 from ...backtests.schedule import Schedule, Swap, account_data
-from ...backtests.venue_terms import under_listings
+from ...backtests.venue_terms import with_venue_rules
 from ..deployments import stored_terms
 from .drift import split_drift
 from .record import Record, read_record
@@ -78,7 +78,7 @@ def _settings(journal: Journal) -> SessionSettings:
     listings = {
         symbol: Instrument(*values) for symbol, values in journal.fact("listings", {}).items()
     }
-    account = under_listings(settings.account, listings) if listings else settings.account
+    account = with_venue_rules(settings.account, listings) if listings else settings.account
     return settings.changed(account=account)
 
 

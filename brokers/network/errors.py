@@ -1,0 +1,25 @@
+"""The two ways in which a request to a service can fail."""
+
+from typing import Any
+
+from ...engine.errors import VenueError
+
+
+class Unavailable(VenueError):
+    """No usable answer. Unless `unsent`, the request may have taken effect all the same."""
+
+    def __init__(self, message: str, *, unsent: bool = False, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.unsent, self.retry_after = unsent, retry_after
+
+
+class Refused(VenueError):
+    """A definite no: the request had no effect."""
+
+    def __init__(self, message: str, status: int, code: Any) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+    @property
+    def lacks_funds(self) -> bool:
+        return "insufficient" in str(self).lower()

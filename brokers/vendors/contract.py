@@ -1,0 +1,53 @@
+"""What downloads and paper sessions ask of a vendor of bars."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ...engine.calendars.hours import Hours
+from ...engine.data.bars.parsing.clean import BarRows
+
+
+class BarSpec(NamedTuple):
+    """The bars that a vendor is opened for.
+
+    coins, us_stocks: what the symbols are. Both are false for stocks of other markets.
+    dividends: whether `adj_close` is adjusted for dividends as well as for splits.
+    is_live: whether the bars feed a session. Otherwise they are downloaded.
+    """
+
+    seconds: int
+    coins: bool
+    us_stocks: bool
+    dividends: bool
+    is_live: bool
+
+
+class Vendor(Protocol):
+    """A source of bars of one interval. Any call may raise `Unavailable` or `Refused`."""
+
+    hours: Hours
+    delay: float  # seconds from a bar's close until its values are final
+    earliest: int  # the stamp before which it has no bars
+    needs_windows: bool  # whether a long history must be asked for a part at a time
+
+    def sync_clock(self) -> None: ...
+
+    def bars(self, symbols: Sequence[str], first: int, last: int) -> list[BarRows]:
+        """As-traded bars stamped `first` to `last`, with `adj_close` if anything was adjusted."""
+        ...
+
+
+def symbol_bars(symbol: str, stamps: np.ndarray, columns: dict[str, np.ndarray]) -> BarRows:
+    """A row without a positive close is a missing bar, and a repeated stamp keeps its last row."""
+    kept = (columns["close"] > 0) & (columns.get("adj_close", columns["close"]) > 0)
+    kept[:-1] &= stamps[:-1] != stamps[1:]
+    times = stamps[kept].astype("datetime64[s]").astype("datetime64[us]")
+    kept_columns = {name: values[kept] for name, values in columns.items()}
+    return BarRows((symbol,), "the feed", np.arange(len(times)) + 1, times, kept_columns)
+
+
+def stamp_of(date: str) -> int:
+    """Midnight in UTC at the start of a year, a month or a day, such as `2017-07`."""
+    return int(np.datetime64(date, "s").astype(np.int64))
