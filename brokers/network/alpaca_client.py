@@ -1,4 +1,4 @@
-"""alpaca-py's clients, held to the paper host, with a time limit and no blind retries."""
+"""alpaca-py's clients, restricted to the paper host, with a time limit and no blind retries."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from alpaca.data.historical import StockHistoricalDataClient
 from alpaca.trading.client import TradingClient
 
 from ...engine.data.symbols import DOLLARS, canonical, pair
+from ...engine.system.private_parts import require_private
 from .access import Access, read_keys
 from .clock import Clock
 from .http_session import HttpSession
@@ -22,6 +23,8 @@ class AlpacaClients:
         self.trading: Any = TradingClient(keys[0], keys[1], paper=True, **options)
         self.data: Any = StockHistoricalDataClient(keys[0], keys[1], **options)
         for client in (self.trading, self.data):
+            # Left to itself, the library sends a failed request again, even an order.
+            require_private("alpaca-py", client, "_retry", "_session")
             client._retry = 0
             client._session = HttpSession(
                 "Alpaca", clock, _REQUESTS_A_MINUTE, keys, bool(access.endpoint)

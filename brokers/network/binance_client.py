@@ -1,4 +1,4 @@
-"""ccxt's Binance client, held to the spot paper hosts and to the venue's clock."""
+"""ccxt's Binance client, restricted to the spot paper hosts and using the venue's clock."""
 
 import logging
 from collections.abc import Sequence
@@ -8,17 +8,19 @@ import ccxt
 
 from ...engine.data.symbols import pair
 from ...engine.errors import VenueError
+from ...engine.system.private_parts import require_private
 from .access import Access
 from .clock import Clock
 from .http_session import HttpSession
 
 _PUBLIC_DATA = "https://data-api.binance.vision"  # production's bars; it takes no orders
-_REQUESTS_A_MINUTE = 1200  # at up to 4 of the 6,000 weights each, and a few at 20
+_REQUESTS_A_MINUTE = 1200  # Binance allows a weight of 6,000. Most requests weigh 4 or less.
 
 
 def binance_client(access: Access, clock: Clock, keys: Sequence[str] = ()) -> Any:
-    """Without keys, a client for bars."""
+    """A client that can trade or, without keys, one that can only read bars."""
     client: Any = ccxt.binance({"enableRateLimit": False})
+    require_private("ccxt", client, "urls", "nonce", "logger", "session")
     if access.mode == "testnet":
         client.set_sandbox_mode(True)
     else:
@@ -42,6 +44,6 @@ def server_time(client: Any) -> float:
 def binance_code(symbol: str) -> str:
     if not (coin := pair(symbol)):
         raise VenueError(
-            f"Binance trades coins, and '{symbol}' does not read as one. Name it like BTC/USDT."
+            f"Binance trades coins, and '{symbol}' does not look like one. Name it like BTC/USDT."
         )
     return coin[0] + ("USDT" if coin[1] == "USD" else coin[1])

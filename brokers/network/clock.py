@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-_GLANCE = 0.2  # seconds
+_WAKE_CHECK = 0.2  # seconds between two calls of `wake`
 
 
 class Clock:
@@ -17,12 +17,12 @@ class Clock:
     def now(self) -> float:
         return self.local() + self.offset
 
-    def sync(self, ask: Callable[[], float]) -> None:
-        """Measured at the reply, so that we are never ahead: an open bar must not look closed."""
-        self.offset = ask() - self.local()
+    def sync(self, server_time: Callable[[], float]) -> None:
+        """Take the offset when the reply arrives, so that an open bar never looks closed."""
+        self.offset = server_time() - self.local()
 
     def sleep(self, seconds: float, wake: Callable[[], bool] = lambda: False) -> None:
-        """Wait, or less once `wake` is true."""
+        """Wait for `seconds`, or until `wake` is true."""
         end = self.local() + seconds
         while (left := end - self.local()) > 0 and not wake():
-            time.sleep(min(left, _GLANCE))
+            time.sleep(min(left, _WAKE_CHECK))

@@ -1,6 +1,6 @@
-"""The one HTTP session under both client libraries.
+"""The HTTP session that replaces those of the client libraries.
 
-Their own errors blur "it failed" and "it may have worked", so every reply is judged here first.
+Their errors do not separate "it failed" from "it may have worked", so every reply is checked here.
 """
 
 import threading
@@ -16,22 +16,22 @@ from .clock import Clock
 from .errors import Refused, Unavailable
 
 TIMEOUT = 10.0  # seconds
-_USUAL_PAUSE = 5.0  # after a rate limit that does not say how long it lasts
+_DEFAULT_RETRY_AFTER = 5.0  # after a rate limit that does not say how long it lasts
 
 
-class Pacer:
-    """Keeps to `count` turns in any `seconds`."""
+class RateLimiter:
+    """Allows at most `count` requests in any `seconds`."""
 
     def __init__(self, clock: Clock, count: int, seconds: float) -> None:
         self._clock, self._seconds = clock, seconds
-        self._turns: deque[float] = deque(maxlen=count)
+        self._times: deque[float] = deque(maxlen=count)
         self._lock = threading.Lock()
 
     def wait(self) -> None:
         with self._lock:
-            if len(self._turns) == self._turns.maxlen:
-                self._clock.sleep(max(self._turns[0] + self._seconds - self._clock.local(), 0.0))
-            self._turns.append(self._clock.local())
+            if len(self._times) == self._times.maxlen:
+                self._clock.sleep(max(self._times[0] + self._seconds - self._clock.local(), 0.0))
+            self._times.append(self._clock.local())
 
 
 class HttpSession(requests.Session):
@@ -43,14 +43,14 @@ class HttpSession(requests.Session):
         super().__init__()
         self.trust_env = not loopback  # A proxy would carry the keys off this machine.
         self._title, self._clock, self._secrets = title, clock, secrets
-        self._pacer = Pacer(clock, per_minute, 60.0)
-        self._quiet_until = 0.0
+        self._rate_limiter = RateLimiter(clock, per_minute, 60.0)
+        self._blocked_until = 0.0
 
     def request(self, method: Any, url: Any, *args: Any, **options: Any) -> requests.Response:
-        asked = f"{method} {urlsplit(url).path}"
-        if (wait := self._quiet_until - self._clock.local()) > 0:
+        request = f"{method} {urlsplit(url).path}"
+        if (wait := self._blocked_until - self._clock.local()) > 0:
             raise Unavailable(f"{self._title} asked us to wait.", unsent=True, retry_after=wait)
-        self._pacer.wait()
+        self._rate_limiter.wait()
         options |= {"timeout": TIMEOUT, "allow_redirects": False}
         try:
             reply = super().request(method, url, *args, **options)
@@ -58,14 +58,14 @@ class HttpSession(requests.Session):
             # The error's own text would show the signed address.
             cause = getattr(error.args[0], "reason", None) if error.args else None
             raise Unavailable(
-                f"{self._title} at {urlsplit(url).netloc} did not answer {asked} "
+                f"{self._title} at {urlsplit(url).netloc} did not answer {request} "
                 f"({type(error).__name__}). Check the connection.",
                 unsent=isinstance(cause, ConnectTimeoutError),
             ) from None
-        self._judge(reply, asked)
+        self._check_reply(reply, request)
         return reply
 
-    def _judge(self, reply: requests.Response, asked: str) -> None:
+    def _check_reply(self, reply: requests.Response, request: str) -> None:
         status = reply.status_code
         if status == 204 or (status == 200 and reply.content.rstrip()[-1:] in (b"}", b"]")):
             return
@@ -73,25 +73,25 @@ class HttpSession(requests.Session):
             body = dict(reply.json())
         except (ValueError, TypeError):
             body = {}
-        words = str(body.get("msg") or body.get("message") or body.get("detail") or reply.reason)
+        reason = str(body.get("msg") or body.get("message") or body.get("detail") or reply.reason)
         for secret in self._secrets:
-            words = words.replace(secret, "***")
-        said = f"{self._title} answered {asked} with {status}: {words[:200].rstrip('.')}."
+            reason = reason.replace(secret, "***")
+        message = f"{self._title} answered {request} with {status}: {reason[:200].rstrip('.')}."
         if status in (418, 429):
-            wait = self._pause_asked(reply)
-            self._quiet_until = self._clock.local() + wait
-            raise Unavailable(said, unsent=True, retry_after=wait)
+            wait = self._retry_after(reply)
+            self._blocked_until = self._clock.local() + wait
+            raise Unavailable(message, unsent=True, retry_after=wait)
         if status == 403 and not body:  # from a firewall in front of the venue
-            raise Unavailable(said, unsent=True)
+            raise Unavailable(message, unsent=True)
         if status == 408 or not 400 <= status < 500:
-            raise Unavailable(said)
+            raise Unavailable(message)
         if status == 401 or (status == 403 and "code" not in body):
-            said += " Check the keys. A venue needs those of your paper account."
-        raise Refused(said, status, body.get("code"))
+            message += " Check the keys. A venue needs those of your paper account."
+        raise Refused(message, status, body.get("code"))
 
-    def _pause_asked(self, reply: requests.Response) -> float:
+    def _retry_after(self, reply: requests.Response) -> float:
         if (seconds := reply.headers.get("Retry-After", "")).isdigit():
             return float(seconds)
         if (reset := reply.headers.get("X-RateLimit-Reset", "")).isdigit():
             return min(max(float(reset) - self._clock.now(), 1.0), 60.0)
-        return _USUAL_PAUSE
+        return _DEFAULT_RETRY_AFTER

@@ -1,7 +1,7 @@
 """One symbol's history, a window at a time, with each window on disk before the next is asked for.
 
-Every request reaches a bar that is already known. A reply without it has failed, however well
-it looks; and if its adjusted close has changed, so has the whole past.
+Every request overlaps one bar that is already known. A reply without that bar counts as failed.
+If that bar's adjusted close has changed, the whole history is fetched again.
 """
 
 from pathlib import Path
@@ -44,27 +44,31 @@ class Download:
     def extended(
         self, stored: pd.DataFrame | None, covered_from: float, first: int, last: int
     ) -> pd.DataFrame:
-        """`stored`, which is whole from `covered_from`, with what it lacks of these stamps."""
+        """`stored`, with the bars from `first` to `last` that it lacks.
+
+        covered_from: the stamp from which `stored` is known to be complete.
+        """
         first, self._last = max(first, self._vendor.earliest), last
         if stored is None:
-            return self._afresh(first, last)
+            return self._from_scratch(first, last)
         oldest, newest = int(stored.index[0]), int(stored.index[-1])
         self.is_refetched = (self._folder / "whole").is_dir()
         if not self.is_refetched:
             try:
                 if first < covered_from:
-                    earlier = self._run("earlier", _EMPTY, first, oldest, reaches=oldest)
+                    earlier = self._run("earlier", _EMPTY, first, oldest, must_include=oldest)
                     _check_same_basis(earlier, stored)
                     stored = _joined([earlier, stored])
                 return _joined([stored, self._run("later", stored[-1:], first, last)])
             except _PastChanged:
                 self.is_refetched = True
-        fresh = self._afresh(max(min(first, oldest), self._vendor.earliest), max(last, newest))
+        first = max(min(first, oldest), self._vendor.earliest)
+        fresh = self._from_scratch(first, max(last, newest))
         if newest not in fresh.index:
-            raise self._lacking(newest)
-        return _over(stored, fresh)
+            raise self._missing_bar(newest)
+        return _merged_on_new_basis(stored, fresh)
 
-    def _afresh(self, first: int, last: int) -> pd.DataFrame:
+    def _from_scratch(self, first: int, last: int) -> pd.DataFrame:
         try:
             return self._run("whole", _EMPTY, first, last)
         except _PastChanged:  # since the download was interrupted
@@ -73,42 +77,39 @@ class Download:
             return self._run("whole", _EMPTY, first, last)
 
     def _run(
-        self, name: str, base: pd.DataFrame, first: int, last: int, reaches: int | None = None
+        self, name: str, base: pd.DataFrame, first: int, last: int, must_include: int | None = None
     ) -> pd.DataFrame:
         (folder := self._folder / name).mkdir(parents=True, exist_ok=True)
         origin = first if base.empty else int(base.index[-1])
         saved = sorted(folder.glob(f"{origin}-*.parquet"))
         pieces = [base, *map(pd.read_parquet, saved)]
         done = int(pieces[-1].index[-1]) if len(pieces[-1]) else first - 1
-        is_sure = not saved  # Otherwise one request must show that they still hold.
-        while done < last or not is_sure:
+        is_confirmed = not saved  # Otherwise one request must show that the saved pieces are valid.
+        while done < last or not is_confirmed:
             known, done = pieces[-1], int(min(last, done + self._window))
-            piece = retry(self._clock, lambda: self._piece(known, first, done, reaches))  # noqa: B023
+            piece = retry(self._clock, lambda: self._piece(known, first, done, must_include))  # noqa: B023
             _check_same_basis(piece, known)
             if grew := len(piece) > 0 and (known.empty or piece.index[-1] > known.index[-1]):
                 pieces.append(piece)
-                with staged(folder / f"{origin}-{len(pieces):09}.parquet") as scratch:
-                    piece.to_parquet(scratch)
+                with staged(folder / f"{origin}-{len(pieces):09}.parquet") as temporary:
+                    piece.to_parquet(temporary)
             # A reply that ends early may have been cut short. The next one will tell.
-            is_sure = not grew or piece.index[-1] >= last
+            is_confirmed = not grew or piece.index[-1] >= last
             self._progress("Downloading", (done - origin) / max(last - origin, 1))
         return _joined(pieces)
 
     def _piece(
-        self, known: pd.DataFrame, first: int, last: int, reaches: int | None
+        self, known: pd.DataFrame, first: int, last: int, must_include: int | None
     ) -> pd.DataFrame:
         anchor = int(known.index[-1]) if len(known) else None
         start = max(first if anchor is None else anchor, self._vendor.earliest)
-        (part,) = self._vendor.bars([self._symbol], start, max(last, start))
+        end = max(last, start)
+        (part,) = self._vendor.bars([self._symbol], start, end)
         piece = pd.DataFrame(part.columns, part.times.astype("datetime64[s]").astype(np.int64))
-        piece = piece[(start <= piece.index) & (piece.index <= max(last, start))].sort_index()
-        for stamp in (anchor, reaches):
-            if (
-                stamp is not None
-                and start <= stamp <= max(last, start)
-                and stamp not in piece.index
-            ):
-                raise self._lacking(stamp)
+        piece = piece[(start <= piece.index) & (piece.index <= end)].sort_index()
+        for stamp in (anchor, must_include):
+            if stamp is not None and start <= stamp <= end and stamp not in piece.index:
+                raise self._missing_bar(stamp)
         if piece.empty and last >= self._last and anchor is None:
             raise Unavailable(
                 f"There are no bars for {self._symbol} from {moment(start)} to {moment(last)}. "
@@ -116,7 +117,7 @@ class Download:
             )
         return piece
 
-    def _lacking(self, stamp: int) -> Unavailable:
+    def _missing_bar(self, stamp: int) -> Unavailable:
         return Unavailable(
             f"The reply for {self._symbol} lacks its known bar of {moment(stamp)}. Try again "
             "later; if the vendor has withdrawn it, fetch afresh with --force."
@@ -128,7 +129,7 @@ def _rebasing(piece: pd.DataFrame, known: pd.DataFrame) -> float:
     shared = piece.index.intersection(known.index)[:1]
     if shared.empty or "adj_close" not in piece:
         return 1.0
-    new, old = (own["adj_close"][shared] / own["close"][shared] for own in (piece, known))
+    new, old = (frame["adj_close"][shared] / frame["close"][shared] for frame in (piece, known))
     return (new / old).item()
 
 
@@ -142,7 +143,7 @@ def _joined(pieces: list[pd.DataFrame]) -> pd.DataFrame:
     return whole[~whole.index.duplicated(keep="last")].sort_index()
 
 
-def _over(stored: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
+def _merged_on_new_basis(stored: pd.DataFrame, fresh: pd.DataFrame) -> pd.DataFrame:
     """Bars that the vendor no longer gives are kept, on the new basis."""
     if "adj_close" in stored:
         stored = stored.assign(adj_close=stored["adj_close"] * _rebasing(fresh, stored))

@@ -11,7 +11,7 @@ from ...engine.system.outputs import staged
 from ..network.access import Access, environment
 from ..network.clock import Clock
 from ..network.errors import Refused
-from ..network.http_session import HttpSession, Pacer
+from ..network.http_session import HttpSession, RateLimiter
 from ..network.retry import retry
 
 
@@ -25,16 +25,17 @@ class Edgar:
             )
         self._session = HttpSession("EDGAR", clock, 600, (), bool(access.endpoint))
         self._session.headers["User-Agent"] = agent
-        self._endpoint, self._clock, self._pacer = access.endpoint, clock, Pacer(clock, 8, 1.0)
+        self._endpoint, self._clock = access.endpoint, clock
+        self._rate_limiter = RateLimiter(clock, 8, 1.0)
 
     @cached_property
     def companies(self) -> dict[str, int]:
-        """Each canonical symbol's number."""
+        """Each company's number at the SEC (its CIK), by canonical symbol."""
         rows = self._get("www.sec.gov", "/files/company_tickers.json").json().values()
         return {canonical(row["ticker"]): int(row["cik_str"]) for row in rows}
 
     def save(self, symbol: str, path: Path) -> bool:
-        """False if the symbol files no statements, as a fund does not."""
+        """Save a company's facts. False if it files no statements, as with a fund."""
         if not (number := self.companies.get(canonical(symbol))):
             return False
         try:
@@ -51,7 +52,7 @@ class Edgar:
 
     def _get(self, host: str, path: str) -> Any:
         def get() -> Any:
-            self._pacer.wait()
+            self._rate_limiter.wait()
             return self._session.get(f"{self._endpoint or f'https://{host}'}{path}")
 
         return retry(self._clock, get)

@@ -23,7 +23,7 @@ from ..network.retry import retry
 from .download import Download
 from .sources import Sources
 
-_DEFAULT_BARS = 100_000  # how far back, with no start
+_DEFAULT_BARS = 100_000  # how far back to go if no start is given
 
 
 def update_store(
@@ -41,19 +41,17 @@ def update_store(
     check_output(path, True)
     identity = {"source": sources.name, "interval": interval_name(sources.seconds)}
     identity |= sources.access.model_dump(include={"feed", "own_bars"}, exclude_defaults=True)
-    lock = FileLock(Path(tempfile.gettempdir()) / f"barstep-{_name(path.resolve())}.lock")
+    lock = FileLock(Path(tempfile.gettempdir()) / f"barstep-{_digest(path.resolve())}.lock")
     with lock, _pieces_beside(path) as unfinished:
         frames, covered = _stored(path, identity) if path.exists() and not force else ({}, {})
         symbols = list(dict.fromkeys(respelled(symbols, list(frames)) or frames))
-        changes, before = (
-            {symbol: {"new_bars": 0, "refetched": False} for symbol in symbols},
-            dict(covered),
-        )
+        changes = {symbol: {"new_bars": 0, "refetched": False} for symbol in symbols}
+        before = dict(covered)
         for number, symbol in enumerate(symbols):
             since, until = covered.get(symbol, (math.inf, -math.inf))
             if not (wanted := _wanted(sources, symbol, dates, since, until)):
                 continue
-            folder, stored = unfinished / _name(identity, symbol), frames.get(symbol)
+            folder, stored = unfinished / _digest(identity, symbol), frames.get(symbol)
             report = part_of(progress, number, len(symbols))
             download = Download(symbol, sources.of(symbol), sources.clock, folder, report)
             frames[symbol] = download.extended(stored, since, *wanted)
@@ -107,7 +105,7 @@ def _wanted(
     last = int(min(last, vendor.hours.latest(sources.clock.now() - vendor.delay)))
     if first == math.inf:
         recent = last - _DEFAULT_BARS * sources.seconds
-        first = max(earliest, recent - recent % MONTH)  # the same, if it is resumed
+        first = max(earliest, recent - recent % MONTH)  # Rounded, so a resumed download agrees.
     elif first < min(earliest, since) and not vendor.needs_windows and sources.seconds < DAY:
         raise VenueError(
             f"Such bars reach back only to {moment(earliest + DAY)[:10]} on {sources.name}. "
@@ -118,5 +116,5 @@ def _wanted(
     return int(first), last
 
 
-def _name(*parts: object) -> str:
+def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -4,8 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ...engine.calendars.calendar import moment
 from ...engine.data.symbols import pair
 from ...engine.errors import VenueError
@@ -13,11 +11,12 @@ from ..network.access import Access
 from ..network.alpaca_client import AlpacaClients, alpaca_code
 from ..network.clock import Clock
 from ..network.errors import Refused, Unavailable
+from ..vendors.contract import stamp_of
 from .contract import Instrument, Report, Request, Split, collar, on_grid
 
 _COIN_FEE = 0.0025  # the highest tier. Orders do not report it: it is posted at the day's end.
 _FRACTION = 1e-9
-_ENDINGS = {
+_FINAL_STATUSES = {
     "filled": "filled",
     "canceled": "cancelled",
     "replaced": "cancelled",
@@ -51,7 +50,7 @@ class Alpaca:
         if account.get("trading_blocked") or account.get("account_blocked"):
             raise VenueError(f"The {self.title} account is blocked from trading. See its settings.")
         coins = bool(pair(symbols[0]))
-        rate = _COIN_FEE * coins
+        rate = _COIN_FEE if coins else 0.0
         return {"commission": rate, "per_share": 0, "min_commission": 0, "fee_in_asset": coins}
 
     def balances(self, instruments: Mapping[str, Instrument]) -> tuple[float, dict[str, float]]:
@@ -61,8 +60,8 @@ class Alpaca:
             held[position["symbol"].replace("/", "")] = (
                 -size if position["side"] == "short" else size
             )
-        cash = float(self._trading.get_account()["cash"])
-        return cash, {s: held.get(own.code.replace("/", ""), 0.0) for s, own in instruments.items()}
+        holdings = {s: held.get(item.code.replace("/", ""), 0.0) for s, item in instruments.items()}
+        return float(self._trading.get_account()["cash"]), holdings
 
     def prices(self, instruments: Mapping[str, Instrument]) -> dict[str, float]:
         symbols = {instrument.code: symbol for symbol, instrument in instruments.items()}
@@ -74,7 +73,7 @@ class Alpaca:
         return {symbols[code]: float(trade["p"]) for code, trade in found.items()}
 
     def splits(self, instruments: Mapping[str, Instrument], first: int, last: int) -> list[Split]:
-        symbols = {own.code: symbol for symbol, own in instruments.items() if not _is_coin(own)}
+        symbols = {item.code: symbol for symbol, item in instruments.items() if not _is_coin(item)}
         if not symbols:
             return []
         found = self._clients.pages(
@@ -90,7 +89,7 @@ class Alpaca:
         return [
             Split(
                 symbols[entry["symbol"]],
-                int(np.datetime64(entry["ex_date"], "s").astype(np.int64)),
+                stamp_of(entry["ex_date"]),
                 entry["new_rate"] / entry["old_rate"],
             )
             for entries in found.values()
@@ -100,13 +99,13 @@ class Alpaca:
 
     def submit(self, instrument: Instrument, request: Request) -> Report:
         quantity = on_grid(abs(request.quantity), instrument.lot)
-        lasts = _is_coin(instrument) or (request.kind != "market" and "." not in quantity)
+        is_gtc = _is_coin(instrument) or (request.kind != "market" and "." not in quantity)
         order = {
             "symbol": instrument.code,
             "qty": quantity,
             "side": "buy" if request.quantity > 0 else "sell",
             "type": request.kind,
-            "time_in_force": "gtc" if lasts else "day",
+            "time_in_force": "gtc" if is_gtc else "day",
             "client_order_id": request.client_id,
         }
         if request.price:
@@ -172,7 +171,8 @@ def _instrument(asset: dict[str, Any]) -> Instrument:
 
 def _report(instrument: Instrument, order: dict[str, Any]) -> Report:
     filled = float(order["filled_qty"])
-    cost, ending = filled * float(order["filled_avg_price"] or 0), _ENDINGS.get(order["status"], "")
-    rate, buys = _COIN_FEE * _is_coin(instrument), order["side"] == "buy"
-    fee, asset_fee = (0.0, filled * rate) if buys else (cost * rate, 0.0)
-    return Report(order["id"], bool(ending), ending, filled, cost, fee, asset_fee)
+    cost = filled * float(order["filled_avg_price"] or 0)
+    status = _FINAL_STATUSES.get(order["status"], "")
+    rate = _COIN_FEE if _is_coin(instrument) else 0.0
+    fee, asset_fee = (0.0, filled * rate) if order["side"] == "buy" else (cost * rate, 0.0)
+    return Report(order["id"], bool(status), status, filled, cost, fee, asset_fee)

@@ -11,12 +11,12 @@ from ..network.access import Access, read_keys
 from ..network.binance_client import binance_client, binance_code, server_time
 from ..network.clock import Clock
 from ..network.errors import Refused, Unavailable
-from ..network.http_session import Pacer
+from ..network.http_session import RateLimiter
 from .contract import Instrument, Report, Request, Split, collar, on_grid
 
 _OUTCOME_UNKNOWN = (-1000, -1001, -1006, -1007)
 _BAD_TIMESTAMP, _BAD_SYMBOL, _CANNOT_CANCEL, _NO_SUCH_ORDER = -1021, -1121, -2011, -2013
-_ENDINGS = {
+_FINAL_STATUSES = {
     "FILLED": "filled",
     "CANCELED": "cancelled",
     "REJECTED": "rejected",
@@ -32,7 +32,7 @@ class Binance:
         self.title, self._clock = f"Binance {access.mode}", clock
         keys = read_keys("Binance", "BINANCE_API_KEY", "BINANCE_API_SECRET")
         self._client = binance_client(access, clock, keys)
-        self._order_pacer = Pacer(clock, 45, 10.0)
+        self._order_limiter = RateLimiter(clock, 45, 10.0)
 
     def _call(self, route: str, **query: Any) -> Any:
         try:
@@ -55,12 +55,10 @@ class Binance:
         except Refused as error:
             if error.code != _BAD_SYMBOL:
                 raise
-            # The refusal does not say which symbol it means.
-            return (
-                {}
-                if len(codes) == 1
-                else dict(p for s in codes for p in self.instruments([s]).items())
-            )
+            # The refusal does not say which symbol it means, so ask for each alone.
+            if len(codes) == 1:
+                return {}
+            return dict(item for symbol in codes for item in self.instruments([symbol]).items())
         known = {entry["symbol"]: _instrument(entry) for entry in found}
         return {symbol: known[code] for symbol, code in codes.items() if code in known}
 
@@ -75,7 +73,8 @@ class Binance:
         entries = self._call("private_get_account")["balances"]
         held = {entry["asset"]: float(entry["free"]) + float(entry["locked"]) for entry in entries}
         quote = next(iter(instruments.values())).quote
-        return held.get(quote, 0.0), {s: held.get(own.base, 0.0) for s, own in instruments.items()}
+        holdings = {symbol: held.get(item.base, 0.0) for symbol, item in instruments.items()}
+        return held.get(quote, 0.0), holdings
 
     def prices(self, instruments: Mapping[str, Instrument]) -> dict[str, float]:
         symbols = {instrument.code: symbol for symbol, instrument in instruments.items()}
@@ -86,16 +85,16 @@ class Binance:
         return []
 
     def submit(self, instrument: Instrument, request: Request) -> Report:
-        terms = {"type": "MARKET"}
+        fields = {"type": "MARKET"}
         price = on_grid(request.price or 0.0, instrument.tick)
         if request.kind == "limit":
-            terms = {"type": "LIMIT", "timeInForce": "GTC", "price": price}
+            fields = {"type": "LIMIT", "timeInForce": "GTC", "price": price}
         elif request.kind == "stop" and instrument.stop_market:
-            terms = {"type": "STOP_LOSS", "stopPrice": price}
+            fields = {"type": "STOP_LOSS", "stopPrice": price}
         elif request.kind == "stop":
-            terms = {"type": "STOP_LOSS_LIMIT", "timeInForce": "GTC", "stopPrice": price}
-            terms["price"] = on_grid(collar(request), instrument.tick)
-        self._order_pacer.wait()
+            fields = {"type": "STOP_LOSS_LIMIT", "timeInForce": "GTC", "stopPrice": price}
+            fields["price"] = on_grid(collar(request), instrument.tick)
+        self._order_limiter.wait()
         reply = self._call(
             "private_post_order",
             symbol=instrument.code,
@@ -103,7 +102,7 @@ class Binance:
             quantity=on_grid(abs(request.quantity), instrument.lot),
             newClientOrderId=request.client_id,
             newOrderRespType="FULL",
-            **terms,
+            **fields,
         )
         try:
             return self._report(instrument, reply)
@@ -143,9 +142,9 @@ class Binance:
         if paid_in:
             rate = self._call("public_get_ticker_price", symbol=paid_in[0] + instrument.quote)
             fee += paid_in[1] * float(rate["price"])
-        ending, cost = _ENDINGS.get(order["status"], ""), float(order["cummulativeQuoteQty"])
+        status, cost = _FINAL_STATUSES.get(order["status"], ""), float(order["cummulativeQuoteQty"])
         return Report(
-            str(order["orderId"]), bool(ending), ending, filled, cost, fee, asset_fee, paid_in
+            str(order["orderId"]), bool(status), status, filled, cost, fee, asset_fee, paid_in
         )
 
 

@@ -58,11 +58,13 @@ class Venue(Protocol):
     """Where orders execute. Any call may raise `Unavailable` or `Refused`."""
 
     title: str
-    estimates_asset_fees: bool
+    estimates_asset_fees: bool  # whether the `asset_fee` of its reports is only an estimate
 
     def sync_clock(self) -> None: ...
 
-    def instruments(self, symbols: Sequence[str]) -> dict[str, Instrument]: ...
+    def instruments(self, symbols: Sequence[str]) -> dict[str, Instrument]:
+        """By symbol. A symbol that the venue does not list is left out."""
+        ...
 
     def fees(self, symbols: Sequence[str]) -> dict[str, Any]:
         """The settings of `Costs` that the venue decides."""
@@ -80,10 +82,12 @@ class Venue(Protocol):
 
     def submit(self, instrument: Instrument, request: Request) -> Report: ...
 
-    def find(self, instrument: Instrument, client_id: str) -> Report | None: ...
+    def find(self, instrument: Instrument, client_id: str) -> Report | None:
+        """None if the venue knows no such order."""
+        ...
 
     def cancel(self, instrument: Instrument, venue_id: str) -> None:
-        """Ask, without waiting. It is no error if the order has already ended."""
+        """Ask to cancel, without waiting. It is not an error if the order has already ended."""
         ...
 
 

@@ -15,18 +15,20 @@ from ...engine.simulation.market_data import order_rules
 
 
 def with_venue_rules(account: Account, instruments: Mapping[str, Instrument]) -> Account:
-    """For each symbol, the stricter of the account's own rule and the venue's."""
+    """For each symbol, the stricter of the account's rule and the venue's."""
     if account.shorting and not any(instrument.shortable for instrument in instruments.values()):
         raise VenueError(
             "The account sells short, which the venue does not allow for these symbols. "
             "Train without account.shorting, or use the simulated venue."
         )
     # Only whole shares can be sold short.
-    theirs = [(max(own.lot, account.shorting), own.min_notional) for own in instruments.values()]
-    lots, least = np.maximum(order_rules(account, list(instruments)), np.transpose(theirs)).tolist()
+    least_lot = 1.0 if account.shorting else 0.0
+    venue_rules = [(max(item.lot, least_lot), item.min_notional) for item in instruments.values()]
+    account_rules = order_rules(account, list(instruments))
+    lots, notionals = np.maximum(account_rules, np.transpose(venue_rules)).tolist()
     return account.changed(
         lot_size=dict(zip(instruments, lots, strict=True)),
-        min_notional=dict(zip(instruments, least, strict=True)),
+        min_notional=dict(zip(instruments, notionals, strict=True)),
     )
 
 

@@ -1,4 +1,4 @@
-"""The checks on a run's bars, held to those that its decisions read."""
+"""The checks on a run's bars, limited to the bars that its decisions read."""
 
 from collections.abc import Collection
 
@@ -19,7 +19,7 @@ def checked_run(
 ) -> list[str]:
     """Refuse a fault that a decision from row `first` on would read; give the warnings.
 
-    Turbulence that is only reported decides nothing. A control on it reads every symbol.
+    A turbulence control reads every symbol. Turbulence that is only reported does not count.
     """
     if setup.risk.turbulence and not setup.risk.turbulence_series:
         return checked(bars, options, first - setup.history)
@@ -29,7 +29,7 @@ def checked_run(
 def checked_columns(setup: Setup, bars: Bars, first: int) -> list[str]:
     """Refuse a column that runs out or holds the future from row `first` on; give the warnings.
 
-    Training saw only its own dates, and perhaps another file. It searched those thoroughly.
+    Training made the thorough check, but only on its dates, and perhaps on another file.
     """
     check_columns(setup.features, bars)
     warnings = checked_coverage(setup.features, bars, first)

@@ -90,7 +90,7 @@ def fetch_data(
     from ...brokers.vendors.sources import Sources
 
     settings, source, clock = _settings(overrides), source.lower(), clock or Clock()
-    symbols = [name.strip() for own in symbols for name in own.split(",") if name.strip()]
+    symbols = [name.strip() for text in symbols for name in text.split(",") if name.strip()]
     if not symbols and (force or not Path(out).is_file()):
         raise SettingsError("There is nothing to fetch. Name at least one symbol.")
     if source == "edgar":

@@ -30,7 +30,7 @@ from ...engine.settings import Names, Settings, validated
 from ...engine.system.progress import Progress, part_of, silent
 
 _SHORTHAND = re.compile(r"([^:]+):([^@]+)(?:@(.+))?")
-_FACTS_LAST = 7 * DAY  # while EDGAR cannot be reached
+_MAX_FACTS_AGE = 7 * DAY  # Cached facts may be this old, if EDGAR cannot be reached.
 
 
 class Download(Settings):
@@ -48,7 +48,8 @@ def as_download(data: Any) -> Download | None:
     """From settings, or from text such as `binance:BTC/USDT,ETH/USDT@1h`."""
     if isinstance(data, list | tuple) and len(data) == 1:
         data = data[0]
-    if isinstance(data, str) and (found := _SHORTHAND.fullmatch(data)) and found[1] in VENDORS:
+    found = _SHORTHAND.fullmatch(data) if isinstance(data, str) else None
+    if found and found[1] in VENDORS:  # Any other text with a colon is a path.
         symbols = [symbol.strip() for symbol in found[2].split(",")]
         data = {"source": found[1], "symbols": symbols, "interval": found[3] or "1d"}
     is_settings = isinstance(data, Mapping) and any(isinstance(v, str) for v in data.values())
@@ -67,19 +68,19 @@ def read_bars(
         read_bars({"source": "yahoo", "symbols": ["KO", "PG"], "start": 2015})
     """
     options = validated(ReadOptions, options or {}, "read")
-    bars = engine.read_bars(_stored(source, progress), options)
+    bars = engine.read_bars(_downloaded_if_remote(source, progress), options)
     return side_inputs_of(options, access_of(source), overrides=True).attach(bars)
 
 
 def run_bars(source: Any, options: ReadOptions) -> Bars:
     """As `read_bars`, but bad prices are left for the run to judge, once it has chosen its bars."""
-    bars = read_with_faults(_stored(source, silent), options)
+    bars = read_with_faults(_downloaded_if_remote(source, silent), options)
     return side_inputs_of(options, access_of(source), overrides=True).attach(bars)
 
 
 def training_bars(source: Any, options: ReadOptions, progress: Progress) -> Bars:
     """As `run_bars`, but a column of the data wins over a file's, as it will in a backtest."""
-    plain = read_with_faults(_stored(source, progress), options)
+    plain = read_with_faults(_downloaded_if_remote(source, progress), options)
     side_inputs = side_inputs_of(options, access_of(source))
     bars = side_inputs.attach(plain)
     if not options.columns or plain.columns.keys() <= set(FIELDS):
@@ -100,7 +101,7 @@ def training_bars(source: Any, options: ReadOptions, progress: Progress) -> Bars
     return replace(bars, notes=(*bars.notes, Note("columns", text, "warning")))
 
 
-def _stored(source: Any, progress: Progress) -> Any:
+def _downloaded_if_remote(source: Any, progress: Progress) -> Any:
     """`source`, or its bars if it is a download."""
     download = as_download(source)
     return _downloaded(download, progress) if download else source
@@ -155,7 +156,7 @@ def _company_facts(access: Access, symbols: Sequence[str]) -> list[Path]:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch()
         except VenueError:
-            if saved < today - _FACTS_LAST or not all(map(Path.exists, paths.values())):
+            if saved < today - _MAX_FACTS_AGE or not all(map(Path.exists, paths.values())):
                 raise
             break
     return [path for path in paths.values() if path.stat().st_size]

@@ -18,7 +18,7 @@ from .reading import side_inputs_of
 
 
 def available_files(read: ReadOptions) -> ReadOptions:
-    """Without the files that are gone."""
+    """`read` without the files that no longer exist."""
     return read.changed(
         **{
             key: tuple(place for place in getattr(read, key) if place == EDGAR or holds_data(place))
@@ -28,7 +28,7 @@ def available_files(read: ReadOptions) -> ReadOptions:
 
 
 def with_files_of(policies: Sequence[Policy], read: ReadOptions) -> ReadOptions:
-    """`read`, with these policies' files too. Its own win, and then the first policy's."""
+    """`read`, with the policies' files added. On a clash `read` wins, then the first policy."""
 
     def places(key: str) -> tuple[str, ...]:
         reads = [*(available_files(policy.training.read) for policy in reversed(policies)), read]
@@ -41,18 +41,16 @@ def with_files_of(policies: Sequence[Policy], read: ReadOptions) -> ReadOptions:
 def with_remembered(
     bars: Bars, policy: Policy, read: ReadOptions, access: Access
 ) -> tuple[Bars, list[str]]:
-    """`bars` with what they lack from the policy's files, and those of them that were read."""
-    # Nobody knows which columns a plugin reads.
+    """`bars` with missing columns taken from the policy's files, and the files that were read."""
+    # A plugin may read any column.
     has_plugin = any(feature.fingerprint is not None for feature in policy.setup.features)
     needed, remembered = _columns_read(policy.setup), policy.training.read
     if not has_plugin and not any(_lacks(bars, name) for name in needed):
         return bars, []
     files = available_files(remembered)
     options = read.changed(columns=files.columns, fundamentals=files.fundamentals)
-    bars, found = (
-        side_inputs_of(options, access).attach(bars),
-        [*files.columns, *files.fundamentals],
-    )
+    bars = side_inputs_of(options, access).attach(bars)
+    found = [*files.columns, *files.fundamentals]
     gone = [p for p in (*remembered.columns, *remembered.fundamentals) if p not in found]
     if gone and (absent := sorted(needed - bars.columns.keys())):
         raise DataError(
@@ -64,7 +62,7 @@ def with_remembered(
 
 
 def distant_notes(policy: Policy, places: Iterable[str]) -> list[str]:
-    """Says which of `places`, or its turbulence series, the policy reads from an earlier home."""
+    """A note for each file that is read from its place in training, not from beside the policy."""
     read = [*places, policy.setup.risk.turbulence_series]
     return [
         f"{place} is read from where it was in training, which is not beside this policy."
@@ -74,7 +72,7 @@ def distant_notes(policy: Policy, places: Iterable[str]) -> list[str]:
 
 
 def _columns_read(setup: Setup) -> set[str]:
-    """Those that a file may have given."""
+    """The columns that the setup reads, other than prices and volume."""
     names = {name for feature in setup.features for name in feature.columns}
     if (series := setup.risk.turbulence_series) and not PurePath(series).is_absolute():
         names.add(column_name(series))

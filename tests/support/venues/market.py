@@ -25,11 +25,11 @@ class Market:
             )
             days = exchange_calendars.get_calendar("XNYS", start=first, end=last).schedule
             self.bells = _seconds(days["open"]), _seconds(days["close"])
-        for symbol, own in frame.groupby("symbol"):
-            table = {name: own[name].to_numpy(float) for name in FIELDS}
-            table["split"] = own.get("split", 0 * own["close"] + 1).to_numpy(float)
-            table["dividend"] = own.get("dividend", 0 * own["close"]).to_numpy(float)
-            begins = table["stamp"] = _seconds(own["time"])
+        for symbol, rows in frame.groupby("symbol"):
+            table = {name: rows[name].to_numpy(float) for name in FIELDS}
+            table["split"] = rows.get("split", 0 * rows["close"] + 1).to_numpy(float)
+            table["dividend"] = rows.get("dividend", 0 * rows["close"]).to_numpy(float)
+            begins = table["stamp"] = _seconds(rows["time"])
             ends = begins + self.seconds
             if stocks and self.seconds == 86_400:
                 begins, ends = (bell[self.bells[0].searchsorted(begins)] for bell in self.bells)

@@ -1,0 +1,1 @@
+from support.fixtures import keys, stage  # noqa: F401
