@@ -14,7 +14,7 @@ from statsmodels.tsa.stattools import coint
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from barstep.engine.spreads import cointegration
-from barstep.policies.learners.bandit import rewards_of, starts_of
+from barstep.policies.learners.bandit.training import rewards_of, starts_of
 from barstep.workflows import load_experiment, read_bars, train
 from barstep.workflows.training.preparation import training_data
 from support.pairs import pair_market

@@ -12,20 +12,25 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from ..engine.simulation.setup import Setup
+from ..engine.simulation.setup import Input, Setup
+from ..engine.system.private_parts import require_private
 
 _LAYERS = ((16, 8, 4), (32, 4, 2))  # channels, kernel and stride
 _DENSE = 128
 
+require_private("stable-baselines3", RolloutBuffer, "_get_samples")
+
 
 def plain_order(setup: Setup) -> list[int]:
-    """Cash, all prices, all holdings, then the rest. Our own order keeps a symbol's together."""
+    """The inputs as cash, all prices, all holdings, then the rest, instead of symbol by symbol."""
 
-    def group(name: str) -> int:
-        return 0 if name == "cash" else {"price": 1, "holding": 2}.get(name.split()[-1], 3)
+    def group(entry: Input) -> int:
+        if entry.feature:
+            return 1 if entry.feature.label == "price" else 3
+        return 0 if entry.role == "cash" else 2
 
-    names = setup.input_labels
-    return sorted(range(len(names)), key=lambda at: group(names[at]))
+    groups = [group(entry) for entry in setup.inputs]
+    return sorted(range(len(groups)), key=groups.__getitem__)
 
 
 class Convolutions(BaseFeaturesExtractor):
@@ -43,10 +48,8 @@ class Convolutions(BaseFeaturesExtractor):
                 nn.BatchNorm2d(channels),
                 nn.ReLU(),
             ]
-            shape, before = (
-                [(n - k) // stride + 1 for n, k in zip(shape, kernel, strict=True)],
-                channels,
-            )
+            shape = [(n - k) // stride + 1 for n, k in zip(shape, kernel, strict=True)]
+            before = channels
         dense = nn.Linear(before * shape[0] * shape[1], _DENSE)
         self.layers = nn.Sequential(*layers, nn.Flatten(), dense, nn.ReLU())
 
@@ -71,11 +74,11 @@ class WindowBuffer(RolloutBuffer):
 
     def add(self, obs: np.ndarray, *args: Any, **options: Any) -> None:
         windows = obs.reshape(self.n_envs, self._window, -1)
-        for stream, own in enumerate(windows):
-            goes_on = self._latest is not None and np.array_equal(
-                self._latest[stream, 1:], own[:-1]
-            )
-            self._bars[stream].extend(own[-1 if goes_on else 0 :].copy())
+        for stream, window in enumerate(windows):
+            latest = self._latest
+            goes_on = latest is not None and np.array_equal(latest[stream, 1:], window[:-1])
+            new_bars = window[-1:] if goes_on else window
+            self._bars[stream].extend(new_bars.copy())
         self._latest = windows.copy()
         super().add(np.array(list(enumerate(map(len, self._bars)))), *args, **options)
 

@@ -2,16 +2,15 @@
 
 import math
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from ..engine.errors import SettingsError
 from ..engine.settings import Layout, NonNegative, Settings
 from ..engine.simulation.setup import Setup
 from ..engine.system.memory import check_fits
 
-Algorithm = Literal["ppo", "a2c", "ddpg", "td3", "sac", "dqn", "bandit"]
 Count = Annotated[int, Field(gt=0)]
 Width = Annotated[int, Field(gt=0, le=8192)]
 _STREAM_NUMBERS = 100  # what an account and Stable-Baselines3 keep for a stream, roughly
@@ -20,17 +19,18 @@ _STREAM_NUMBERS = 100  # what an account and Stable-Baselines3 keep for a stream
 class Learner(Settings):
     """How a policy is trained. None takes a default that suits the algorithm and layout.
 
+    algorithm: a name in `learners/registry.py`, against which the experiment checks it.
     window: the bars in an observation. encoder: what reads them before the network does.
     steps: account-bars to learn from. accounts: how many trade side by side.
-    cost_aversion: how many times its costs the learner is charged; accounts pay them once.
+    cost_aversion: the multiple of the costs that the reward is charged. Accounts pay them once.
     exploration: the standard deviation of the noise on continuous actions.
     sparsity: how much evidence a feature needs to be used at all.
     final_fit: learn again on the held-out tail too, for as long as the best checkpoint did.
     ensemble: how many seeds are trained, and have their actions averaged.
-    options: passed to the Stable-Baselines3 algorithm.
+    options: passed to the algorithm.
     """
 
-    algorithm: Algorithm = "ppo"
+    algorithm: Annotated[str, AfterValidator(str.lower)] = "ppo"
     layout: Layout = "per-symbol"
     window: Annotated[int, Field(gt=0, le=1000)] = 1
     encoder: Literal["mlp", "cnn", "shuffled-cnn"] = "mlp"
@@ -55,19 +55,37 @@ class Learner(Settings):
     options: dict[str, Any] = Field(default_factory=dict)
 
 
+class Range(Settings):
+    """Whole numbers if both ends are. `log` spreads the trials evenly over magnitudes."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if not self.low < self.high or (self.log and self.low <= 0):
+            raise ValueError(
+                f"the range {self.low} to {self.high} must rise, from above zero if it is log."
+            )
+        return self
+
+
+Ranges = dict[str, Range | list[Any]]  # by dotted key
+
+
 def check_size(learner: Learner, setup: Setup, options: dict[str, Any]) -> None:
     """Refuse a learner too large for memory. `options` are the algorithm's, if known yet."""
-    is_flat = setup.layout == "flat"
-    streams = (learner.accounts or 1) * (1 if is_flat else len(setup.symbols))
-    outputs = setup.choices or (len(setup.symbols) if is_flat else 1)
+    streams = (learner.accounts or 1) * setup.streams(len(setup.symbols))
+    outputs = setup.choices or setup.outputs
     # A convolution leaves about half as many numbers, each tied to 128 units.
-    layers = (setup.size, *[64] * (learner.encoder != "mlp"), *(learner.network or ()), outputs)
-    rollout = streams * options.get("n_steps", 0) * (setup.size // setup.window + outputs + 8)
+    encoder = () if learner.encoder == "mlp" else (64,)
+    layers = (setup.size, *encoder, *(learner.network or ()), outputs)
+    weights = sum(map(math.prod, pairwise(layers)))
+    rollout = streams * options.get("n_steps", 0) * (setup.inputs_per_bar + outputs + 8)
     float32s = {
         # An actor and a critic, each with gradients, two moments and a best copy.
-        "network, window or ensemble": 10
-        * learner.ensemble
-        * sum(map(math.prod, pairwise(layers))),
+        "network, window or ensemble": 10 * learner.ensemble * weights,
         "accounts or window": streams * (3 * setup.size + _STREAM_NUMBERS),
         "accounts or options.n_steps": rollout,
         "options.buffer_size": options.get("buffer_size", 0) * (2 * setup.size + outputs),

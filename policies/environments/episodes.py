@@ -24,7 +24,7 @@ class Episodes:
         self.market_data, self.rows, self.learner = market_data, rows, learner
         self.reading: dict[str, Any] = {}  # for the record of a policy exported from here
         self.accounts = market_data.new_accounts(accounts, rows.start)
-        self.streams_per_account = 1 if market_data.rules.flat else len(market_data.bars.symbols)
+        self.streams_per_account = market_data.streams
         self.streams = accounts * self.streams_per_account
         self.last_bar = np.full(accounts, rows[-1])
         self._moments = np.zeros((accounts, self.streams_per_account, 2))
@@ -42,8 +42,7 @@ class Episodes:
         if choices := market_data.setup.choices:
             self.action_space = spaces.Discrete(choices)
         else:
-            outputs = market_data.outputs if market_data.rules.flat else 1
-            self.action_space = spaces.Box(-1.0, 1.0, (outputs,), np.float32)
+            self.action_space = spaces.Box(-1.0, 1.0, (market_data.setup.outputs,), np.float32)
 
     @classmethod
     def of(cls, data: TrainingData, learner: Learner, accounts: int | None) -> Self:

@@ -7,7 +7,10 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from ...engine.system.private_parts import require_private
 from .episodes import Episodes
+
+require_private("stable-baselines3", VecEnv, "_get_indices")
 
 
 class TradingVecEnv(VecEnv):

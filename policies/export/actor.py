@@ -6,8 +6,12 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from torch import nn
+
+from ...engine.system.private_parts import require_private
+
+require_private("stable-baselines3", BasePolicy, "_get_constructor_parameters", "_predict")
 
 
 class Actor(nn.Module):
@@ -55,8 +59,9 @@ class Normalizer(nn.Module):
 class Average(nn.Module):
     """Several actors as one: the mean of their actions, or the choice with the most votes."""
 
-    def __init__(self, actors: list[Actor], choices: int | None) -> None:
+    def __init__(self, models: list[BaseAlgorithm | nn.Module], choices: int | None) -> None:
         super().__init__()
+        actors = [Actor(model) if isinstance(model, BaseAlgorithm) else model for model in models]
         self.actors, self.choices = nn.ModuleList(actors), choices
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:

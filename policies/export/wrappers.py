@@ -1,7 +1,7 @@
 """What lies between a model and its episodes, judged by what it does.
 
 A policy file repeats no wrapper but a normaliser. So a copy of the environment is stepped, and
-what passes through its wrappers is compared. The user's own is never touched.
+what passes through its wrappers is compared. The original is never touched.
 """
 
 import copy
@@ -109,13 +109,13 @@ def _fault_elsewhere(env: Any) -> str | None:
 
 
 class _Spy(Episodes):
-    """A copy that records what it shows and is told. Some of what it shows is extreme."""
+    """A copy that records its observations and actions. It makes some observations extreme."""
 
     def __init__(self, episodes: Episodes) -> None:
         vars(self).update(
             copy.deepcopy(vars(episodes), {id(episodes.market_data): episodes.market_data})
         )
-        self.told: list[np.ndarray] = []
+        self.received: list[np.ndarray] = []
         self.shown = np.empty(0)
         self._random = np.random.default_rng(0)
 
@@ -127,7 +127,7 @@ class _Spy(Episodes):
         return observations
 
     def step(self, actions: Any) -> np.ndarray:
-        self.told.append(np.array(actions).ravel())
+        self.received.append(np.array(actions).ravel())
         return super().step(actions)
 
 
@@ -163,17 +163,18 @@ def _passes_all_on(env: Any, normalizer: VecNormalize | None) -> bool:
         else:
             actions = random.uniform(-1.1, 1.1, shape).clip(-1, 1).astype(np.float32)
         for spy in spies:
-            spy.told.clear()
+            spy.received.clear()
         seen = stepped.step(actions.copy())[0]
         if not _is_same(
-            np.concatenate([told for spy in spies for told in spy.told]), actions.ravel()
+            np.concatenate([received for spy in spies for received in spy.received]),
+            actions.ravel(),
         ):
             return False
     return True
 
 
 def _is_same(found: Any, expected: np.ndarray) -> bool:
-    """But for the last digit, which a rescaling to the same range may change."""
+    """The last digit may differ, since a rescaling to the same range can change it."""
     return np.shape(found) == expected.shape and np.allclose(found, expected, rtol=0, atol=5e-7)
 
 

@@ -10,7 +10,10 @@ STRETCH = 512  # bars; a long tail is cut up and traded side by side
 
 
 def score(act: Act, market_data: MarketData, rows: range, learner: Learner) -> float:
-    """Yearly log growth after averse costs; or the ratio, if that is what the reward is."""
+    """The yearly log return, with costs multiplied by `cost_aversion`.
+
+    If the reward is the Sharpe or Sortino ratio, the score is that ratio.
+    """
     stretches = -(-(len(rows) - 1) // STRETCH)
     length = (len(rows) - 1) // stretches
     accounts = market_data.new_accounts(stretches)

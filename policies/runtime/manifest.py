@@ -73,10 +73,9 @@ class Manifest(Settings):
 
     @model_validator(mode="after")
     def _is_safe_to_use(self) -> Self:
-        """It may be a stranger's, and the kernels check nothing."""
+        """The file may come from a stranger, and the kernels check nothing."""
         setup, read = self.setup, self.training.read
-        own = 1 + sum(feature.scope == "symbol" for feature in setup.features)
-        if own * (len(setup.symbols) if setup.layout == "flat" else 1) > MAX_INPUTS:
+        if setup.inputs_per_bar > MAX_INPUTS:
             raise ValueError(f"an observation has over {MAX_INPUTS:,} numbers for a bar.")
         if not setup.symbols or min(setup.calendar.seconds, setup.calendar.bars_per_day) <= 0:
             raise ValueError("it lacks its symbols or its calendar.")

@@ -1,44 +1,53 @@
-"""What an ONNX actor may hold: standard operators, no loop, and all of its own weights.
+"""What an ONNX actor may hold: standard operators, no loop, and all of its own weights."""
 
-The file is walked by the field numbers of onnx.proto, since the onnx package is slow to import.
-"""
-
+import runpy
 from collections.abc import Iterator
-from typing import Any
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from google.protobuf.empty_pb2 import Empty
-from google.protobuf.unknown_fields import UnknownFieldSet
+if TYPE_CHECKING:
+    from onnx import GraphProto, ModelProto
 
-_PARTS = {
-    "model": {7: "graph"},
-    "graph": {1: "node", 5: "tensor"},
-    "node": {5: "attribute"},
-    "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph"},
-    "tensor": {},
-}
-_REFUSED = {
-    ("model", 25): "functions of its own",
-    ("tensor", 13): "weights in another file",
-    **dict.fromkeys([("graph", 15), ("attribute", 22), ("attribute", 23)], "sparse weights"),
-}
-_OPERATOR, _DOMAIN = ("node", 4), ("node", 7)
-_LOOPS = (b"Loop", b"Scan", b"SequenceMap")
+_LOOPS = ("Loop", "Scan", "SequenceMap")
+_STANDARD_DOMAINS = ("", "ai.onnx")
 
 
 def unsafe_part(actor: bytes) -> str | None:
-    for place, value in _fields("model", actor):
-        if place in _REFUSED:
-            return _REFUSED[place]
-        if place == _OPERATOR and value in _LOOPS:
-            return "a loop"
-        if place == _DOMAIN and value not in (b"", b"ai.onnx"):
-            return "an operator that is not standard"
-    return None
+    """The first thing in the model that is not allowed, or None."""
+    model = _model_class().FromString(actor)
+    if model.functions:
+        return "functions of its own"
+    return next(_unsafe_parts(model.graph), None)
 
 
-def _fields(kind: str, data: bytes) -> Iterator[tuple[tuple[str, int], Any]]:
-    fields: Any = UnknownFieldSet(Empty.FromString(data))
-    for field in fields:
-        yield (kind, field.field_number), field.data
-        if part := _PARTS[kind].get(field.field_number):
-            yield from _fields(part, field.data)
+def _unsafe_parts(graph: "GraphProto") -> Iterator[str]:
+    tensors = list(graph.initializer)
+    if graph.sparse_initializer:
+        yield "sparse weights"
+    for node in graph.node:
+        if node.op_type in _LOOPS:
+            yield "a loop"
+        if node.domain not in _STANDARD_DOMAINS:
+            yield "an operator that is not standard"
+        for attribute in node.attribute:
+            if attribute.HasField("sparse_tensor") or attribute.sparse_tensors:
+                yield "sparse weights"
+            tensors += [attribute.t, *attribute.tensors]
+            for inner in (attribute.g, *attribute.graphs):
+                yield from _unsafe_parts(inner)
+    if any(tensor.external_data for tensor in tensors):
+        yield "weights in another file"
+
+
+@cache
+def _model_class() -> "type[ModelProto]":
+    """`onnx.ModelProto`, from the module that defines it.
+
+    `import onnx` also imports ml_dtypes, which would add 0.4 s to opening a policy.
+    """
+    package = find_spec("onnx")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("No module named 'onnx'")
+    return runpy.run_path(str(Path(package.origin).with_name("onnx_ml_pb2.py")))["ModelProto"]

@@ -40,7 +40,8 @@ _EARLIER_TOLERANCE = 1e-4
 class Policy:
     """A loaded policy. `act` maps float32 observations, one a row, to actions.
 
-    distant_files: those that it reads from where they were in training, though it lies elsewhere.
+    distant_files: input files that did not move with the policy, and are read from where they were
+    in training.
     """
 
     path: Path
@@ -63,7 +64,7 @@ def write_policy(
     observations: np.ndarray,
     actions: np.ndarray,
 ) -> None:
-    with staged(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+    with staged(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
         for runtime, actor in actors.items():
             archive.writestr(RUNTIMES[runtime][0], actor)
@@ -110,7 +111,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx", *, home: Path | Non
         act = _guarded(path, start(actor), manifest.setup)
     except PolicyError as error:
         raise PolicyError(f"{path}: {error}") from None
-    except Exception as error:  # Nor do the runtimes.
+    except Exception as error:  # The runtimes share no narrower base either.
         raise _damaged(path, f"{member} does not run: {error}") from None
     check = manifest.export_check
     tolerance = check.tolerance if check else _EARLIER_TOLERANCE
@@ -123,7 +124,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx", *, home: Path | Non
 
 
 def _at_home(policy: Policy, home: Path) -> Policy:
-    """With the files that came along to `home` in place of their originals."""
+    """The policy, reading any input files that were copied to `home` instead of their originals."""
     setup, training, places = policy.setup, policy.training, {}
     for place in (named := files_named(training.read, setup.risk)):
         if training.folder and (found := followed(place, training.folder, home)):
@@ -141,15 +142,14 @@ def _at_home(policy: Policy, home: Path) -> Policy:
 
 
 def load_parent(path: str | PathLike) -> Policy:
-    """A policy to fine-tune. It matches its checkpoints, even if a kill parted their moves."""
+    """A policy to fine-tune. It matches its side files, even after a kill while writing them."""
     path = Path(path)
     return replace(load_policy(committed(path), home=path.resolve().parent), path=path)
 
 
 def _guarded(path: Path, act: Act, setup: Setup) -> Act:
     """The kernels trust an action's shape, and use a choice as an index."""
-    choices = setup.choices
-    outputs = len(setup.symbols) if setup.layout == "flat" and not choices else 1
+    choices, outputs = setup.choices, setup.outputs
 
     def guarded(observations: np.ndarray) -> np.ndarray:
         try:
@@ -206,14 +206,3 @@ def _damaged(path: Path, cause: str) -> PolicyError:
         f"{path} is damaged or is not a policy file ({cause.rstrip('.')}). "
         "Copy it again, or train again."
     )
-
-
-def pulls_path(policy: Path) -> Path:
-    """Where a bandit's pulls are recorded."""
-    return policy.with_name(f"{policy.stem}.pulls.csv")
-
-
-def checkpoint_paths(policy: Path, members: int) -> list[Path]:
-    """`policy.sb3.zip` for `policy.zip`; then `policy.2.sb3.zip` and so on, for an ensemble."""
-    marks = ["", *(f".{number}" for number in range(2, members + 1))][:members]
-    return [policy.with_name(f"{policy.stem}{mark}.sb3.zip") for mark in marks]

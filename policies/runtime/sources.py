@@ -46,7 +46,7 @@ def holds_data(place: str) -> bool:
 
 
 def followed(place: str, before: str, now: Path) -> str | None:
-    """What lies from the folder `now` as `place` lay from `before`; None if nothing does."""
+    """The data with the same path from the folder `now` as `place` had from `before`, or None."""
     if not PurePath(place).is_absolute() or PurePath(place).anchor != PurePath(before).anchor:
         return None
     if os.path.realpath(before) == os.path.realpath(now):

@@ -17,7 +17,9 @@ from ...engine.features import DEFAULT_FEATURES, FeatureRequest
 from ...engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
 from ...engine.system.outputs import expanded
 from ...engine.validation.folds import Validation, row_before
-from ...policies.settings import Learner
+from ...policies.learners.protocol import Algorithm
+from ...policies.learners.registry import action_types_of, algorithm_named, check_suited
+from ...policies.settings import Learner, Range
 from ..data.reading import as_download
 from ..overrides import Overrides, overridden
 from ..yaml_text import parse_yaml
@@ -65,22 +67,6 @@ class TrainingDates(Settings):
         if self.start and not self.first and rows:
             return range(row_before(bars, rows.stop, self.start[1:]), rows.stop)
         return rows
-
-
-class Range(Settings):
-    """Whole numbers if both ends are. `log` spreads the trials evenly over magnitudes."""
-
-    low: int | float
-    high: int | float
-    log: bool = False
-
-    @model_validator(mode="after")
-    def _has_room(self) -> Self:
-        if not self.low < self.high or (self.log and self.low <= 0):
-            raise ValueError(
-                f"the range {self.low} to {self.high} must rise, from above zero if it is log."
-            )
-        return self
 
 
 class Tuning(Settings):
@@ -133,25 +119,19 @@ class Experiment(Settings):
     def _with_all_ratios(cls, features: Any) -> Any:
         if not isinstance(features, list | tuple):
             return features
-        return [own for f in features for own in (RATIOS if f == "fundamentals" else [f])]
+        groups = (RATIOS if feature == "fundamentals" else [feature] for feature in features)
+        return [feature for group in groups for feature in group]
 
     @model_validator(mode="after")
-    def _algorithm_suits_action(self) -> Self:
-        algorithm, discrete = self.learner.algorithm, self.action.type == "discrete"
-        if algorithm == "dqn" and not discrete and "type" in self.action.model_fields_set:
-            raise ValueError(
-                f"dqn cannot learn {self.action.type} actions. Set action.type to discrete."
-            )
-        learner, is_pair = self.learner, self.action.type == "pairs"
-        if is_pair != (algorithm == "bandit") or (is_pair and learner.layout != "flat"):
-            raise ValueError("pairs actions go with learner.algorithm bandit, and a flat layout.")
-        if is_pair and (
-            learner.start_from or learner.ensemble > 1 or self.validation.retrain != "scratch"
-        ):
-            raise ValueError("a bandit cannot be fine-tuned or averaged. Train one from scratch.")
-        if algorithm in ("ddpg", "td3", "sac") and discrete:
-            raise ValueError(f"{algorithm} cannot learn discrete actions. Use dqn, ppo or a2c.")
+    def _suits_algorithm(self) -> Self:
+        algorithm_named(self.learner.algorithm, self.plugins)
+        fine_tunes = bool(self.learner.start_from) or self.validation.retrain != "scratch"
+        check_suited(self.learner, self.learned_action.type, fine_tunes)
         return self
+
+    @property
+    def algorithm(self) -> Algorithm:
+        return algorithm_named(self.learner.algorithm)
 
     @property
     def has_final_fit(self) -> bool:
@@ -161,9 +141,13 @@ class Experiment(Settings):
 
     @property
     def learned_action(self) -> Action:
-        """`action`, made discrete for the one algorithm that can learn nothing else."""
-        return (
-            self.action.changed(type="discrete") if self.learner.algorithm == "dqn" else self.action
+        """`action`. If it gives no type, and the algorithm cannot learn the default, the first
+        type that the algorithm can learn is used.
+        """
+        if "type" in self.action.model_fields_set or self.algorithm.can_learn(self.action.type):
+            return self.action
+        return self.action.changed(
+            type=next(iter(action_types_of(self.algorithm)), self.action.type)
         )
 
 

@@ -46,7 +46,7 @@ def _episodes(experiment: Experiment, accounts: int | None) -> "Episodes":
 
     data, learner = training_data(experiment, holdout=0.0), experiment.learner
     if accounts is None:
-        from ...policies.learners.sb3.algorithms import with_defaults
+        from ...policies.learners.sb3.defaults import with_defaults
 
         accounts = with_defaults(learner, data.market_data.setup).accounts
     return Episodes.of(data, learner, accounts)

@@ -24,8 +24,8 @@ def with_parent_reading(experiment: Experiment) -> Experiment:
     """With the parent's `read` settings, where the experiment has a parent and gives none."""
     if not experiment.learner.start_from:
         return experiment
-    theirs = available_files(load_parent(experiment.learner.start_from).training.read)
-    return experiment.changed(read=_overlaid(theirs, experiment.read))
+    inherited = available_files(load_parent(experiment.learner.start_from).training.read)
+    return experiment.changed(read=_overlaid(inherited, experiment.read))
 
 
 def inherited_learner(learner: Learner, parent: Policy) -> Learner:
@@ -35,10 +35,10 @@ def inherited_learner(learner: Learner, parent: Policy) -> Learner:
             f"{parent.path} was not trained by barstep train, so it cannot be fine-tuned here. "
             "Go on training its model, and export that."
         )
-    theirs = validated(Learner, parent.training.learner, str(parent.path))
+    inherited = validated(Learner, parent.training.learner, str(parent.path))
     for key in _NETWORK:
-        _check_same(f"learner.{key}", learner, theirs, key)
-    return learner.changed(**{key: getattr(theirs, key) for key in _NETWORK})
+        _check_same(f"learner.{key}", learner, inherited, key)
+    return learner.changed(**{key: getattr(inherited, key) for key in _NETWORK})
 
 
 def inherited_setup(experiment: Experiment, parent: Policy) -> Setup:
@@ -92,13 +92,13 @@ def _check_features(experiment: Experiment, parent: Policy) -> None:
         )
 
 
-def _overlaid(theirs: Group, ours: Group) -> Group:
-    return theirs.changed(**{key: getattr(ours, key) for key in ours.model_fields_set})
+def _overlaid(inherited: Group, given: Group) -> Group:
+    return inherited.changed(**{key: getattr(given, key) for key in given.model_fields_set})
 
 
-def _check_same(name: str, ours: Settings, theirs: Settings, key: str) -> None:
-    if key in ours.model_fields_set and getattr(ours, key) != getattr(theirs, key):
+def _check_same(name: str, given: Settings, inherited: Settings, key: str) -> None:
+    if key in given.model_fields_set and getattr(given, key) != getattr(inherited, key):
         raise SettingsError(
-            f"{name} is {getattr(ours, key)}, but the policy to fine-tune has "
-            f"{getattr(theirs, key)}. Remove the setting to inherit it."
+            f"{name} is {getattr(given, key)}, but the policy to fine-tune has "
+            f"{getattr(inherited, key)}. Remove the setting to inherit it."
         )

@@ -69,10 +69,10 @@ def _fitted(
     trained = np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)].tolist()
     start, bars = bars.times[rows.start], bars.select(trained)
     # A per-symbol policy can trade a symbol that lists later; a flat one has no place for it.
-    welcome = bars.symbols if experiment.learner.layout == "flat" else selected
+    tradable = bars.symbols if experiment.learner.layout == "flat" else selected
     draft = Setup(
         symbols=bars.symbols,
-        left_out=tuple(symbol for symbol in offered if symbol not in welcome),
+        left_out=tuple(symbol for symbol in offered if symbol not in tradable),
         calendar=bars.calendar,
         layout=experiment.learner.layout,
         window=experiment.learner.window,

@@ -55,8 +55,9 @@ class Tracker:
         points += [
             ("held_out", c.score, c.steps) for c in training.checkpoints if c.score is not None
         ]
-        own = {"learner": training.learner, "train": {"start": training.start, "end": training.end}}
-        self._log(name, self._settings | own, points, tags, policy.path)
+        dates = {"start": training.start, "end": training.end}
+        settings = self._settings | {"learner": training.learner, "train": dates}
+        self._log(name, settings, points, tags, policy.path)
 
     def _log(
         self,

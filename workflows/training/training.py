@@ -12,13 +12,9 @@ from ...engine.calendars.dates import span
 from ...engine.simulation.fitting import TrainingData
 from ...engine.system.outputs import reserved, staged
 from ...engine.system.progress import Progress, silent
-from ...policies.runtime.policy_file import (
-    Policy,
-    checkpoint_paths,
-    load_parent,
-    load_policy,
-    pulls_path,
-)
+from ...policies.learners.protocol import Algorithm, all_side_paths, side_paths
+from ...policies.learners.registry import algorithm_named, check_suited
+from ...policies.runtime.policy_file import Policy, load_parent, load_policy
 from ...policies.settings import Learner
 from ..experiments.experiment import Experiment, ExperimentSource, load_experiment
 from ..overrides import Overrides
@@ -35,7 +31,7 @@ def train(
     force: bool = False,
     progress: Progress = silent,
 ) -> Policy:
-    """Train a policy and write its file to `out`, with its checkpoint beside it.
+    """Train a policy and write its file to `out`, with the algorithm's own files beside it.
 
     `experiment` is a YAML file or a dict, whose `data` may be a pandas frame. Called again after
     an interruption, it resumes and ends with the policy that an unbroken run would have.
@@ -55,77 +51,72 @@ def train_with(
     home: Path | None = None,
 ) -> Policy:
     """`prepare` stands in for `training_data`. `home` is where the policy will be moved to."""
-
-    def prepared(holdout: float, parent: Policy | None) -> TrainingData:
-        data = prepare(experiment, holdout, parent, progress)
-        return replace(
-            data, reading=data.reading | {"folder": str((home or out.parent).absolute())}
-        )
-
     with ExitStack() as outputs:
         outputs.enter_context(reserved(out, force))
         learner, parent = experiment.learner.changed(final_fit=experiment.has_final_fit), None
+        algorithm = experiment.algorithm
         if learner.start_from:
             parent = load_parent(learner.start_from)
             learner = inherited_learner(learner, parent)
+            algorithm = algorithm_named(learner.algorithm, experiment.plugins)
+            check_suited(learner, parent.setup.action.type, fine_tunes=True)
         tracker = Tracker(experiment)
         progress("Preparing", 0.0)
-        if learner.algorithm == "bandit":  # It has no checkpoints to choose from.
-            outputs.enter_context(reserved(pulls_path(out), force))
-            data = prepared(0.0, None)
-            from .bandit_training import train_bandit
-
-            record = _record(data, learner, None)
-            policy = train_bandit(data, learner, out, _job(data, learner), force, progress, record)
-        else:
-            for path in checkpoint_paths(out, learner.ensemble):
-                outputs.enter_context(reserved(path, force))
-            data = prepared(learner.holdout, parent)
-            policy = _train_networks(data, learner, parent, out, force, progress)
+        for path in all_side_paths(out, algorithm.side_files, learner.ensemble):
+            outputs.enter_context(reserved(path, force))
+        data = prepare(experiment, holdout_of(algorithm, learner), parent, progress)
+        folder = str((home or out.parent).absolute())
+        data = replace(data, reading=data.reading | {"folder": folder})
+        _learn_and_export(algorithm, data, learner, parent, out, force, progress)
+        policy = load_policy(out)
     tracker.log_training(policy)
     return policy
 
 
-def _train_networks(
+def holdout_of(algorithm: Algorithm, learner: Learner) -> float:
+    return learner.holdout if algorithm.uses_holdout else 0.0
+
+
+def _learn_and_export(
+    algorithm: Algorithm,
     data: TrainingData,
     learner: Learner,
     parent: Policy | None,
     out: Path,
     force: bool,
     progress: Progress,
-) -> Policy:
+) -> None:
     # torch takes seconds to import, so it waits until the input is known to be good.
-    from ...policies.export.actor import Actor, Average
+    from ...policies.environments.episodes import Episodes
+    from ...policies.environments.vector_env import TradingVecEnv
+    from ...policies.export.actor import Average
     from ...policies.export.write import export_policy
-    from ...policies.learners.sb3 import algorithms, training
-    from ...policies.learners.sb3.ensemble import Ensemble
+    from ...policies.learners.passes import Passes
+    from ...policies.learners.torch_settings import torch_threads
 
-    algorithms.check_learner(learner)
-    learner = algorithms.with_defaults(learner, data.market_data.setup)
-    members = Ensemble(data, learner, out, _job(data, learner), force)
-    with training.torch_threads(learner.threads):
-        states = members.trained(parent and parent.path, progress)
+    setup = data.market_data.setup
+    algorithm.check(learner)
+    learner = algorithm.with_defaults(learner, setup)
+    passes = Passes(algorithm, data, learner, out, _job(data, learner), force)
+    with torch_threads(learner.threads):
+        members = passes.run(parent and parent.path, progress)
         progress("Exporting", 0.0)
-        first, model = states[0], states[0].model
-        if len(states) > 1:
-            model = Average(
-                [Actor(state.model) for state in states], data.market_data.setup.choices
-            )
+        first, actors = members[0], [member.actor for member in members]
         with staged(out) as draft:
-            for state, path in zip(states, checkpoint_paths(draft, len(states)), strict=True):
-                state.model.save(path)
+            for number, member in enumerate(members):
+                for suffix, path in side_paths(draft, algorithm.side_files, number).items():
+                    member.side_files[suffix](path)
             export_policy(
-                model,
-                members.env(data),
+                Average(actors, setup.choices) if len(actors) > 1 else first.actor,
+                TradingVecEnv(Episodes.of(data, learner, accounts=1)),
                 draft,
                 algorithm=learner.algorithm,
-                steps=training.best_checkpoint(first.checkpoints).steps,
+                steps=first.steps,
                 checkpoints=first.checkpoints,
                 curve=first.curve,
                 **_record(data, learner, parent),
             )
-    members.discard()
-    return load_policy(out)
+    passes.discard()
 
 
 def _job(data: TrainingData, learner: Learner) -> str:

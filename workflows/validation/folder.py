@@ -17,8 +17,8 @@ from ...engine.system.outputs import check_output, discard, staged, write_text
 FORMAT_VERSION = 2
 RESULT, PAGE = "validation.json", "report.html"
 _JOB, _LOCK, _UNFINISHED = "job.json", "lock", "unfinished"
-_OWN = (RESULT, PAGE, _JOB, _LOCK, _UNFINISHED, "equity.csv", "policies")
-_OWN += ("study.sqlite", "study.sqlite-journal", "best.yaml", "bars.parquet", "policy.zip")
+_CONTENTS = (RESULT, PAGE, _JOB, _LOCK, _UNFINISHED, "equity.csv", "policies")
+_CONTENTS += ("study.sqlite", "study.sqlite-journal", "best.yaml", "bars.parquet", "policy.zip")
 
 
 class Claim(NamedTuple):
@@ -33,8 +33,8 @@ def claimed(folder: Path, job: str, force: bool) -> Iterator[Claim]:
     """Hold the folder for this job. A result that is there stays until the new one is whole."""
     is_ours = (folder / _JOB).is_file()
     is_blank = all(path.name == _LOCK for path in folder.glob("[!.]*"))
-    own = (*_OWN, *(_by_products(folder) if is_ours else ()))
-    check_output(folder, force or is_ours or is_blank, own)
+    contents = (*_CONTENTS, *(_by_products(folder) if is_ours else ()))
+    check_output(folder, force or is_ours or is_blank, contents)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / _LOCK).acquire(0)
@@ -77,7 +77,7 @@ def _check_resumable(folder: Path, job: str) -> None:
 
 def _taken(folder: Path, job: str, afresh: bool) -> Claim:
     if afresh:
-        # The record stays until it is replaced, so that the folder is always known for ours.
+        # The record stays until it is replaced, so the folder is always recognised as barstep's.
         _discard_all_but(folder, {_JOB})
         write_text(folder / _JOB, json.dumps({"job": job, "id": secrets.token_hex(6)}))
     return Claim(folder, _read(folder / _JOB)["id"])

@@ -1,4 +1,4 @@
-"""One training. It carries all that it needs, and its result, so that no disk is shared."""
+"""One training. Its inputs and its result are passed in memory, so workers share no disk."""
 
 import io
 import zipfile
@@ -16,29 +16,44 @@ from ...engine.simulation.fitting import TrainingData
 from ...engine.system.atomic_writes import scratch_folder
 from ...engine.system.outputs import staged
 from ...engine.system.progress import Progress, silent
+from ...policies.learners.protocol import Algorithm, all_side_paths
+from ...policies.learners.registry import algorithm_named, register_algorithm
 from ...policies.runtime.manifest import Manifest
-from ...policies.runtime.policy_file import Policy, checkpoint_paths, load_policy
+from ...policies.runtime.policy_file import Policy, load_policy
 from ..experiments.experiment import Experiment
 from ..training.preparation import training_data
 from ..training.training import train_with
 
-Files = list[bytes]  # a policy file, then its checkpoints
 latest_data: dict[tuple, TrainingData] = {}
 
 
 @dataclass(frozen=True)
+class Files:
+    """A policy file, and the side files that fine-tuning needs, by what follows its stem."""
+
+    policy: bytes
+    side_files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
 class Job:
-    """`bars` end with the training dates. `parent` is the policy to fine-tune."""
+    """`bars` end with the training dates. `parent` is the policy to fine-tune.
+
+    own_features, algorithms: those that the user has registered, which a worker process lacks.
+    """
 
     experiment: Experiment
     bars: Bars
     own_features: dict[str, Definition]
+    algorithms: dict[str, Algorithm]
     parent: Files | None = None
 
 
 def run_job(job: Job) -> Files | str:
     """The files, or else why there are none."""
     restore_features(job.own_features)
+    for name, algorithm in job.algorithms.items():
+        register_algorithm(name, algorithm)
     experiment = job.experiment.changed(data=job.bars)
     try:
         # Sums depend on the number of threads, which must not depend on the number of workers.
@@ -79,10 +94,14 @@ def prepared(
 
 
 def read_files(policy: Path) -> Files:
-    members = load_policy(policy).training.learner.get("ensemble", 1)
-    return [
-        path.read_bytes() for path in (policy, *checkpoint_paths(policy, members)) if path.exists()
-    ]
+    learner, paths = load_policy(policy).training.learner, []
+    # A policy from `export_policy` records no learner.
+    if learner and (algorithm := algorithm_named(learner["algorithm"])).can_fine_tune:
+        paths = all_side_paths(policy, algorithm.side_files, learner.get("ensemble", 1))
+    side_files = {
+        path.name.removeprefix(policy.stem): path.read_bytes() for path in paths if path.exists()
+    }
+    return Files(policy.read_bytes(), side_files)
 
 
 def with_manifest(policy: bytes, change: Callable[[Manifest], Manifest]) -> bytes:
@@ -99,7 +118,6 @@ def with_manifest(policy: bytes, change: Callable[[Manifest], Manifest]) -> byte
 
 def write_files(policy: Path, files: Files) -> None:
     with staged(policy) as draft:
-        for path, data in zip(
-            [draft, *checkpoint_paths(draft, len(files) - 1)], files, strict=True
-        ):
-            path.write_bytes(data)
+        draft.write_bytes(files.policy)
+        for ending, data in files.side_files.items():
+            draft.with_name(draft.stem + ending).write_bytes(data)

@@ -22,8 +22,9 @@ from ...engine.errors import BarstepError, SettingsError
 from ...engine.system.progress import Progress, part_of
 from ...engine.validation import statistics
 from ...engine.validation.verdict import search_score
+from ...policies.settings import Ranges
 from ..experiments.experiment import Experiment
-from .ranges import Ranges, suggested
+from .ranges import suggested
 from .scoring import Scorer
 from .study import Study, new_study, train_missing, varied
 from .workers import Workers
@@ -118,7 +119,7 @@ class Search:
                 )
             except BarstepError as error:
                 self._fail(trial, str(error))
-        # Trials that end within the batch do not move the bar, or a resumed one would differ.
+        # Pruning compares with earlier batches only, or a resumed search would prune differently.
         first = batch[0].number - batch[0].number % self._experiment.tune.batch
         earlier = [
             t for t in self._record.get_trials(states=[TrialState.COMPLETE]) if t.number < first
@@ -141,19 +142,19 @@ class Search:
     ) -> bool:
         """It is pruned if it is behind the median of the finished trials, from the second fold."""
         comparison = Scorer(study, fold + 1).comparison
-        score, gains = search_score(comparison)
+        score, active_returns = search_score(comparison)
         with warnings.catch_warnings(action="ignore"):  # A resumed trial reports a fold again.
             trial.report(score, fold)
-        others = [own.intermediate_values[fold] for own in earlier]
+        others = [other.intermediate_values[fold] for other in earlier]
         is_behind = fold > 0 and len(others) >= _LEAST_TO_PRUNE_BY and score < np.median(others)
         if not ((is_last := fold + 1 == len(study.folds)) or is_behind):
             return False
         # So that every trial has returns on all the dates, a pruned one's policy trades on.
         if not is_last:
-            gains = search_score(Scorer(study, fold + 1, carry_on=True).comparison)[1]
-        trial.set_user_attr("gain", float(gains.mean() * comparison.days_per_year))
-        trial.set_user_attr("moments", statistics.moments(gains))
-        trial.set_user_attr("blocks", statistics.block_sums(gains).tolist())
+            active_returns = search_score(Scorer(study, fold + 1, carry_on=True).comparison)[1]
+        trial.set_user_attr("gain", float(active_returns.mean() * comparison.days_per_year))
+        trial.set_user_attr("moments", statistics.moments(active_returns))
+        trial.set_user_attr("blocks", statistics.block_sums(active_returns).tolist())
         if is_last:
             self._record.tell(trial, score)
         else:
@@ -175,15 +176,15 @@ class Search:
         scored = [trial.user_attrs for trial in trials if "blocks" in trial.user_attrs]
         days = np.sum(best.user_attrs["blocks"], axis=0)[0]
         tried = len(trials) + self._experiment.validation.trials - 1
-        variance = max(np.var([own["moments"][0] for own in scored]), 1 / days)
-        luck = statistics.expected_maximum_sharpe(tried, float(variance))
+        variance = max(np.var([attrs["moments"][0] for attrs in scored]), 1 / days)
+        expected_maximum = statistics.expected_maximum_sharpe(tried, float(variance))
         shape: tuple[float, float, float] = best.user_attrs["moments"]
-        blocks = np.array([own["blocks"] for own in scored])
+        blocks = np.array([attrs["blocks"] for attrs in scored])
         can_rank = len(scored) > 1 and days >= 2 * statistics.BLOCKS
         return {
             "best": _described(best) | {"gain": best.user_attrs["gain"]},
             "tried": tried,
-            "deflated_sharpe": statistics.probabilistic_sharpe(*shape, days, luck),
+            "deflated_sharpe": statistics.probabilistic_sharpe(*shape, days, expected_maximum),
             "overfitting": statistics.overfitting(blocks) if can_rank else None,
             "trials": [_described(trial) for trial in trials],
         }

@@ -20,12 +20,14 @@ from ...engine.settings import Account, Costs
 from ...engine.simulation.setup import Setup
 from ...engine.system.progress import Progress
 from ...engine.validation.folds import Fold, make_folds
+from ...policies.learners.registry import registered_algorithms
 from ...policies.runtime.manifest import Manifest
 from ...policies.runtime.policy_file import load_parent
 from ...policies.runtime.sources import files_named, with_absolute_series
 from ..data.bar_checks import checked_columns
 from ..experiments.experiment import Experiment, TrainingDates, load_experiment
 from ..training.preparation import experiment_bars
+from ..training.training import holdout_of
 from .folder import FORMAT_VERSION
 from .job import Files, Job, prepared, read_files, with_manifest, write_files
 from .terms import check_same_terms, settings_in_force
@@ -117,28 +119,32 @@ class Study:
         return range(max(rows.start, first), rows.stop)
 
     def job(self, fold: int, seed: int, variant: str) -> Job:
-        own, rows = self.variants[variant], self.training_rows(fold, variant)
+        experiment, rows = self.variants[variant], self.training_rows(fold, variant)
         bars, parent = self.bars.cut(range(rows.stop)), self.parent(fold, seed, variant)
         # An earlier fold's policy already has the experiment's symbols.
         is_given = parent is not None and parent.parent != self.folder
         # The bars are read and checked; nothing else may point at this machine's files.
-        risk = own.risk
-        if (in_force := settings_in_force(own).risk).turbulence_series:
+        risk = experiment.risk
+        if (in_force := settings_in_force(experiment).risk).turbulence_series:
             series = measure_turbulence(bars, in_force)[:, None] + 0 * bars.columns["close"]
             bars = replace(bars, columns=bars.columns | {_SERIES: series})
             risk = risk.changed(turbulence_series=_SERIES)
-        plain = own.changed(
+        plain = experiment.changed(
             data=None,
             read=ReadOptions(jumps="keep"),
-            symbols=bars.symbols if own.symbols and is_given else None,
+            symbols=bars.symbols if experiment.symbols and is_given else None,
             plugins=(),
-            account=own.account.changed(**_rules_of(own.account, bars.symbols)),
-            track=type(own.track)(),
+            account=experiment.account.changed(**_rules_of(experiment.account, bars.symbols)),
+            track=type(experiment.track)(),
             train=TrainingDates(start=bars.stamp(rows.start), end=bars.stamp(-1)),
             risk=risk,
-            learner=own.learner.changed(seed=seed, final_fit=own.has_final_fit, start_from=None),
+            learner=experiment.learner.changed(
+                seed=seed, final_fit=experiment.has_final_fit, start_from=None
+            ),
         )
-        return Job(plain, bars, own_features(), parent and read_files(parent))
+        return Job(
+            plain, bars, own_features(), registered_algorithms(), parent and read_files(parent)
+        )
 
     def keep(self, files: Files, fold: int, seed: int, variant: str) -> None:
         """Write a job's policy with all that a backtest needs to trade it as it is judged."""
@@ -159,8 +165,8 @@ class Study:
             training = manifest.training.changed(read=read, folder=folder)
             return manifest.changed(setup=setup, training=training)
 
-        policy, *checkpoints = files
-        write_files(self.path(fold, seed, variant), [with_manifest(policy, restated), *checkpoints])
+        policy = with_manifest(files.policy, restated)
+        write_files(self.path(fold, seed, variant), replace(files, policy=policy))
 
     def check(self) -> list[str]:
         """Fit the first fold's features, which refuses here what every job would.
@@ -168,14 +174,13 @@ class Study:
         Their columns are checked on the test dates too. Gives the warnings about those.
         """
         warnings = []
-        for name, own in self.variants.items():
-            if name:  # Or the other candidates would all be trained before this one failed.
-                from ...policies.learners.sb3.algorithms import check_learner
-
-                check_learner(own.learner)
+        for name, experiment in self.variants.items():
+            if name:  # Otherwise the other candidates would be trained before this one failed.
+                experiment.algorithm.check(experiment.learner)
             job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
             policy = parent and load_parent(parent)
-            data = prepared(job.experiment.changed(data=job.bars), own.learner.holdout, policy)
+            holdout = holdout_of(experiment.algorithm, experiment.learner)
+            data = prepared(job.experiment.changed(data=job.bars), holdout, policy)
             warnings += checked_columns(data.market_data.setup, self.bars, self.folds[0].test.start)
         return list(dict.fromkeys(warnings))
 

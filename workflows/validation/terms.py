@@ -1,4 +1,4 @@
-"""What the account pays and can fill. Rivals must share it, or the cheapest would win."""
+"""What the account pays and can fill. All candidates share it, or the cheapest would win."""
 
 from collections.abc import Iterable
 
@@ -22,10 +22,10 @@ def check_same_terms(
     changed: Experiment, experiment: Experiment, groups: Iterable[str], where: str
 ) -> None:
     """Refuse a change to the terms in these groups of settings, however it came about."""
-    ours, theirs = settings_in_force(experiment), settings_in_force(changed)
+    before, after = settings_in_force(experiment), settings_in_force(changed)
     for group in groups:
-        for name, value in getattr(theirs, group):
-            key, shared = f"{group}.{name}", getattr(getattr(ours, group), name)
+        for name, value in getattr(after, group):
+            key, shared = f"{group}.{name}", getattr(getattr(before, group), name)
             if value != shared and key not in _POLICY_CHOICES:
                 raise SettingsError(
                     f"{where} changes {key} from {shared} to {value}, and could win by what the "

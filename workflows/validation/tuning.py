@@ -72,9 +72,9 @@ def tune(
         result = judged(study, pool, experiment.validation.trials, warnings, progress)
         result.figures["search"] = summary
         result.figures["warnings"] += [
-            f"Trial {own['number']} failed: {own['failure']}"
-            for own in summary["trials"]
-            if own["failure"]
+            f"Trial {trial['number']} failed: {trial['failure']}"
+            for trial in summary["trials"]
+            if trial["failure"]
         ]
         winner = load_experiment(write_best(best, study, summary["tried"], folder), {"track": None})
         train_with(training_data, winner, folder / "policy.zip", True, progress, home=Path(out))

@@ -1,200 +1,86 @@
-"""Stable-Baselines3 algorithms, with defaults for many parallel streams of noisy rewards.
+"""Stable-Baselines3's algorithms, each as an `Algorithm`."""
 
-Where these differ from Stable-Baselines3's own, docs/experiments.md says why.
-"""
-
-import inspect
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-import torch
-from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.noise import NormalActionNoise, VectorizedActionNoise
-from stable_baselines3.common.utils import LinearSchedule
-
-from ....engine.errors import SettingsError, suggest
-from ....engine.settings import validated
+from ....engine.settings import Action
 from ....engine.simulation.setup import Setup
-from ...encoders import Convolutions, WindowBuffer, plain_order
-from ...environments.vector_env import TradingVecEnv
-from ...settings import Learner, check_size
-from ..bandit import BanditOptions
-from .patches import take_shortcuts, unmonitored
-from .sparsity import shrink_idle_features
+from ...settings import Learner, Range, Ranges
+from ..protocol import Algorithm, Task, Trained
+from .defaults import with_defaults
 
-CLASSES = {own.__name__.lower(): unmonitored(own) for own in (PPO, A2C, DDPG, TD3, SAC, DQN)}
-_SET_ELSEWHERE = {"policy", "env", "seed", "device", "action_noise", "_init_setup_model"}
-_LEAST_ROUNDS = 256  # steps of the vector environment, however short the training
-_BUFFER_BYTES = 2**29
-
-
-@dataclass(frozen=True)
-class _Defaults:
-    """Sizes count streams, so that the work is the same whatever the number of symbols."""
-
-    streams: int
-    stream_steps: int
-    learning_rate: float
-    network: tuple[int, ...]
-    activation: str = "tanh"
-    weight_decay: float = 0.0
-    sparsity: float = 0.0
-
-
-_PER_SYMBOL = {
-    "ppo": _Defaults(1024, 1_500_000, 0.003, (16,), weight_decay=0.4, sparsity=0.45),
-    "a2c": _Defaults(1024, 2_000_000, 0.005, (16,), weight_decay=0.4, sparsity=0.45),
-    "ddpg": _Defaults(512, 800_000, 0.003, (32,), "relu", weight_decay=0.1, sparsity=0.2),
-    "td3": _Defaults(512, 800_000, 0.003, (32,), "relu", weight_decay=0.1, sparsity=0.2),
-    "sac": _Defaults(512, 600_000, 0.003, (32,), "relu", weight_decay=0.1, sparsity=0.2),
-    "dqn": _Defaults(512, 1_000_000, 0.003, (32,), "relu", weight_decay=0.1),
+_CHECKPOINT = ".sb3.zip"
+_SHARED_RANGES = {
+    "learner.options.learning_rate": Range(low=3e-4, high=1e-2, log=True),
+    "learner.options.gamma": Range(low=0.5, high=0.97),
+    "learner.cost_aversion": Range(low=1.0, high=3.0),
+    "learner.weight_decay": Range(low=0.01, high=1.0, log=True),
 }
-_FLAT_ON_POLICY = _Defaults(128, 300_000, 0.001, (64, 64))
-_FLAT_OFF_POLICY = _Defaults(32, 60_000, 0.001, (64, 64), "relu")
+_NOISE: Ranges = {"learner.exploration": Range(low=0.3, high=1.0)}
+_TARGET: Ranges = {"learner.options.tau": Range(low=0.005, high=0.1, log=True)}
 
 
-def with_defaults(learner: Learner, setup: Setup) -> Learner:
-    """Fill in every setting that was left to the algorithm and layout."""
-    defaults = _defaults(learner)
-    per_account = 1 if learner.layout == "flat" else len(setup.symbols)
-    steps = learner.steps or -(-defaults.stream_steps // per_account)
-    accounts = max(min(defaults.streams // per_account, steps // _LEAST_ROUNDS), 1)
-    filled = {"steps": steps, "accounts": accounts} | {
-        key: getattr(defaults, key) for key in ("network", "activation", "weight_decay")
-    }
-    # One trade moves a holding too little for any feature to show the evidence asked of it.
-    filled["sparsity"] = defaults.sparsity if setup.action.type == "weights" else 0.0
-    learner = learner.changed(**{k: v for k, v in filled.items() if getattr(learner, k) is None})
-    check_size(learner, setup, {})  # before its accounts are made
-    return learner
+@dataclass
+class StableBaselines(Algorithm):
+    """ranges: what a search varies for this algorithm, beside what it varies for all."""
 
+    ranges: Ranges
+    continuous: bool = True
+    discrete: bool = False
 
-def check_learner(learner: Learner) -> None:
-    """Refuse options that the algorithm does not take, and a device that is not there."""
-    if learner.algorithm == "bandit":
-        validated(BanditOptions, learner.options, "learner.options")
-        return
-    parameters = inspect.signature(CLASSES[learner.algorithm]).parameters
-    known = parameters.keys() - _SET_ELSEWHERE
-    for name, value in learner.options.items():
-        if name not in known:
-            raise SettingsError(
-                f"learner.options: {learner.algorithm} has no option '{name}'. "
-                + suggest(name, known)
-            )
-        kind = type(parameters[name].default)
-        if kind in (int, float) and not isinstance(value, int | kind):
-            wanted = "a whole number" if kind is int else "a number"
-            raise SettingsError(f"learner.options.{name} is {value!r}, but it must be {wanted}.")
-    device = torch.device(learner.device)
-    counts = {"cpu": lambda: 1, "cuda": torch.cuda.device_count, "mps": torch.mps.device_count}
-    if (device.index or 0) >= counts[device.type]():
-        raise SettingsError(
-            f"learner.device is {learner.device}, but torch {torch.__version__} finds no such "
-            "device. Set it to cpu, or install a torch built for your GPU."
+    can_fine_tune = True
+    uses_holdout = True
+    side_files = (_CHECKPOINT,)
+
+    def can_learn(self, action_type: str) -> bool:
+        if action_type == "pairs":
+            return False
+        return self.discrete if action_type == "discrete" else self.continuous
+
+    def check(self, learner: Learner) -> None:
+        from ..torch_settings import check_device
+        from .models import check_options
+
+        check_options(learner)
+        check_device(learner.device)
+
+    def with_defaults(self, learner: Learner, setup: Setup) -> Learner:
+        return with_defaults(learner, setup)
+
+    def search_ranges(self, learner: Learner, action: Action) -> Ranges:
+        ranges: Ranges = _SHARED_RANGES | self.ranges
+        if learner.layout == "flat":
+            return ranges | {"learner.network": [[32], [64, 64], [128, 128]]}
+        ranges["learner.network"] = [[8], [16], [32], [32, 32]]
+        if action.type == "weights":
+            ranges["learner.sparsity"] = Range(low=0.0, high=0.6)
+        return ranges
+
+    def train(self, task: Task) -> Trained:
+        from .training import best_checkpoint, run_pass
+
+        state = run_pass(task, task.parent_files.get(_CHECKPOINT))
+        return Trained(
+            actor=state.model,
+            steps=best_checkpoint(state.checkpoints).steps,
+            checkpoints=state.checkpoints,
+            curve=state.curve,
+            side_files={_CHECKPOINT: state.model.save},
         )
 
 
-def new_model(learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
-    """An untrained model. `learner` must have its defaults filled in."""
-    options = _options(learner, env)
-    options |= learner.options | {
-        "policy_kwargs": options["policy_kwargs"] | learner.options.get("policy_kwargs", {})
-    }
-    check_size(learner, env.episodes.market_data.setup, options)
-    try:
-        model = CLASSES[learner.algorithm](
-            "MlpPolicy", env, seed=learner.seed, device=learner.device, **options
-        )
-    except (AssertionError, TypeError, ValueError) as error:
-        raise SettingsError(
-            f"learner.options: {learner.algorithm} refused them ({error}). Correct them."
-        ) from error
-    return prepare(model, learner, env)
-
-
-def prepare(model: BaseAlgorithm, learner: Learner, env: TradingVecEnv) -> BaseAlgorithm:
-    """Set on a new or restored model what its checkpoint does not hold."""
-    take_shortcuts(model)
-    # Left to learn, exploration dies out to save costs, long before the edge is found.
-    if isinstance(log_std := getattr(model.policy, "log_std", None), torch.Tensor):
-        log_std.requires_grad_(model.use_sde)
-    if learner.sparsity and learner.encoder == "mlp":
-        setup = env.episodes.market_data.setup
-        is_feature = [
-            name != "cash" and name.split()[-1] != "holding" for name in setup.input_labels
-        ]
-        shrink_idle_features(model.policy, is_feature * setup.window, learner.sparsity)
-    if not (model.verbose or model.tensorboard_log):
-        model.set_logger(Logger(folder=None, output_formats=[]))  # The default makes a folder.
-    return model
-
-
-def _defaults(learner: Learner) -> _Defaults:
-    if learner.layout == "per-symbol":
-        return _PER_SYMBOL[learner.algorithm]
-    return _FLAT_ON_POLICY if learner.algorithm in ("ppo", "a2c") else _FLAT_OFF_POLICY
-
-
-def _options(learner: Learner, env: TradingVecEnv) -> dict[str, Any]:
-    streams, algorithm, setup = env.num_envs, learner.algorithm, env.episodes.market_data.setup
-    network = {
-        "net_arch": list(learner.network or ()),
-        "activation_fn": torch.nn.ReLU if learner.activation == "relu" else torch.nn.Tanh,
-        "optimizer_class": torch.optim.AdamW,
-        "optimizer_kwargs": {"weight_decay": learner.weight_decay, "eps": 1e-5},
-    }
-    if "optimizer_class" not in learner.options.get("policy_kwargs", {}):
-        network["optimizer_kwargs"]["fused"] = True
-    if learner.encoder != "mlp":
-        order = (
-            plain_order(setup) if learner.encoder == "cnn" else list(range(len(setup.input_labels)))
-        )
-        network["features_extractor_class"] = Convolutions
-        network["features_extractor_kwargs"] = {"order": order}
-    rate = LinearSchedule(_defaults(learner).learning_rate, 0.0, 1.0)
-    options: dict[str, Any] = {"gamma": 0.8, "learning_rate": rate, "policy_kwargs": network}
-    if algorithm in ("ppo", "a2c"):
-        network["log_std_init"] = float(np.log(learner.exploration))
-        if setup.window > 1:
-            options["rollout_buffer_class"] = WindowBuffer
-            options["rollout_buffer_kwargs"] = {"window": setup.window}
-        if algorithm == "a2c":
-            return options | {"n_steps": 4, "gae_lambda": 0.95, "normalize_advantage": True}
-        rollout = streams * learner.options.get("n_steps", 16)
-        return options | {"n_steps": 16, "n_epochs": 2, "batch_size": max(rollout // 4, 2)}
-
-    transition_bytes = 8 * setup.size + 4 * env.episodes.market_data.outputs
-    all_steps = (learner.steps or 0) * env.episodes.streams_per_account
-    options |= {
-        "buffer_size": max(min(all_steps, _BUFFER_BYTES // transition_bytes), streams),
-        "batch_size": min(max(4 * streams, 256), 2048),
-        "learning_starts": 8 * streams,
-        "train_freq": 1,
-    }
-    if algorithm == "dqn":
-        return options | {
-            "target_update_interval": 20 * streams,
-            "exploration_fraction": 0.5,
-            "exploration_final_eps": 0.3,
-        }
-    if algorithm == "sac":
-        return options | {"tau": 0.05, "ent_coef": 0.004}
-    return options | {"tau": 0.05, "action_noise": _StreamNoise(env, learner.exploration)}
-
-
-class _StreamNoise(VectorizedActionNoise):
-    """Gaussian noise for all streams in one draw, where the stock class loops over them."""
-
-    def __init__(self, env: TradingVecEnv, deviation: float) -> None:
-        shape = (env.num_envs, *(env.action_space.shape or ()))
-        super().__init__(NormalActionNoise(np.zeros(shape), np.full(shape, deviation)), 1)
-
-    def __call__(self) -> np.ndarray:
-        return self.noises[0]()
-
-    def reset(self, indices: Any = None) -> None:
-        """The noise has no memory."""
+SB3_ALGORITHMS = {
+    "ppo": StableBaselines(
+        _NOISE | {"learner.options.n_epochs": Range(low=1, high=4)}, discrete=True
+    ),
+    "a2c": StableBaselines(_NOISE | {"learner.options.n_steps": [2, 4, 8, 16]}, discrete=True),
+    "ddpg": StableBaselines(_NOISE | _TARGET),
+    "td3": StableBaselines(_NOISE | _TARGET),
+    "sac": StableBaselines(
+        _TARGET | {"learner.options.ent_coef": Range(low=5e-4, high=2e-2, log=True)}
+    ),
+    "dqn": StableBaselines(
+        {"learner.options.exploration_final_eps": Range(low=0.05, high=0.5)},
+        continuous=False,
+        discrete=True,
+    ),
+}

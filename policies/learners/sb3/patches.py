@@ -1,6 +1,6 @@
-"""Stable-Baselines3's own sums, without the work that it repeats for each of a thousand streams.
+"""Patches that spare Stable-Baselines3 the work that it repeats for each of a thousand streams.
 
-None of this is stored in a checkpoint, which the stock classes load.
+The results are the same. No patch is stored in a checkpoint, so the stock classes can load one.
 """
 
 import math
@@ -14,15 +14,20 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.distributions import DiagGaussianDistribution
 from stable_baselines3.common.type_aliases import RolloutBufferSamples
 
+from ....engine.system.private_parts import require_private
+
 _LOG_ROOT_TAU = math.log(math.tau) / 2
+
+require_private("stable-baselines3", RolloutBuffer, "_get_samples", "swap_and_flatten")
 
 
 def unmonitored(algorithm: type[BaseAlgorithm]) -> Any:
-    """The algorithm, less its search of every stream's info for a `Monitor` that is not there."""
+    """A subclass that does not search every stream's info for a `Monitor`, since there is none."""
+    require_private("stable-baselines3", algorithm, "_update_info_buffer")
     return type(algorithm.__name__, (algorithm,), {"_update_info_buffer": lambda *_: None})
 
 
-def take_shortcuts(model: Any) -> None:
+def apply_patches(model: Any) -> None:
     if type(getattr(model.policy, "action_dist", None)) is DiagGaussianDistribution:
         model.policy.action_dist = _Gaussian(model.policy.action_dist.action_dim)
     if type(getattr(model, "rollout_buffer", None)) is RolloutBuffer:
@@ -30,7 +35,7 @@ def take_shortcuts(model: Any) -> None:
 
 
 class _Gaussian(DiagGaussianDistribution):
-    """All rows share their deviations, so it takes each one's logarithm and inverse once."""
+    """All rows share their standard deviations, so each logarithm and inverse is taken once."""
 
     def proba_distribution(self, mean_actions: torch.Tensor, log_std: torch.Tensor) -> Self:
         self._mean, self._log_std = mean_actions, log_std
@@ -62,9 +67,9 @@ class _Buffer(RolloutBuffer):
         stream, step = np.divmod(batch_inds, self.buffer_size)  # as the stock class counts rows
         rows = step * self.n_envs + stream
         columns = (self.observations, self.actions, self.values, self.log_probs)
-        batch = (own.take(rows, axis=0) for own in (*columns, self.advantages, self.returns))
+        batch = (column.take(rows, axis=0) for column in (*columns, self.advantages, self.returns))
         return RolloutBufferSamples(
-            *(torch.as_tensor(own, dtype=torch.float32, device=self.device) for own in batch)
+            *(torch.as_tensor(column, dtype=torch.float32, device=self.device) for column in batch)
         )
 
 

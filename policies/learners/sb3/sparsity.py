@@ -1,4 +1,4 @@
-"""Making each feature earn its place in the network."""
+"""A group lasso that removes useless features from the network."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -8,42 +8,59 @@ import copy
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
-import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from ....engine.errors import SettingsError
 from ....engine.simulation.fitting import TrainingData
-from ....engine.system.progress import Progress
+from ....engine.system.atomic_writes import committed
+from ....engine.system.private_parts import require_private
+from ...environments.episodes import Episodes
 from ...environments.vector_env import TradingVecEnv
 from ...export.actor import Actor
 from ...runtime.manifest import Checkpoint
 from ...settings import Learner
 from ..evaluation import score
-from .checkpoints import State
+from ..protocol import Task
+from .checkpoints import State, load_state, load_weights, save_state
+from .models import new_model, prepare
 from .patches import BootstrapTogether
 
 _POINTS_A_STAGE = 8  # of the learning curve
 
+require_private("stable-baselines3", BaseCallback, "_on_rollout_start", "_on_step")
 
-def learn(
-    state: State,
-    env: TradingVecEnv,
-    data: TrainingData,
-    learner: Learner,
-    progress: Progress,
-    after_stage: Callable[[State], None],
-    stop_at: int | None = None,
-) -> None:
+
+def run_pass(task: Task, parent: Path | None) -> State:
+    """Learn from saved progress if there is some, else from the checkpoint `parent` or afresh."""
+    learner, resume = task.learner, task.resume
+    env = TradingVecEnv(Episodes.of(task.data, learner, learner.accounts))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "You (have specified a mini-batch|are trying to run)")
+        state = State(new_model(learner, env))
+        if resume.record:
+            state = load_state(resume.folder, resume.record, like=state.model)
+            prepare(state.model, learner, env)
+        elif parent:
+            load_weights(state.model, committed(parent))
+        _run_stages(state, env, task)
+    if not task.is_last:
+        save_state(resume, state)
+    return state
+
+
+def _run_stages(state: State, env: TradingVecEnv, task: Task) -> None:
     """Run the stages that remain, and leave the best checkpoint's weights in `state.model`.
 
     Only the later half of training competes: a short tail is noisy enough to favour, now and
-    then, a network that has not yet learned anything. `stop_at` ends it after those steps.
+    then, a network that has not yet learned anything.
     """
+    data, learner, progress = task.data, task.learner, task.progress
     model, per_account = state.model, env.episodes.streams_per_account
     total, stages = (learner.steps or 0) * per_account, 2 * learner.checkpoints
-    last = stop_at * per_account if stop_at else total
+    last = task.stop_at * per_account if task.stop_at else total
     while state.stage < stages and model.num_timesteps < last:
         state.stage += 1
         if model.num_timesteps >= (end := total * state.stage // stages):
@@ -61,7 +78,7 @@ def learn(
         if finished or (data.held_out and state.stage > learner.checkpoints):
             _compete(state, data, learner, model.num_timesteps // per_account)
         if not finished:
-            after_stage(state)
+            save_state(task.resume, state)
     model.policy.load_state_dict(state.best)
     progress("Training", 1.0)
 
@@ -115,16 +132,3 @@ def _divergence_reported(state: State) -> Iterator[None]:
         check()
         raise
     check()
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Sums depend on how they are split, so a seed fixes a policy only with the thread count."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "You (have specified a mini-batch|are trying to run)")
-            yield
-    finally:
-        torch.set_num_threads(before)

@@ -8,7 +8,7 @@ from statsmodels.tsa.stattools import coint
 from barstep.engine.errors import BarstepError
 from barstep.engine.simulation.replay import replay
 from barstep.engine.spreads import cointegration
-from barstep.policies.learners.bandit import rewards_of, starts_of
+from barstep.policies.learners.bandit.training import rewards_of, starts_of
 from barstep.workflows import backtest, load_experiment, read_bars, scan_pairs, train
 from barstep.workflows.training.preparation import training_data
 from support import FREE, MARKET_DATA, needs_market_data

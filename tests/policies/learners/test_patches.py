@@ -2,7 +2,7 @@ import pytest
 import stable_baselines3
 import torch
 
-from barstep.policies.learners.sb3.patches import BootstrapTogether, take_shortcuts, unmonitored
+from barstep.policies.learners.sb3.patches import BootstrapTogether, apply_patches, unmonitored
 from barstep.workflows import make_vec_env
 
 
@@ -21,7 +21,7 @@ def test_learning_ends_where_the_stock_classes_do(algorithm, options, overrides,
         env = make_vec_env(experiment, short | overrides)
         model = kind("MlpPolicy", env, n_steps=16, seed=3, **options)
         if is_quick:
-            take_shortcuts(model)
+            apply_patches(model)
         model.learn(steps * env.num_envs, BootstrapTogether() if is_quick else None)
         return torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
 

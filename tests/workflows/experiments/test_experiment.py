@@ -48,7 +48,10 @@ learner: {algorithm: PPO, steps: 1e5, options: {learning_rate: 3e-4}}
         ("risk: {turbulence: 0.9, reentry: 0.95}", "reentry .* is above"),
         ("learner: {algorithm: trpo}", "'ppo', 'a2c'"),
         ("learner: {algorithm: dqn}\naction: {type: weights}", "Set action.type to discrete"),
-        ("learner: {algorithm: sac}\naction: {type: discrete}", "Use dqn"),
+        (
+            "learner: {algorithm: sac}\naction: {type: discrete}",
+            "learner.algorithm ppo, a2c or dqn",
+        ),
         ("train: {end: 01/02/2015}", "train.end: '01/02/2015' is not a date"),
         ("train: {end: 2015-02-30}", "train.end: '2015-02-30' is not a date"),
         ("train: {start: 2016, end: 2015}", "is after end"),

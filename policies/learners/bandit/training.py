@@ -1,46 +1,30 @@
-"""A bandit that learns which arm to set a pairs trade up with.
+"""Pulling arms, and learning from their rewards.
 
-With no features it is N-armed, and with some, contextual. A network scores the arms by their
-settings, so that a pull of one also teaches something of its neighbours.
+With no features the bandit is N-armed, and with some, contextual. A network scores the arms by
+their settings, so that a pull of one also teaches something of its neighbours.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from pydantic import Field
 from torch import nn
 
-from ...engine.decision.pairs.pull import pull
-from ...engine.errors import DataError
-from ...engine.settings import Positive, Settings
-from ...engine.simulation.fitting import TrainingData
-from ...engine.simulation.market_data import MarketData
-from ...engine.simulation.setup import Setup
-from ...engine.system.progress import Progress
-from ..settings import Count, Learner
+from ....engine.decision import Accounts
+from ....engine.decision.pairs.pull import pull
+from ....engine.errors import DataError
+from ....engine.simulation.market_data import MarketData
+from ....engine.simulation.setup import Setup
+from ...settings import Learner
+from ..protocol import Task
+from .options import BanditOptions, options_of
 
 STEPS, NETWORK = 40_000, (64, 64)
 _ROUND, _STAGES, _EMBEDDING, _CURVE_POINTS = 128, 8, 8, 64
-_UPDATES = 4  # a round
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class BanditOptions(Settings):
-    """warm_up: the share of the pulls that are random. Exploration then falls, `start` to `end`.
-
-    Those two are epsilon, or Boltzmann's temperature in deviations of the rewards.
-    """
-
-    exploration: Literal["boltzmann", "epsilon-greedy", "greedy", "random"] = "boltzmann"
-    warm_up: Share = 0.2
-    start: Share = 0.5
-    end: Share = 0.02
-    buffer_size: Count = 50_000
-    batch_size: Count = 512
-    learning_rate: Positive = 0.003
+_UPDATES = 4  # in each round
+_STATE = "state.pt"
 
 
 class Scorer(nn.Module):
@@ -93,16 +77,30 @@ class Pulls:
         parts = np.array_split(np.arange(self.done), min(_CURVE_POINTS, self.done))
         return [(int(part[-1]) + 1, self.rewards[part].mean().item()) for part in parts]
 
+    def table(self, market_data: MarketData) -> pd.DataFrame:
+        """A row for each pull: its time, its arm with that arm's settings, and its reward."""
+        setup = market_data.setup
+        arms = pd.DataFrame(setup.action.arms.combinations(), columns=list(dict(setup.action.arms)))
+        table = arms.iloc[self.arms.numpy()].rename_axis("arm").reset_index()
+        table.insert(0, "time", setup.calendar.stamp(market_data.bars.times[self.rows.numpy()]))
+        return table.assign(reward=self.rewards.numpy())
+
 
 def rewards_of(market_data: MarketData, rows: Any, arms: Any) -> np.ndarray:
-    (accounts := market_data.new_accounts(len(rows))).bar[:] = rows
+    accounts = _accounts_at(market_data, rows)
     return pull(
         accounts, np.array(arms, float), market_data.market, market_data.quotes, market_data.rules
     )
 
 
+def _accounts_at(market_data: MarketData, rows: Any) -> Accounts:
+    accounts = market_data.new_accounts(len(rows))
+    accounts.bar[:] = rows
+    return accounts
+
+
 def starts_of(market_data: MarketData, rows: range) -> np.ndarray:
-    """The rows on which both legs have a bar, and any window fits."""
+    """The rows on which both symbols have a bar, and any window fits."""
     longest = max(market_data.setup.action.arms.window)
     fitting = np.arange(rows.start, rows.stop - longest - 1)
     if not len(starts := fitting[market_data.market.tradable[fitting].all(axis=1)]):
@@ -113,44 +111,32 @@ def starts_of(market_data: MarketData, rows: range) -> np.ndarray:
     return starts
 
 
-def learn(
-    data: TrainingData,
-    learner: Learner,
-    options: BanditOptions,
-    saved: dict[str, Any] | None,
-    save: Callable[[dict[str, Any]], None],
-    progress: Progress,
-) -> tuple[Scorer, Pulls]:
-    """Each round has a seed of its own, so one that goes on from `saved` ends the same."""
-    market_data, steps = data.market_data, learner.steps or STEPS
-    torch.manual_seed(learner.seed)
-    scorer, starts = Scorer(market_data.setup, learner), starts_of(market_data, data.learn)
+def learn(task: Task) -> tuple[Scorer, Pulls]:
+    """Each round has a seed of its own, so a resumed training ends as an unbroken one does."""
+    learner, market_data, options = task.learner, task.data.market_data, options_of(task.learner)
+    steps = learner.steps or STEPS
+    scorer, starts = Scorer(market_data.setup, learner), starts_of(market_data, task.data.learn)
     optimizer = torch.optim.Adam(scorer.parameters())
     blank = torch.zeros(steps, dtype=torch.int64)
     pulls = Pulls(blank, blank.clone(), blank.double())
-    if saved:
+    if task.resume.record:
+        saved = torch.load(task.resume.folder / _STATE, weights_only=True)
         scorer.load_state_dict(saved["scorer"])
         optimizer.load_state_dict(saved["optimizer"])
         pulls = Pulls(**saved["pulls"])
 
     def observed(rows: Any) -> torch.Tensor:
-        (accounts := market_data.new_accounts(len(rows))).bar[:] = rows
-        return torch.from_numpy(market_data.observe(accounts))
+        return torch.from_numpy(market_data.observe(_accounts_at(market_data, rows)))
 
     while (done := pulls.done) < steps:
-        random, new = (
-            np.random.default_rng([learner.seed, done]),
-            slice(done, min(done + _ROUND, steps)),
-        )
+        random = np.random.default_rng([learner.seed, done])
+        new = slice(done, min(done + _ROUND, steps))
         rows = random.choice(starts, new.stop - done)
         with torch.no_grad():
             arms = _choose(scorer.scores(observed(rows)).numpy(), options, done / steps, random)
-        for record, values in (
-            (pulls.rows, rows),
-            (pulls.arms, arms),
-            (pulls.rewards, rewards_of(market_data, rows, arms)),
-        ):
-            record[new] = torch.from_numpy(values)
+        pulls.rows[new] = torch.from_numpy(rows)
+        pulls.arms[new] = torch.from_numpy(arms)
+        pulls.rewards[new] = torch.from_numpy(rewards_of(market_data, rows, arms))
         pulls.done = new.stop
 
         oldest = max(new.stop - options.buffer_size, 0)
@@ -162,14 +148,10 @@ def learn(
             nn.functional.mse_loss(scores, (pulls.rewards[batch] / unit).float()).backward()
             optimizer.step()
         if new.stop < steps and new.stop * _STAGES // steps > done * _STAGES // steps:
-            save(
-                {
-                    "scorer": scorer.state_dict(),
-                    "optimizer": optimizer.state_dict(),
-                    "pulls": vars(pulls),
-                }
-            )
-        progress("Training", new.stop / steps)
+            state = {"scorer": scorer.state_dict(), "optimizer": optimizer.state_dict()}
+            with task.resume.saving() as folder:
+                torch.save(state | {"pulls": vars(pulls)}, folder / _STATE)
+        task.progress("Training", new.stop / steps)
     return scorer, pulls
 
 
@@ -182,5 +164,6 @@ def _choose(
     level = float(np.interp(done, [options.warm_up, 1], [options.start, options.end]))
     if options.exploration == "boltzmann":  # The best of noisy scores is a draw from the softmax.
         return (scores + level * random.gumbel(size=scores.shape)).argmax(axis=1)
-    explores = random.random(len(scores)) < level * (options.exploration == "epsilon-greedy")
+    epsilon = level if options.exploration == "epsilon-greedy" else 0.0
+    explores = random.random(len(scores)) < epsilon
     return np.where(explores, any_arm, scores.argmax(axis=1))

@@ -1,0 +1,103 @@
+"""What a learning algorithm provides: training data in, an actor out.
+
+An experiment is checked against its algorithm before any data is read. So the module that defines
+one should import torch, which takes seconds, only inside `check` and `train`.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from ...engine.errors import SettingsError
+from ...engine.settings import Action, Layout
+from ...engine.simulation.fitting import TrainingData
+from ...engine.simulation.setup import Setup
+from ...engine.system.progress import Progress
+from ..runtime.manifest import Checkpoint
+from ..settings import Learner, Ranges
+from .resume import Resume
+
+
+@dataclass(frozen=True)
+class Task:
+    """One pass of learning, from one seed.
+
+    resume: where to save progress, and to find it after an interruption.
+    parent_files: the side files of the policy to fine-tune, by suffix; empty if there is none.
+    stop_at: in a final fit, the steps after which to stop.
+    is_last: no pass follows. Any other pass should also save its finished state to `resume`.
+    """
+
+    data: TrainingData
+    learner: Learner
+    resume: Resume
+    progress: Progress
+    parent_files: Mapping[str, Path]
+    stop_at: int | None
+    is_last: bool
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The result of a pass.
+
+    actor: a torch module from observations to actions, or a Stable-Baselines3 model.
+    steps: how many the actor learned for. curve: pairs of steps and mean reward.
+    side_files: for each of the algorithm's suffixes, a function that writes that file.
+    """
+
+    actor: Any
+    steps: int
+    checkpoints: Sequence[Checkpoint] = ()
+    curve: Sequence[tuple[int, float]] = ()
+    side_files: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)
+
+
+class Algorithm(Protocol):
+    """Subclass this, and pass an instance to `register_algorithm`.
+
+    can_fine_tune: it can go on from the side files of an earlier policy.
+    can_average: the actions of several seeds can be averaged, for `learner.ensemble`.
+    uses_holdout: it chooses a checkpoint on a held-out tail of the training dates.
+    side_files: the suffixes of the files beside the policy file, such as `.sb3.zip`.
+    """
+
+    layouts: tuple[Layout, ...] = ("per-symbol", "flat")
+    can_fine_tune: bool = False
+    can_average: bool = True
+    uses_holdout: bool = False
+    side_files: tuple[str, ...] = ()
+
+    @abstractmethod
+    def can_learn(self, action_type: str) -> bool: ...
+
+    @abstractmethod
+    def train(self, task: Task) -> Trained:
+        """torch is already seeded, and limited to `learner.threads`."""
+
+    def check(self, learner: Learner) -> None:
+        """Raise a `SettingsError` for options or other settings that it cannot use."""
+        if learner.options:
+            raise SettingsError(f"learner.options: {learner.algorithm} takes none. Remove them.")
+
+    def with_defaults(self, learner: Learner, setup: Setup) -> Learner:
+        """Fill in the settings that were left to the algorithm. The policy file records them."""
+        return learner
+
+    def search_ranges(self, learner: Learner, action: Action) -> Ranges:
+        """What `barstep tune` varies if the experiment has no `tune.search`."""
+        return {}
+
+
+def side_paths(policy: Path, suffixes: Sequence[str], member: int) -> dict[str, Path]:
+    """By suffix: `policy.sb3.zip` for member 0 of `policy.zip`, `policy.2.sb3.zip` for the next."""
+    stem = f"{policy.stem}.{member + 1}" if member else policy.stem
+    return {suffix: policy.with_name(stem + suffix) for suffix in suffixes}
+
+
+def all_side_paths(policy: Path, suffixes: Sequence[str], members: int) -> list[Path]:
+    return [
+        path for member in range(members) for path in side_paths(policy, suffixes, member).values()
+    ]
