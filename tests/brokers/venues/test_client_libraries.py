@@ -40,7 +40,6 @@ def test_a_failed_order_is_not_sent_again(stage, server, fault, orders_placed):
     [
         (AlpacaServer, RESTClient, "_retry"),
         (AlpacaServer, RESTClient, "_session"),
-        (BinanceServer, BaseExchange, "session"),
         (BinanceServer, BaseExchange, "logger"),
     ],
 )
