@@ -17,7 +17,7 @@ CLIP = 5.0  # standard deviations
 
 
 def checked_features(requests: Sequence[Parameters], bars: Bars) -> list[Feature]:
-    """Resolve and audit features, those of a symbol before the market-wide ones."""
+    """Resolve and audit features. The market-wide ones are put last."""
     features = sorted(map(resolve, requests), key=lambda feature: feature.scope == "market")
     check_columns(features, bars)
     check_own_columns(features, bars)
@@ -30,7 +30,7 @@ def check_columns(features: Sequence[Feature], bars: Bars) -> None:
         if feature.name not in RATIOS or feature.columns != (feature.name,):
             for name in feature.columns:
                 require_column(bars, name, f"Feature {feature.label}")
-        elif feature.name not in bars.columns:  # It may be missing for some: a bank has no stock.
+        elif feature.name not in bars.columns:  # Some symbols may lack it: banks have no inventory.
             raise DataError(
                 f"Feature {feature.label} needs company statements. "
                 "Set read.fundamentals to their files, or to edgar."
@@ -40,9 +40,9 @@ def check_columns(features: Sequence[Feature], bars: Bars) -> None:
 def require_column(bars: Bars, name: str, user: str) -> None:
     if name not in bars.columns:
         raise DataError(
-            f"{user} needs the column '{name}', but the data's columns of numbers are "
-            f"{listed(bars.columns, 16)}. Add it or clear the text from it, give its file as "
-            "read.columns, or do without it."
+            f"{user} needs the column '{name}', but the data's numeric columns are "
+            f"{listed(bars.columns, 16)}. Add the column, remove any text from it, or name its "
+            "file in read.columns."
         )
     lacking = np.isnan(bars.columns[name]).all(axis=0) & bars.present.any(axis=0)
     if lacking.any():
@@ -56,32 +56,35 @@ def raw_values(features: Sequence[Feature], bars: Bars) -> list[np.ndarray]:
     """Each feature unscaled: (bars, symbols), or (bars,) if market-wide.
 
     A symbol's features are computed on its own bars, so they are NaN in its gaps and its warm-up.
-    Levels are those seen at the time: the later dividends in an adjusted price are taken out.
+    Price levels are as traded, because an adjusted price depends on later dividends.
     """
     values = [
         np.full(bars.present.shape if f.scope == "symbol" else len(bars), np.nan) for f in features
     ]
-    pairs = list(zip(features, values, strict=True))
-    for feature, out in pairs:
-        if feature.scope == "market" and len(bars) > feature.warm_up:
-            out[feature.warm_up :] = definition_of(feature).evaluate(feature, bars)[
-                feature.warm_up :
-            ]
-    own = [(feature, out) for feature, out in pairs if feature.scope == "symbol"]
-    together = [(feature, out) for feature, out in own if definition_of(feature).columnwise]
-    apart = [(feature, out) for feature, out in own if not definition_of(feature).columnwise]
+    together, one_by_one = [], []
+    for feature, out in zip(features, values, strict=True):
+        definition, first = definition_of(feature), feature.warm_up
+        if feature.scope == "symbol":
+            (together if definition.columnwise else one_by_one).append((feature, out))
+        elif len(bars) > first:
+            out[first:] = definition.evaluate(feature, bars)[first:]
     if together:
         _evaluate_together(together, bars)
-    for at, symbol in enumerate(bars.symbols if apart else ()):
-        frame, rows = bars.frame(symbol), np.flatnonzero(bars.present[:, at])
-        for feature, out in apart:
-            if len(rows) > feature.warm_up:
-                out[rows, at] = definition_of(feature).evaluate(feature, frame)
-    for feature, out in own:
+    if one_by_one:
+        _evaluate_one_by_one(one_by_one, bars)
+    for feature, out in together + one_by_one:
         out[~(bars.present & bars.warm(feature.warm_up))] = np.nan
         if feature.price_power:
             out /= bars.shares_per_unit**feature.price_power
     return values
+
+
+def _evaluate_one_by_one(pairs: list[tuple[Feature, np.ndarray]], bars: Bars) -> None:
+    for column, symbol in enumerate(bars.symbols):
+        frame, rows = bars.frame(symbol), np.flatnonzero(bars.present[:, column])
+        for feature, out in pairs:
+            if len(rows) > feature.warm_up:
+                out[rows, column] = definition_of(feature).evaluate(feature, frame)
 
 
 def _evaluate_together(pairs: list[tuple[Feature, np.ndarray]], bars: Bars) -> None:
@@ -107,24 +110,24 @@ def fit_scaler(feature: Feature, values: np.ndarray) -> Feature:
     if not len(known):
         raise DataError(
             f"Feature {feature.label} has no value on the training dates. "
-            "Choose other dates, or do without it."
+            "Choose other dates, or remove the feature."
         )
-    mean, spread = float(known.mean()), float(known.std())
+    mean, std = float(known.mean()), float(known.std())
     return feature.changed(
         mean=mean,
-        scale=spread if spread > 1e-12 * abs(mean) else 1.0,
+        scale=std if std > 1e-12 * abs(mean) else 1.0,
         seen=(float(known.min()), float(known.max())),
     )
 
 
 def unfamiliar(feature: Feature, values: np.ndarray) -> np.ndarray:
-    """Where values lie outside the training range. Format 1 stored none: there, past the clip."""
+    """Where values lie outside the training range, or beyond the clip if none was stored."""
     reach = CLIP * feature.scale
     low, high = feature.seen or (feature.mean - reach, feature.mean + reach)
     return (values < low) | (values > high)
 
 
 def scaled(feature: Feature, values: np.ndarray) -> np.ndarray:
-    """Standardised and clipped. An undefined value reads as the training mean."""
+    """Standardised and clipped. An undefined value becomes the training mean."""
     standard = np.clip((values - feature.mean) / feature.scale, -CLIP, CLIP)
     return np.where(np.isnan(standard), 0.0, standard)

@@ -24,13 +24,13 @@ class Definition:
     scope: Scope
     defaults: dict[str, Any]
     needs: tuple[str, ...] = ()
-    own: bool = False  # written by the user
-    columnwise: bool = False  # also takes, for each column, a frame of many symbols
+    from_user: bool = False
+    columnwise: bool = False  # can compute many symbols at once, from a frame per column
 
     def evaluate(
         self, feature: Feature, bars: pd.DataFrame | Bars | dict[str, pd.DataFrame]
     ) -> np.ndarray:
-        """One float64 a bar; NaN where the feature is undefined."""
+        """One float64 per bar; NaN where the feature is undefined."""
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 given = bars.copy(deep=False) if isinstance(bars, pd.DataFrame) else bars
@@ -47,14 +47,12 @@ class Definition:
         if not self.columnwise and values.shape != (len(bars),):
             raise FeatureError(
                 f"Feature {feature.label} gave values shaped {values.shape} for {len(bars)} bars. "
-                "Return one number a bar, NaN where there is none."
+                "Return one number for each bar, and NaN where it is undefined."
             )
         if lag := feature.change:
             with np.errstate(all="ignore"):
-                values[lag:], values[:lag] = (
-                    (values[lag:] - values[:-lag]) / abs(values[:-lag]),
-                    np.nan,
-                )
+                values[lag:] = (values[lag:] - values[:-lag]) / abs(values[:-lag])
+            values[:lag] = np.nan
         values[np.isinf(values)] = np.nan
         return values
 
@@ -69,8 +67,8 @@ def parameter_defaults(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def define(
-    function: Callable[..., Any], scope: Scope, *needs: str, own: bool = False
+    function: Callable[..., Any], scope: Scope, *needs: str, from_user: bool = False
 ) -> Definition:
     """A definition whose parameters are those of `function` after the first."""
     defaults = dict(list(parameter_defaults(function).items())[1:])
-    return Definition(function, scope, defaults, needs, own)
+    return Definition(function, scope, defaults, needs, from_user)

@@ -1,4 +1,4 @@
-"""Requests that stand for many features, which are settled on the training bars."""
+"""Requests that stand for many features, which are chosen on the training bars."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
@@ -8,7 +8,7 @@ import pandas as pd
 from ..data.bars import Bars
 from ..errors import FeatureError, suggest
 from .checks.audit import audit
-from .feature import Parameters
+from .feature import Feature, Parameters
 from .indicators import INDICATORS, SHORT_NAMES
 from .registry import FAMILIES, definition_of, is_family, resolve
 
@@ -18,7 +18,7 @@ _TOO_SLOW = {"psar_up", "psar_down", "psar_up_indicator", "psar_down_indicator"}
 
 
 def expanded(requests: Sequence[Parameters], bars: Bars, first: int) -> list[Parameters]:
-    """`first` is the first training row."""
+    """Replace each family by its members. `first` is the first training row."""
     features: list[Parameters] = []
     for request in requests:
         if not is_family(request):
@@ -32,7 +32,9 @@ def expanded(requests: Sequence[Parameters], bars: Bars, first: int) -> list[Par
             )
         given = FAMILIES[name] | request
         features += (
-            _covariances(given, bars) if name == "covariances" else _thinned(given, bars, first)
+            _covariances(given, bars)
+            if name == "covariances"
+            else _weakly_correlated(given, bars, first)
         )
     return features
 
@@ -47,8 +49,8 @@ def _covariances(given: Parameters, bars: Bars) -> list[Parameters]:
     return [{"name": "covariance", "of": a, "to": b, "window": given["window"]} for a, b in pairs]
 
 
-def _thinned(given: Parameters, bars: Bars, first: int) -> Iterator[Parameters]:
-    """In alphabetical order, each indicator that is not too like one that was kept before it."""
+def _weakly_correlated(given: Parameters, bars: Bars, first: int) -> Iterator[Parameters]:
+    """In alphabetical order, each indicator with a low correlation to all kept before it."""
     count, most, change = given["bars"], given["max_correlation"], given["change"]
     if type(count) is not int or count < 100 or not isinstance(most, float) or not 0 < most < 1:
         raise FeatureError(
@@ -60,13 +62,7 @@ def _thinned(given: Parameters, bars: Bars, first: int) -> Iterator[Parameters]:
     for name in sorted(INDICATORS.keys() - SHORT_NAMES.keys() - _TOO_SLOW):
         try:
             feature = resolve({"name": name})
-            parts = [
-                pd.Series(definition_of(feature).evaluate(feature, f)[len(f) // 4 :])
-                for f in frames
-            ]
-            values = pd.concat(
-                [(p - p.mean()) / p.std() for p in parts] or [pd.Series()], ignore_index=True
-            )
+            values = _pooled_z_scores(feature, frames)
             if not values.notna().mean() > 0.9 or (kept.corrwith(values).abs() > most).any():
                 continue
             if audit(feature, bars).warm_up > count:
@@ -79,3 +75,12 @@ def _thinned(given: Parameters, bars: Bars, first: int) -> Iterator[Parameters]:
             yield {"name": name, "change": change}
     if kept.empty:
         raise FeatureError("Feature indicators found none to keep. Give more training bars.")
+
+
+def _pooled_z_scores(feature: Feature, frames: list[pd.DataFrame]) -> pd.Series:
+    """Each symbol's values, standardised and joined end to end. The first quarter is warm-up."""
+    parts = []
+    for frame in frames:
+        values = pd.Series(definition_of(feature).evaluate(feature, frame)[len(frame) // 4 :])
+        parts.append((values - values.mean()) / values.std())
+    return pd.concat(parts or [pd.Series()], ignore_index=True)

@@ -36,12 +36,13 @@ DEFAULT_FEATURES: tuple[Parameters, ...] = (
 class Feature(Settings):
     """A checked feature, with all that is needed to compute it again the same way.
 
-    columns: those it is known to read. warm_up: earlier bars it needs.
-    change: if not zero, it is its relative change over that many bars.
-    price_power: doubling all prices multiplies it by two to this
-    power; None if it changes some other way. fingerprint: a user function's values on a fixed
-    series. mean, scale: its scaler, fitted on training bars. seen: its least and greatest
-    value on them.
+    columns: the columns that it is known to read.
+    change: if not zero, the feature is its relative change over that many bars.
+    warm_up: the number of earlier bars that it needs.
+    price_power: doubling all prices multiplies it by 2 to this power. None if no power fits.
+    fingerprint: for a user's function, its values on a fixed artificial market.
+    mean, scale: its scaler, fitted on the training bars.
+    seen: its lowest and highest value on those bars.
     """
 
     name: str
@@ -58,7 +59,11 @@ class Feature(Settings):
 
     @property
     def label(self) -> str:
-        shown = [f"{key}={value}" for key, value in self.parameters.items()]
-        shown = [str(self.parameters["column"])] if self.name == "column" else shown
-        arguments = ", ".join(shown + [f"change={self.change}"] * bool(self.change))
+        if self.name == "column":
+            shown = [str(self.parameters["column"])]
+        else:
+            shown = [f"{key}={value}" for key, value in self.parameters.items()]
+        if self.change:
+            shown.append(f"change={self.change}")
+        arguments = ", ".join(shown)
         return f"{self.name}({arguments})" if arguments else self.name

@@ -54,7 +54,8 @@ def _compiled(name: str) -> Callable[..., pd.Series]:
         import talib
 
         columns = [values.to_numpy() for values in inputs.values()]
-        values = getattr(talib, name)(*columns, *[window] if window else [])
+        options = {"timeperiod": window} if window else {}
+        values = getattr(talib, name)(*columns, **options)
         return pd.Series(values * (_CCI_CONSTANT / constant))
 
     return indicator
@@ -74,11 +75,12 @@ def _wrap(name: str, indicator: Callable[..., pd.Series]) -> Definition:
         for column in needs:
             values, stand_in = bars[column].to_numpy(), 0.0 if column == "volume" else close
             inputs[column] = pd.Series(np.where(np.isnan(values), stand_in, values), copy=False)
-        if change is None:
-            # TA-Lib takes no window of one bar.
-            return (indicator if parameters.get("window") == 1 else quick)(**inputs, **parameters)
-        window = parameters.pop("window")
-        return change(quick(**inputs, **parameters), window)
+        if change:
+            window = parameters.pop("window")
+            return change(quick(**inputs, **parameters), window)
+        if parameters.get("window") == 1:  # TA-Lib refuses a window of one bar.
+            return indicator(**inputs, **parameters)
+        return quick(**inputs, **parameters)
 
     return Definition(compute, "symbol", defaults | ({"window": 20} if change else {}), needs)
 

@@ -31,7 +31,7 @@ def register_feature(name: str, scope: Scope = "symbol") -> Callable[[Function],
     """Make a function a feature that experiments can name.
 
     It takes one symbol's bars as a frame (with `scope="market"`, the whole `Bars`), then any
-    parameters, and returns one number a bar. It may use that bar and earlier ones only.
+    parameters, and returns a number for each bar. It may use that bar and earlier ones only.
 
     >>> @register_feature("range_share")
     ... def range_share(bars, window=10):
@@ -43,7 +43,7 @@ def register_feature(name: str, scope: Scope = "symbol") -> Callable[[Function],
         raise FeatureError(f"barstep already has a feature '{name}'. Choose another name.")
 
     def register(function: Function) -> Function:
-        _DEFINITIONS[name.lower()] = define(function, scope, own=True)
+        _DEFINITIONS[name.lower()] = define(function, scope, from_user=True)
         return function
 
     return register
@@ -54,7 +54,7 @@ def load_plugin(path: str | PathLike) -> None:
     if not Path(path).is_file():
         raise FeatureError(f"No such plugin file: {path}. Check the path.")
     if (folder := str(Path(path).resolve().parent)) not in sys.path:
-        sys.path.append(folder)  # It may import its neighbours, as a script can.
+        sys.path.append(folder)  # Like a script, it may import modules beside it.
     try:
         runpy.run_path(str(path))
     except Exception as error:
@@ -79,7 +79,7 @@ def plugins_on_trial(paths: Iterable[str | PathLike]) -> Iterator[None]:
 
 def own_features() -> dict[str, Definition]:
     """What users have registered, for another process to `restore_features` from."""
-    return {name: definition for name, definition in _DEFINITIONS.items() if definition.own}
+    return {name: definition for name, definition in _DEFINITIONS.items() if definition.from_user}
 
 
 def restore_features(definitions: dict[str, Definition]) -> None:
@@ -94,14 +94,14 @@ def feature_names() -> list[str]:
 def definition_of(feature: Feature) -> Definition:
     if feature.name not in _DEFINITIONS:
         raise FeatureError(
-            f"The policy uses its author's own feature '{feature.name}', and a policy file holds "
+            f"The policy uses the plugin feature '{feature.name}', and a policy file holds "
             "no code. Pass the file that registers it with --plugin, or import that file first."
         )
     return _DEFINITIONS[feature.name]
 
 
 def resolve(request: Parameters) -> Feature:
-    """A request as a feature with every parameter filled in, so later defaults cannot move it."""
+    """A request as a feature with every parameter filled in, so new defaults cannot change it."""
     given = dict(request)
     name = str(given.pop("name")).lower()
     if name not in _DEFINITIONS:
@@ -117,7 +117,7 @@ def resolve(request: Parameters) -> Feature:
             raise FeatureError(
                 f"Feature {name} has no parameter '{key}'. {suggest(key, definition.defaults)}"
             )
-        if not definition.own:
+        if not definition.from_user:
             _check_value(name, key, value, definition.defaults[key])
     parameters = definition.defaults | given
     if missing := [key for key, value in parameters.items() if value is REQUIRED]:
@@ -135,7 +135,7 @@ def resolve(request: Parameters) -> Feature:
 
 
 def is_family(request: Parameters) -> bool:
-    """A user's own feature of the same name comes first."""
+    """Whether it stands for many features. A user's feature of the same name overrides that."""
     return str(request["name"]).lower() in FAMILIES.keys() - _DEFINITIONS.keys()
 
 

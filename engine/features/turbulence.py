@@ -1,4 +1,4 @@
-"""How unusual a bar is, beside the window before it."""
+"""Turbulence: how unusual a bar's returns are, compared with the window before it."""
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -74,9 +74,9 @@ def _distances(returns: np.ndarray, present: np.ndarray, window: int) -> np.ndar
     # A window cannot pin down the correlations of nearly as many symbols as it has bars.
     crowded, squared = size > window / 2, np.zeros(len(size))
     for rows, solve in ((crowded, _with_half_correlations), (~crowded, _with_correlations)):
-        if (own := counted[rows].any(axis=0)).any():
-            parts = (values[:, own] for values in (returns, mean, weight, surprise * rows[:, None]))
-            squared[rows] = solve(*parts)[rows]
+        if (columns := counted[rows].any(axis=0)).any():
+            inputs = (returns, mean, weight, surprise * rows[:, None])
+            squared[rows] = solve(*(values[:, columns] for values in inputs))[rows]
     squared *= window - 1
     return np.where(size > 0, np.sqrt(np.abs(squared) / np.maximum(size, 1)), np.nan)
 
@@ -84,10 +84,14 @@ def _distances(returns: np.ndarray, present: np.ndarray, window: int) -> np.ndar
 def _with_correlations(
     returns: np.ndarray, mean: np.ndarray, weight: np.ndarray, surprise: np.ndarray
 ) -> np.ndarray:
-    """Each surprise's square under its window's correlations. `weight` is one over the spread."""
+    """Each row's squared distance under the correlations of its window.
+
+    `weight` is one over the root of a symbol's sum of squares, or 0 if it does not count.
+    `surprise` is the return minus the window's mean, times `weight`.
+    """
     window = len(returns) - len(mean)
     entering, leaving = returns[window:-1], returns[: len(mean) - 1]
-    products = np.empty((len(mean), *returns.shape[1:] * 2))
+    products = np.empty((len(mean), returns.shape[1], returns.shape[1]))
     products[0] = returns[:window].T @ returns[:window]
     products[1:] = np.stack([entering, leaving], axis=2) @ np.stack([entering, -leaving], axis=1)
     correlation = np.cumsum(products, axis=0, out=products)
@@ -102,25 +106,25 @@ def _with_half_correlations(
 ) -> np.ndarray:
     """The same with the correlations halved, by conjugate gradients.
 
-    Halving makes those converge in a few steps. They never form a matrix of all the symbols, so
-    the work grows with their number and not with its cube.
+    Halving makes the solver converge in a few steps. It never forms the correlation matrix, so
+    the work is linear in the number of symbols, not cubic.
     """
     window = len(returns) - len(mean)
     age = np.arange(len(returns)) - np.arange(len(mean))[:, None]
     in_window = (age >= 0) & (age < window)
     residual, direction, squared = surprise.copy(), surprise, np.zeros(len(mean))
-    left = np.vecdot(residual, residual)
-    enough = 1e-15 * left
-    with threadpool_limits(1, "blas"):  # On a busy machine, more only wait for each other.
-        while (going := left > enough).any():
+    error = np.vecdot(residual, residual)
+    tolerance = 1e-15 * error
+    with threadpool_limits(1, "blas"):  # More threads only slow a busy machine.
+        while (active := error > tolerance).any():
             scaled = direction * weight
             moves = (scaled @ returns.T - np.vecdot(scaled, mean)[:, None]) * in_window
             image = 0.5 * (direction + weight * (moves @ returns))
-            step = going * left / np.where(going, np.vecdot(direction, image), 1.0)
-            squared += step * left
+            step = active * error / np.where(active, np.vecdot(direction, image), 1.0)
+            squared += step * error
             residual -= step[:, None] * image
-            before, left = left, np.vecdot(residual, residual)
-            carried = going * left / np.where(going, before, 1.0)
+            before, error = error, np.vecdot(residual, residual)
+            carried = active * error / np.where(active, before, 1.0)
             direction = residual + carried[:, None] * direction
     return squared
 

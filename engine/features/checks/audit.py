@@ -1,4 +1,4 @@
-"""Experiments on a feature: does it read a later bar, and how much history does it need?"""
+"""Tests of a feature: does it read a later bar, and how much history does it need?"""
 
 import math
 from dataclasses import replace
@@ -22,36 +22,36 @@ Series = pd.DataFrame | Bars
 
 
 def audit(feature: Feature, bars: Bars) -> Feature:
-    """Refuse a feature that uses the future or never settles; else fill in what was measured."""
+    """Refuse a feature that looks ahead or never converges. Return it with what was measured."""
     if feature.name == "column":  # It cannot be recomputed: see leaks.py.
         return feature.changed(warm_up=feature.change)
-    own = definition_of(feature).own
-    windows = [value for value in feature.parameters.values() if type(value) is int] + [
-        feature.change
-    ]
+    from_user = definition_of(feature).from_user
+    windows = [value for value in feature.parameters.values() if type(value) is int]
+    windows.append(feature.change)
     count = max(_PROBE_BARS, 8 * min(max(windows, default=0), 100_000))
-    symbols = bars.symbols if own or feature.name == "covariance" else bars.symbols[:3]
+    symbols = bars.symbols if from_user or feature.name == "covariance" else bars.symbols[:3]
     probe = _probe(feature, count, bars, symbols)
     # Some indicators seed their first rows from the whole series. The warm-up hides those rows.
-    _check_causal(feature, probe, count // 3, cuts=32 if own else 2)
+    _check_causal(feature, probe, count // 3, cuts=32 if from_user else 2)
     for longer in (1, 4, 16, 64):
         probe = _probe(feature, count * longer, bars, symbols)
         if (warm_up := _measure_warm_up(feature, probe, sum(windows))) is not None:
             break
     else:
         raise FeatureError(
-            f"Feature {feature.label} never settles: it is undefined, or depends on where history "
-            "starts, so a restart would change it. Use a rolling window, not a running total."
+            f"Feature {feature.label} never converges: it is undefined, or depends on where "
+            "history starts, so a restart would change it. "
+            "Use a rolling window, not a running total."
         )
     _check_causal(feature, probe, warm_up, cuts=2)
-    if own:
+    if from_user:
         longest = bars.symbols[bars.present.sum(axis=0).argmax()]
         real = bars if feature.scope == "market" else bars.frame(longest)
         _check_causal(feature, _part(real, 0, warm_up + 2 * count), warm_up, cuts=16)
     return feature.changed(
         warm_up=warm_up,
         price_power=_price_power(feature, probe, warm_up),
-        fingerprint=_fingerprint(feature, warm_up, bars, bars.symbols) if own else None,
+        fingerprint=_fingerprint(feature, warm_up, bars, bars.symbols) if from_user else None,
     )
 
 
@@ -62,7 +62,7 @@ def check_unchanged(feature: Feature, bars: Bars, trained_symbols: tuple[str, ..
     now = _fingerprint(feature, feature.warm_up, bars, trained_symbols)
     if not np.allclose(now, feature.fingerprint, rtol=1e-6, atol=1e-12):
         raise FeatureError(
-            f"Feature {feature.label} gives other values than when the policy was trained. "
+            f"Feature {feature.label} gives different values from when the policy was trained. "
             "Restore its function, or train again."
         )
 
@@ -84,8 +84,8 @@ def _values(feature: Feature, bars: Series) -> np.ndarray:
 def _differing_rows(some: np.ndarray, full: np.ndarray, tolerance: float) -> np.ndarray:
     known = full[len(full) // 2 :]
     known = known[~np.isnan(known)]
-    spread = known.std() if len(known) else 0.0
-    same = np.isclose(some, full, rtol=1e-11, atol=tolerance * spread, equal_nan=True)
+    std = known.std() if len(known) else 0.0
+    same = np.isclose(some, full, rtol=1e-11, atol=tolerance * std, equal_nan=True)
     return np.flatnonzero(~same)
 
 
@@ -106,7 +106,7 @@ def _check_causal(feature: Feature, bars: Series, first: int, cuts: int) -> None
 
 
 def _measure_warm_up(feature: Feature, bars: Series, windows: int) -> int | None:
-    """Start the history late and see when the values rejoin. None if `bars` is too short."""
+    """The bars until a late start gives the same values. None if `bars` is too short."""
     full = _values(feature, bars)
     if np.isnan(full[len(full) // 2 :]).all():
         return None
@@ -121,14 +121,14 @@ def _measure_warm_up(feature: Feature, bars: Series, windows: int) -> int | None
     known = full[~np.isnan(full)]
     jumps = len(np.unique(known)) < len(known) / 2 or np.isnan(full[needed:]).any()
     if needs == exact_needs and (len(needs) > 1 or (jumps and needed < windows)):
-        # Flags, extremes and stops rejoin by luck, so other data can take much longer.
+        # Flags, extremes and stops converge at random times, so other data can take much longer.
         return max(4 * needed, windows)
-    # An average that fades needs a margin for other data; a fixed window needs none.
+    # An exponential average needs a margin for other data. A fixed window needs none.
     return needed if needs == exact_needs else math.ceil(1.5 * needed)
 
 
 def _price_power(feature: Feature, bars: Series, warm_up: int) -> int | None:
-    """How the feature answers a split: prices doubled, volume halved."""
+    """The power of 2 that multiplies the feature when prices double and volume halves."""
     columns = bars.columns if isinstance(bars, Bars) else bars
     split = {name: columns[name] * 2 for name in PRICES} | {"volume": columns["volume"] / 2}
     if isinstance(bars, Bars):

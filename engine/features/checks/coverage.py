@@ -15,7 +15,7 @@ _TIMES_USUAL = 20
 
 
 def checked_coverage(features: Sequence[Feature], bars: Bars, first: int) -> list[str]:
-    """Refuse a column that runs out from row `first` on; give warnings about lesser holes.
+    """Refuse a column that runs out from row `first` on; warn about smaller gaps.
 
     A missing value is read as the training mean, so such a run would test another policy.
     """
@@ -35,22 +35,20 @@ def checked_coverage(features: Sequence[Feature], bars: Bars, first: int) -> lis
             )
         warnings.append(
             f"The column '{name}' has no values for {symbols} on {len(rows):,} bars from "
-            f"{bars.stamp(rows[0])} to {bars.stamp(rows[-1])}. There it reads as its training mean."
+            f"{bars.stamp(rows[0])} to {bars.stamp(rows[-1])}. Its training mean is used there."
         )
     return warnings
 
 
 def _holes(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """The bars within a gap that is long for its column. A symbol with no value at all has none."""
+    """The bars within a gap that is long for its column. Symbols with no values are skipped."""
     missing, holes = np.isnan(values) & present, np.zeros(present.shape, bool)
     for column in np.flatnonzero(missing.any(axis=0)):
         rows = np.flatnonzero(present[:, column])
         if (lacking := missing[rows, column]).all():
             continue
-        starts, stops = (
-            np.flatnonzero(np.diff(lacking, prepend=False, append=False)).reshape(-1, 2).T
-        )
-        lengths = stops - starts
+        edges = np.flatnonzero(np.diff(lacking, prepend=False, append=False))
+        lengths = edges[1::2] - edges[::2]
         usual = np.median(lengths) if len(lengths) >= _MANY_GAPS else 0
         is_long = lengths > max(_LEAST_BARS, _TIMES_USUAL * usual)
         holes[rows[lacking], column] = np.repeat(is_long, lengths)

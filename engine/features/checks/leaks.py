@@ -1,8 +1,8 @@
-"""A user's column cannot be recomputed, but one that holds the future gives itself away.
+"""Look-ahead in a user's column, which cannot be recomputed as other features are.
 
-Its ranks are correlated with those of each single later return. Such returns are nearly
-independent, so the chance of a correlation is known, and neighbours add up to any horizon.
-Arrays are (bars, stretches) of a `Sample`.
+The column's ranks are correlated with those of each later one-bar return. Those returns are nearly
+independent, so the standard error is known, and adjacent ones add up to any horizon.
+Arrays are shaped (bars, stretches), as in a `Sample`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,23 +18,25 @@ from ..feature import Feature
 from ..registry import definition_of
 from .sample import Sample, samples
 
-# No real signal has such a correlation with one bar's return, or with that of several.
-_MOST_FOR_A_BAR, _MOST_FOR_A_FAR_BAR, _MOST_FOR_SEVERAL = 0.35, 0.25, 0.5
+# The highest rank correlations that a real signal could have with a later return.
+_LIMIT_FOR_A_BAR, _LIMIT_FOR_A_FAR_BAR, _LIMIT_FOR_SEVERAL = 0.35, 0.25, 0.5
 _FAR = 20  # bars ahead
 _GAP = "the opening gap"
-_MOST_FOR_A_GAP = 0.8  # The bounce between bid and ask alone can give 0.71.
-_ERRORS_ABOVE_MOST, _ERRORS_ABOVE_ZERO = 3, 6  # standard errors
+_LIMIT_FOR_A_GAP = 0.8  # The bounce between bid and ask alone can give 0.71.
+_ERRORS_ABOVE_LIMIT, _ERRORS_ABOVE_ZERO = 3, 6  # standard errors
 _HORIZONS = (1, 2, 3, 5, 8, 12, 20, 30, 45, 65, 100, 150, 220, 330, 500)
-# In fewer horizons than this, any slow series seems to foretell the turns of a random walk.
+# In a sample of fewer horizons than this, any slow series seems to predict a random walk.
 _LEAST_HORIZONS = 16
 _LEAST_BARS = 30
 THOROUGH, QUICK = 100_000, 10_000  # bars of all symbols in a sample
 
 
 class Leak(NamedTuple):
-    """form: of the column. first, last: bars ahead. symbol: None if it shows in all together.
+    """A correlation between a column and a later return.
 
-    excess: the correlation over the most that is allowed in this sample.
+    excess: the correlation divided by its limit in this sample. Above 1, the column is refused.
+    form: the transform of the column. target: the kind of return.
+    first, last: the bars ahead that the return covers. symbol: None if all are pooled.
     """
 
     excess: float
@@ -47,33 +49,34 @@ class Leak(NamedTuple):
 
 
 def check_own_columns(features: Sequence[Feature], bars: Bars, cells: int = THOROUGH) -> None:
-    """Refuse a column that foretells returns better than a real signal could."""
-    doubted = [f for f in features if f.name == "column" and not f.parameters["trusted"]]
-    for feature, leak in zip(doubted, strongest_leaks(doubted, bars, cells), strict=True):
+    """Refuse a column that predicts returns better than a real signal could."""
+    untrusted = [f for f in features if f.name == "column" and not f.parameters["trusted"]]
+    for feature, leak in zip(untrusted, strongest_leaks(untrusted, bars, cells), strict=True):
         if leak and leak.excess > 1:
             ahead = f"{leak.first} to {leak.last}" if leak.last > leak.first else leak.first
             where = f" in {leak.symbol}" if leak.symbol else ""
             raise FeatureError(
-                f"Feature {feature.label} holds the future: {leak.form} has a rank correlation "
+                f"Feature {feature.label} looks ahead: {leak.form} has a rank correlation "
                 f"of {leak.correlation:.2f} with {leak.target} {ahead} bar(s) ahead{where}, which "
-                "no real signal has. Shift it to the bar where it is known, or add "
-                "'trusted: true' if it truly is."
+                "no real signal has. Shift it to the bar where it is known. If you are sure that "
+                "it is known in time, add 'trusted: true'."
             )
 
 
 def strongest_leaks(
     columns: Sequence[Feature], bars: Bars, cells: int = THOROUGH
 ) -> Iterator[Leak | None]:
-    """For each column, its most suspect correlation. None if there are too few bars to tell."""
-    is_enough = columns and bars.present.sum(axis=0).max() >= _LEAST_BARS
-    futures = [_Future(bars, sample) for sample in samples(bars, cells)] if is_enough else []
+    """For each column, its strongest correlation. None if there are too few bars to tell."""
+    futures = []
+    if columns and bars.present.sum(axis=0).max() >= _LEAST_BARS:
+        futures = [_Future(bars, sample) for sample in samples(bars, cells)]
     for feature in columns:
         leaks = (leak for future in futures for leak in future.leaks(feature))
         yield max(leaks, key=lambda leak: leak.excess, default=None)
 
 
 class _Target:
-    """One kind of return, and what correlations with it need."""
+    """One kind of return, with the sums and spectra that its correlations need."""
 
     def __init__(self, name: str, returns: np.ndarray, sample: Sample) -> None:
         self.name, self.scores = name, _rank_scores(returns)
@@ -83,35 +86,35 @@ class _Target:
         self.crowding = sample.crowding(self.scores)
         self.autocorrelation = (self.scores[1:] * self.scores[:-1]).sum(axis=0) / count
         totals = self.scores.cumsum(axis=0)
-        self.spreads = {1: np.ones(len(count))}
+        self.std_by_horizon = {1: np.ones(len(count))}
         for horizon in _HORIZONS[1:] if name != _GAP else ():
             if horizon * _LEAST_HORIZONS <= len(returns):
                 variance = ((totals[horizon:] - totals[:-horizon]) ** 2).sum(axis=0) / count
-                self.spreads[horizon] = np.sqrt(np.maximum(variance, horizon / 2))
+                self.std_by_horizon[horizon] = np.sqrt(np.maximum(variance, horizon / 2))
 
-    def most(self, firsts: np.ndarray, horizon: int, stretches: np.ndarray) -> np.ndarray:
+    def limits(self, firsts: np.ndarray, horizon: int, stretches: np.ndarray) -> np.ndarray:
         """The largest plausible correlation with the return that begins `firsts` bars ahead.
 
         It is (firsts, stretches), and one more column for all the stretches together.
         """
         if self.name == _GAP:
-            most = np.full(len(firsts), _MOST_FOR_A_GAP)
+            limit = np.full(len(firsts), _LIMIT_FOR_A_GAP)
         elif horizon > 1:
-            most = np.full(len(firsts), _MOST_FOR_SEVERAL)
+            limit = np.full(len(firsts), _LIMIT_FOR_SEVERAL)
         else:
-            most = np.where(firsts < _FAR, _MOST_FOR_A_BAR, _MOST_FOR_A_FAR_BAR)
-        # Whoever knows if a close was at the bid foretells the root of the autocorrelation.
+            limit = np.where(firsts < _FAR, _LIMIT_FOR_A_BAR, _LIMIT_FOR_A_FAR_BAR)
+        # Knowing whether a close was at the bid gives a correlation of √|autocorrelation|.
         bounce = np.sqrt(np.abs(self.autocorrelation[stretches])) + 0.05
-        bounce = np.minimum(np.r_[bounce, bounce.mean()], _MOST_FOR_A_GAP)
-        return np.maximum(most[:, None], np.where(firsts[:, None] == 1, bounce, 0))
+        bounce = np.minimum(np.r_[bounce, bounce.mean()], _LIMIT_FOR_A_GAP)
+        return np.maximum(limit[:, None], np.where(firsts[:, None] == 1, bounce, 0))
 
 
 class _Form:
-    """One way to read a column, and what correlations with it need."""
+    """One transform of a column, with the sums and spectra that its correlations need."""
 
     def __init__(self, name: str, values: np.ndarray, past: np.ndarray, sample: Sample) -> None:
         known, scores = np.isfinite(values), _rank_scores(values)
-        # What past returns explain is honest, and can hide what is not.
+        # Remove what past returns explain. It is no leak, and it can hide one.
         given = past[known]
         slopes = np.linalg.lstsq(given.T @ given, given.T @ scores[known], rcond=1e-6)[0]
         scores = _standardised(np.where(known, scores - past @ slopes, np.nan))
@@ -133,7 +136,7 @@ class _Form:
         products = np.fft.irfft(self.spectrum * target.spectrum, axis=0)[:lags]
         if self.known_spectrum is None:
             return products
-        # Rare events come in wild times, when large products are no surprise.
+        # Rare events come in volatile times, when large products are no surprise.
         squares = np.fft.irfft(self.known_spectrum * target.squares, axis=0)[:lags]
         return products / np.sqrt(np.maximum(squares / np.maximum(self.counts, 1), 1))
 
@@ -146,8 +149,9 @@ class _Future:
         returns = _difference(np.log(self.close))
         kinds = {"the return": returns}
         if len(bars.symbols) > 1:
-            kinds["the market's return"] = market = _market_returns(bars, sample) + 0 * returns
-            kinds["the return less the market's"] = returns - market
+            market = np.where(np.isfinite(returns), _market_returns(bars, sample), np.nan)
+            kinds["the market's return"] = market
+            kinds["the return minus the market's"] = returns - market
         if "open" in bars.columns:
             gaps = (returns - np.log(self.close / sample.of(bars.columns["open"]))).round(6)
             if (np.abs(gaps) > 0).any():
@@ -162,37 +166,41 @@ class _Future:
                 yield from self._worst_of_each_horizon(form, target)
 
     def _forms(self, feature: Feature) -> Iterator[tuple[str, np.ndarray]]:
-        """The step of a long return is one far bar's return, and so is a centred mean's bend."""
+        """Transforms that expose a leak.
+
+        The first difference of a long forward return contains one far bar's return. So does the
+        second difference of a centred mean.
+        """
         name = feature.columns[0]
         values = self.sample.of(self.bars.columns[name])
         values[np.isinf(values)] = np.nan
         yield "it", values
         yield "its ratio to the close", values / self.close
-        yield "its step", _steps(values, 1)
-        yield "the change in its step", _steps(values, 2)
+        yield "its first difference", _nonzero_differences(values, 1)
+        yield "its second difference", _nonzero_differences(values, 2)
         if (mean := _implied_mean(values, self.close)) is not None:
-            yield "the mean price that it implies", _steps(mean, 2)
+            yield "the mean price that it implies", _nonzero_differences(mean, 2)
         if feature.change:
             frames = {name: pd.DataFrame(values)}
             yield "its change", definition_of(feature).evaluate(feature, frames)
 
     def _worst_of_each_horizon(self, form: _Form, target: _Target) -> Iterator[Leak]:
         totals = form.products(target).cumsum(axis=0)
-        # Symbols are not so many separate witnesses if both their columns and returns are alike.
+        # Symbols are not independent evidence if both their columns and their returns correlate.
         crowding = max(1 + (target.crowding - 1) * form.alike, 2)
-        for horizon, spread in target.spreads.items():
+        for horizon, std in target.std_by_horizon.items():
             if not len(usable := np.flatnonzero(form.cases(horizon) >= _LEAST_HORIZONS)):
                 return
             starts = np.arange(0, len(totals) - horizon, max(horizon // 3, 1))
-            sums = ((totals[starts + horizon] - totals[starts]) / spread)[:, usable]
+            sums = ((totals[starts + horizon] - totals[starts]) / std)[:, usable]
             counts, cases = form.counts[usable], (form.cases(horizon) * target.moving)[usable]
             # The last column pools the others.
             correlations = np.c_[sums / counts, sums.sum(axis=1) / counts.sum()]
             pooled_cases = counts.sum() ** 2 / (counts**2 / (cases + 1e-9)).sum() / crowding
             errors = 1 / np.sqrt(np.r_[cases + 1e-9, pooled_cases])
-            most = target.most(starts + 1, horizon, usable)
-            above_most = most + _ERRORS_ABOVE_MOST * (1 - most**2) * errors
-            excess = np.abs(correlations) / np.maximum(above_most, _ERRORS_ABOVE_ZERO * errors)
+            limit = target.limits(starts + 1, horizon, usable)
+            above_limit = limit + _ERRORS_ABOVE_LIMIT * (1 - limit**2) * errors
+            excess = np.abs(correlations) / np.maximum(above_limit, _ERRORS_ABOVE_ZERO * errors)
             start, at = np.unravel_index(excess.argmax(), excess.shape)
             is_pooled = at == len(usable)
             yield Leak(
@@ -206,8 +214,8 @@ class _Future:
             )
 
 
-def _steps(values: np.ndarray, order: int) -> np.ndarray:
-    """Only where there is one: a label or a monthly figure seldom changes."""
+def _nonzero_differences(values: np.ndarray, order: int) -> np.ndarray:
+    """NaN where nothing changes, as on most bars of a label or a monthly figure."""
     steps = np.diff(values, order, axis=0, prepend=np.full((order, values.shape[1]), np.nan))
     return np.where(steps == 0, np.nan, steps)
 
@@ -237,8 +245,8 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     count = np.maximum(known.sum(axis=0), 1)
     centred = np.where(known, values - values.sum(axis=0, where=known) / count, 0.0)
-    spread = np.sqrt((centred**2).sum(axis=0) / count)
-    return centred / np.where(spread > 1e-6, spread, np.inf)
+    std = np.sqrt((centred**2).sum(axis=0) / count)
+    return centred / np.where(std > 1e-6, std, np.inf)
 
 
 def _rank_scores(values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Stretches of symbols' own bars: a sample of a panel whose size does not grow with it."""
+"""A fixed-size sample of a panel, made of stretches of one symbol's consecutive bars."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +12,16 @@ _SHORT, _LONG = 250, 8000
 
 @dataclass(frozen=True)
 class Sample:
-    """rows: (bars, stretches) in the panel; -1 after a stretch's end. columns: their symbols."""
+    """Where the stretches lie in the panel.
+
+    rows: shaped (bars, stretches), and -1 after a stretch's end. columns: each stretch's symbol.
+    """
 
     rows: np.ndarray
     columns: np.ndarray
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        """Its part of a panel's array."""
+        """The sampled cells of a (bars, symbols) array."""
         return np.where(self.rows >= 0, values[self.rows, self.columns], np.nan)
 
     @cached_property
@@ -50,7 +53,7 @@ def _sample(bars: Bars, counts: np.ndarray, length: int, cells: int) -> Sample:
         rows, share = np.flatnonzero(bars.present[:, column]), room // len(columns)
         if pieces[column] <= share:
             places = np.linspace(0, 1, pieces[column])
-        else:  # Each symbol gives other dates than the last.
+        else:  # Stagger the symbols, so that they cover different dates.
             places = (np.arange(share) + number / len(columns)) / share
         for start in (places * max(len(rows) - length, 0)).round().astype(int).tolist():
             part = rows[start : start + length]

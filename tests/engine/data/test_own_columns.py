@@ -85,7 +85,7 @@ def test_a_column_that_runs_out_is_refused(values, dates):
 def test_a_lesser_hole_is_named():
     assert coverage(A=ENDING, B=WHOLE, C=WHOLE) == [
         "The column 'x' has no values for A on 20 bars from 2024-02-10 to 2024-02-29. "
-        "There it reads as its training mean."
+        "Its training mean is used there."
     ]
 
 

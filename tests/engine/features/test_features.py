@@ -164,7 +164,7 @@ def test_a_market_function_that_reads_ahead_is_refused():
 
 def test_a_running_total_is_refused_up_front():
     register_feature("all_volume")(lambda bars: bars["volume"].cumsum())
-    with pytest.raises(FeatureError, match="all_volume never settles"):
+    with pytest.raises(FeatureError, match="all_volume never converges"):
         computed("all_volume")
 
 
@@ -174,7 +174,7 @@ def test_a_users_function_gets_its_warm_up_and_may_not_change():
     assert feature.warm_up == 600
     check_unchanged(feature, CALM, BARS.symbols)
     register_feature("drift")(lambda bars, window=10: bars["close"].pct_change(window - 1))
-    with pytest.raises(FeatureError, match="other values than when the policy was trained"):
+    with pytest.raises(FeatureError, match="different values from when the policy was trained"):
         check_unchanged(feature, BARS, BARS.symbols)
 
 
@@ -198,7 +198,7 @@ def test_a_users_function_cannot_spoil_the_bars():
 )
 def test_a_column_that_holds_the_future_is_refused_unless_trusted(future):
     bars = read_bars(FRAME.assign(Hint=FRAME.groupby("symbol").close.transform(future)))
-    with pytest.raises(FeatureError, match=r"column\(Hint\).*holds the future"):
+    with pytest.raises(FeatureError, match=r"column\(Hint\).*looks ahead"):
         computed({"name": "column", "column": "Hint"}, bars)
     assert computed({"name": "column", "column": "Hint", "trusted": True}, bars)[0].warm_up == 0
 

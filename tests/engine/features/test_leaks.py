@@ -83,7 +83,7 @@ HONEST = {
 
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_leak_is_refused_unless_trusted(name):
-    with pytest.raises(FeatureError, match=r"column\(x\) holds the future"):
+    with pytest.raises(FeatureError, match=r"column\(x\) looks ahead"):
         check(LEAKS[name])
     check(LEAKS[name], trusted=True)
 

@@ -121,8 +121,8 @@ def test_a_session_tells_of_a_column_that_has_run_out(policy, tmp_path):
 def test_a_leak_that_begins_after_training_is_refused(policy, tmp_path):
     tomorrow = MARKET.groupby("symbol")["close"].pct_change().shift(-1).fillna(0)
     leaking = MARKET.assign(mine=MARKET["mine"].where(MARKET["time"] < "2021", 50 * tomorrow))
-    with pytest.raises(FeatureError, match="holds the future"):
+    with pytest.raises(FeatureError, match="looks ahead"):
         backtest(policy, leaking)
     experiment = {"data": leaking, "features": [{"column": "mine"}], "train": {"end": 2020}}
-    with pytest.raises(FeatureError, match="holds the future"):
+    with pytest.raises(FeatureError, match="looks ahead"):
         validate(experiment | {"validation": {"folds": 1}})

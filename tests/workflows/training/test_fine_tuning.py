@@ -52,7 +52,7 @@ def test_it_reads_the_bars_as_its_parent_did(tmp_path):
 def test_a_column_that_has_come_to_hold_the_future_is_refused(tmp_path):
     parent = train(BASE | {"features": [{"column": "mine"}]}, tmp_path / "p.zip")
     tomorrow = MARKET.groupby("symbol")["close"].shift(-1) / MARKET["close"] - 1
-    with pytest.raises(FeatureError, match="holds the future"):
+    with pytest.raises(FeatureError, match="looks ahead"):
         child_of(parent, data=MARKET.assign(mine=tomorrow))
 
 
