@@ -10,12 +10,12 @@ from .options import RESUME, End, Force, Json, Set
 app = typer.Typer(help="Check, convert and download market data.", no_args_is_help=True)
 
 Paths = Annotated[list[str], typer.Argument(help="Files, folders or globs of bars.")]
-Symbol = Annotated[str | None, typer.Option(help="The symbol of a file that names none.")]
+Symbol = Annotated[str | None, typer.Option(help="The symbol, for a file that has none.")]
 
 
 @app.command()
 def show(paths: Paths, symbol: Symbol = None, overrides: Set = None, json: Json = False) -> None:
-    """Say what was understood of the data, and what looks wrong."""
+    """Show how the data is read, and what looks wrong."""
     from .. import workflows
     from . import show_data
     from .progress import progress_bar
@@ -48,7 +48,12 @@ def import_(
 
 @app.command()
 def fetch(
-    source: Annotated[str, typer.Argument(help="binance, alpaca, yahoo, tiingo or edgar.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="A source of bars, such as binance, alpaca, yahoo or tiingo; or edgar."
+        ),
+    ],
     out: Annotated[
         Path, typer.Option(help="Parquet file to write or update; for edgar, a folder.")
     ],
@@ -90,7 +95,7 @@ def pairs(
     overrides: Set = None,
     json: Json = False,
 ) -> None:
-    """Rank the pairs of symbols by cointegration. It allows for how many were tested."""
+    """Rank pairs of symbols by cointegration. P-values are adjusted for the number of pairs."""
     from .. import workflows
     from . import show_data
 

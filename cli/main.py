@@ -112,7 +112,7 @@ def train(
 def inspect(
     policy: Annotated[Path, typer.Argument(help="The policy file.")], json: Json = False
 ) -> None:
-    """Say what a policy file needs and how it was trained."""
+    """Show what a policy file needs and how it was trained."""
     from .. import workflows
     from . import show
 
@@ -138,10 +138,12 @@ def backtest(
     runtime: Runtime = "onnx",
     swap: Annotated[
         list[str] | None,
-        typer.Option(metavar="DATE=POLICY", help="Let another policy take over; repeatable."),
+        typer.Option(
+            metavar="DATE=POLICY", help="Swap in another policy on that date; repeatable."
+        ),
     ] = None,
     venue: Annotated[
-        str | None, typer.Option(help="Use the lot rules and fees of binance or alpaca.")
+        str | None, typer.Option(help="Use the lot rules and fees of a venue, such as binance.")
     ] = None,
     overrides: Set = None,
     plugin: Plugin = None,
@@ -206,11 +208,11 @@ app.add_typer(sessions.app)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It tidies up as Ctrl-C does.
-    # Searching the libraries for garbage, as they load and at the end, takes over a second.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as on Ctrl-C.
+    # Garbage collection during imports and at exit would otherwise take over a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    # Python 3.12 warns of Backtrader's docstrings wherever the installer left no bytecode.
+    # Python 3.12 warns about Backtrader's docstrings if the installer left no bytecode.
     warnings.filterwarnings("ignore", category=SyntaxWarning, module=".*backtrader")
     try:
         app(prog_name="barstep")

@@ -1,4 +1,4 @@
-"""Options and words that several commands share."""
+"""Options and messages that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -20,5 +20,7 @@ Plugin = Annotated[
 Runtime = Annotated[str, typer.Option(help="onnx or torchscript.")]
 Set = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: costs.commission=0.002."),
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a setting, such as costs.commission=0.002."
+    ),
 ]

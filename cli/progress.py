@@ -26,7 +26,7 @@ def progress_bar(interrupted: str = "") -> Iterator[Progress]:
             if tasks:
                 bar.remove_task(tasks.popitem()[1])
             tasks[stage] = bar.add_task(stage, total=None)
-            if not console.is_terminal and stage != "Preparing":  # Bad input gets one line only.
+            if not console.is_terminal and stage != "Preparing":  # Keep an input error to one line.
                 console.print(f"{stage}...")
         if done:
             bar.update(tasks[stage], total=1, completed=done)

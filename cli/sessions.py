@@ -29,7 +29,7 @@ def paper(
     ] = None,
     session: Annotated[Path | None, typer.Option(help="Folder to create, or to resume.")] = None,
     venue: Annotated[
-        str | None, typer.Option(help="simulated (default), binance or alpaca.")
+        str | None, typer.Option(help="A venue, such as binance or alpaca. Default: simulated.")
     ] = None,
     replay: Annotated[
         list[str] | None, typer.Option(metavar="PATH", help="Stored bars, in place of live ones.")
@@ -49,10 +49,11 @@ def paper(
         bool, typer.Option("--adopt", help="Take over the account's holdings.")
     ] = False,
     accept: Annotated[
-        bool, typer.Option("--accept", help="After a halt, go on from what the venue holds.")
+        bool, typer.Option("--accept", help="After a halt, accept the venue's holdings.")
     ] = False,
     alert: Annotated[
-        list[str] | None, typer.Option(metavar="URL", help="An apprise address; repeatable.")
+        list[str] | None,
+        typer.Option(metavar="URL", help="An apprise address for alerts; repeatable."),
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Only check keys, symbols, clock and history.")
@@ -69,7 +70,7 @@ def paper(
 
     if context.args and not replay:
         raise SettingsError(
-            f"{context.args[0]} follows no option. Put --session or --replay first."
+            f"{context.args[0]} follows no option. Put --session or --replay before it."
         )
     shared = {
         "venue": venue,
@@ -88,7 +89,7 @@ def paper(
         show.findings(findings, json)
         raise typer.Exit(0 if all(finding.ok for finding in findings) else 2)
     if session is None:
-        raise SettingsError("--session is missing. Give a folder for the session to live in.")
+        raise SettingsError("--session is missing. Give a folder for the session.")
     with progress_bar(interrupted=RESUME) as progress:
         result = sessions.paper(
             policy,
@@ -109,7 +110,7 @@ def swap(
     session: SessionFolder,
     policy: Annotated[Path | None, typer.Argument(help="The new policy file.")] = None,
     shadow: Annotated[
-        bool, typer.Option("--shadow", help="Only compare it with the current one.")
+        bool, typer.Option("--shadow", help="Run it as a challenger, on a simulated account.")
     ] = False,
     promote: Annotated[bool, typer.Option("--promote", help="Swap in the challenger.")] = False,
     dismiss: Annotated[bool, typer.Option("--dismiss", help="Drop the challenger.")] = False,
@@ -126,7 +127,7 @@ def swap(
     from . import show_sessions as show
     from .progress import progress_bar
 
-    with progress_bar(interrupted="The swap is still asked for. See barstep status."):
+    with progress_bar(interrupted="The swap request still stands. See barstep status."):
         answer = sessions.swap(
             session,
             policy,
@@ -163,7 +164,7 @@ def stop(
 
     if sell:
         print("Selling. If the market is closed, this waits for it to open.", file=sys.stderr)
-    with progress_bar(interrupted="The request stands. See barstep status."):
+    with progress_bar(interrupted="The stop request still stands. See barstep status."):
         answer = sessions.stop(session, sell=sell)
     show.answer(answer, sessions.status(session), json)
 
@@ -177,7 +178,7 @@ def dashboard(
     from ..workflows import sessions
 
     with sessions.Dashboard(session, port) as server:
-        print(f"Dashboard: {server.url} (Ctrl-C ends it, and not the session)", flush=True)
+        print(f"Dashboard: {server.url} (Ctrl-C closes it; the session keeps running)", flush=True)
         try:
             server.serve_forever()
         except KeyboardInterrupt:

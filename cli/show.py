@@ -15,8 +15,12 @@ from ..workflows.reporting import Report
 from .terminal import UNWRAPPED, console, print_json, print_table
 
 
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))
+
+
 def _figures(run: Run) -> None:
-    console().print(summary.terms(run.metrics))
+    console().print(summary.conventions(run.metrics))
     print_table(summary.run_table(run.metrics, run.title))
     for line in filter(None, [summary.verdict(run.metrics), *run.metrics["warnings"]]):
         console().print(line)
@@ -40,15 +44,9 @@ def demo(demo: Demo, as_json: bool) -> None:
         print_json({**demo.run.metrics, **files, "tearsheet": demo.folder / TEARSHEET})
         return
     _figures(demo.run)
-    experiment, prices, mine, my_run = (
-        shlex.quote(str(path))
-        for path in (
-            demo.experiment,
-            demo.prices,
-            *map(demo.folder.with_name, ("mine.zip", "mine")),
-        )
-    )
-    facts, session = demo.status, shlex.quote(str(demo.session))
+    experiment, prices, session = map(_quoted, (demo.experiment, demo.prices, demo.session))
+    mine, my_run = (_quoted(demo.folder.with_name(name)) for name in ("mine.zip", "mine"))
+    facts = demo.status
     print(f"\nPaper session: {facts['bars']} replayed bars, returning {facts['total_return']:.1%}.")
     print(*(event["text"] for event in facts["events"] if event["kind"] == "swap"))
     print(f"To see it, run: barstep dashboard {session}")
@@ -85,7 +83,7 @@ def experiment(path: Path, as_json: bool) -> None:
     if as_json:
         print_json({"experiment": path})
     else:
-        print(f"Wrote {path}. Next: barstep train {shlex.quote(str(path))} --out policy.zip")
+        print(f"Wrote {path}. Next: barstep train {_quoted(path)} --out policy.zip")
 
 
 def trained(facts: Mapping[str, Any], as_json: bool) -> None:
@@ -93,7 +91,7 @@ def trained(facts: Mapping[str, Any], as_json: bool) -> None:
         print_json(facts)
         return
     lines = _describe(facts)
-    _pairs(
+    _print_labelled(
         {key: lines[key] for key in ("Symbols", "Left out", "Trained on", "Learner", "Checkpoint")}
     )
     for warning in facts["training"]["data_warnings"]:
@@ -105,10 +103,10 @@ def policy(facts: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(facts)
     else:
-        _pairs(_describe(facts))
+        _print_labelled(_describe(facts))
 
 
-def _pairs(lines: Mapping[str, str]) -> None:
+def _print_labelled(lines: Mapping[str, str]) -> None:
     width = shutil.get_terminal_size((UNWRAPPED, 0)).columns
     for label, text in lines.items():
         if text:
@@ -131,18 +129,22 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
     scores = [point["score"] for point in training["checkpoints"] if point["score"] is not None]
     halt, read = facts["halt_levels"], training["read"]
     sources = [*read["columns"], *read["fundamentals"], facts["risk"]["turbulence_series"]]
+    bars = f"{facts['interval']}, with {listed(facts['columns'])}"
+    if facts["plugin_features"]:
+        bars += ", and what its plugin reads"
+    observation = f"{facts['layout']}, {len(facts['inputs'])} numbers"
+    if facts["window"] > 1:
+        observation += f" for each of {facts['window']} bars"
     return {
-        "File": f"{facts['file']}, format {facts['format_version']}; its actor matches its samples",
-        "Bars": f"{facts['interval']}, with {listed(facts['columns'])}"
-        + ", and what its plugin reads" * bool(facts["plugin_features"]),
+        "File": f"{facts['file']}, format {facts['format_version']}, verified on its samples",
+        "Bars": bars,
         "Warm-up": f"{facts['warm_up']} bars",
         "Symbols": f"{listed(symbols, 50)} ({len(symbols)}; {scope})",
         "Left out": ", ".join(facts["left_out"]),
         "Features": ", ".join(feature["label"] for feature in facts["features"]) or "none",
         "Also reads": ", ".join(filter(None, sources)),
         "Plugin for": ", ".join(facts["plugin_features"]),
-        "Observation": f"{facts['layout']}, {len(facts['inputs'])} numbers"
-        + f" for each of {facts['window']} bars" * (facts["window"] > 1),
+        "Observation": observation,
         "Action": settings(
             {key: facts["action"][key] for key in _ACTION_KEYS[facts["action"]["type"]]}
         ),
@@ -155,7 +157,7 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Data warnings": " ".join(training["data_warnings"]),
         "Fine-tuned from": training["fine_tuned_from"] or "",
         "Learner": f"{training['algorithm']}, seed {training['seed']}, {training['steps']:,} steps",
-        "Checkpoint": f"best of {len(scores)} on the tail from {training['held_out_start']}"
+        "Checkpoint": f"best of {len(scores)} on held-out dates from {training['held_out_start']}"
         if scores
         else "",
         "Export check": _export_check(facts.get("export_check")),
@@ -169,9 +171,9 @@ def _export_check(check: Mapping[str, Any] | None) -> str:
         return ""
     rows = f"{check['observations']:,} observations"
     if not check["tolerance"]:
-        return f"the model's choice on all of {rows}, of which {check['ties']} are ties"
+        return f"matches the model on {rows}, including {check['ties']} ties"
     worst, tolerance = check["worst_error"], check["tolerance"]
-    return f"worst error {worst:.2g} on {rows}; round-off explains {tolerance:.2g}"
+    return f"worst error {worst:.2g} on {rows}, within the tolerance of {tolerance:.2g}"
 
 
 _ACTION_KEYS = {

@@ -28,13 +28,13 @@ def bars(facts: Mapping[str, Any], as_json: bool) -> None:
     rows = [
         [
             name,
-            f"{own['bars']:,}",
-            own["start"],
-            own["end"],
-            f"{own['last_close']:,.7g}",
-            own["price_basis"],
+            f"{series['bars']:,}",
+            series["start"],
+            series["end"],
+            f"{series['last_close']:,.7g}",
+            series["price_basis"],
         ]
-        for name, own in symbols.items()
+        for name, series in symbols.items()
     ]
     print_table([["Symbol", "Bars", "From", "To", "Last close", "Prices"], *rows[:_MOST_ROWS]])
     if len(rows) > _MOST_ROWS:
@@ -47,7 +47,7 @@ def bars(facts: Mapping[str, Any], as_json: bool) -> None:
         again = [symbol for symbol, change in changes.items() if change["refetched"]]
         say(f"New bars: {sum(change['new_bars'] for change in changes.values()):,}.")
         if again:
-            say(f"Fetched again, as a split or a dividend changed their past: {listed(again)}.")
+            say(f"Fetched again after a split or dividend: {listed(again)}.")
     if "file" in facts:
         print(f"File: {facts['file']}")
 
@@ -61,6 +61,8 @@ def pairs(table: pd.DataFrame, as_json: bool) -> None:
         [f"{first}, {second}", f"{bars:,}", *(f"{number:.3g}" for number in figures)]
         for first, second, bars, *figures in table.head(_MOST_ROWS).to_numpy()
     ]
-    print_table([["Pair", "Bars", "Hedge", "Statistic", "p", "p, adjusted"], *rows])
+    print_table(
+        [["Pair", "Bars", "Hedge ratio", "Statistic", "p-value", "Adjusted p-value"], *rows]
+    )
     passed = (table["adjusted"] < 0.05).sum()
     print(f"Cointegrated at 95%, allowing for the {len(table):,} pairs tested: {passed}.")

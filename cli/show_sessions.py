@@ -25,7 +25,9 @@ def status(facts: Mapping[str, Any], as_json: bool, *, brief: bool = False) -> N
     for line in filter(None, [session_summary.state(facts), facts["halted"]]):
         console().print(line)
     print_table(session_summary.account_table(facts))
-    for heading, rows in {} if brief else session_summary.detail_tables(facts).items():
+    if brief:
+        return
+    for heading, rows in session_summary.detail_tables(facts).items():
         if len(rows) > 1:
             print(heading)
             print_table(rows, numbers=heading != "Events")

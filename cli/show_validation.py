@@ -14,6 +14,6 @@ def verdict(figures: dict[str, Any], files: dict[str, Path], as_json: bool) -> N
     for line in [*summary.opening(figures), *summary.search_lines(figures), *figures["warnings"]]:
         console().print(line)
     print_table(summary.account_table(figures))
-    print_table(summary.gain_table(figures))
+    print_table(summary.alpha_table(figures))
     for name, path in files.items():
         print(f"{name.removesuffix('_file').title()}: {path}")

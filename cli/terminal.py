@@ -17,7 +17,7 @@ _LITERAL: dict[str, Any] = dict.fromkeys(("markup", "highlight", "emoji"), False
 
 
 class _Console(Console):
-    """Brackets and escape codes in a symbol or a path stay text."""
+    """Prints brackets and escape codes in symbols and paths literally."""
 
     def render_str(self, text: str, **options: Any) -> Text:
         return super().render_str(printable(text), **options | _LITERAL)

@@ -10,8 +10,8 @@ from .options import RESUME, ExperimentFile, Force, Json, Set
 app = typer.Typer()
 
 Out = Annotated[Path, typer.Option(help="Folder to write, or to resume.")]
-Workers = Annotated[int | None, typer.Option(help="Jobs at once. Default: one for each core.")]
-Ray = Annotated[str | None, typer.Option(help="The address of a Ray cluster to run them on.")]
+Workers = Annotated[int | None, typer.Option(help="Parallel jobs. Default: one per core.")]
+Ray = Annotated[str | None, typer.Option(help="The address of a Ray cluster for the jobs.")]
 Report = Annotated[bool, typer.Option(help="Write the report.")]
 
 
@@ -26,7 +26,7 @@ def validate(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Say whether an experiment has an edge. It walks forward over several seeds."""
+    """Test whether an experiment has alpha. It walks forward, with several seeds."""
     from .. import workflows
     from . import show_validation as show
     from .progress import progress_bar

@@ -11,7 +11,7 @@ class BarstepError(ValueError):
     """A user's mistake: the command line prints it and exits with 2."""
 
     def __str__(self) -> str:
-        return printable(super().__str__())  # It quotes files, which may be a stranger's.
+        return printable(super().__str__())  # It may quote an untrusted file.
 
 
 class DataError(BarstepError):
@@ -23,7 +23,7 @@ class SettingsError(BarstepError):
 
 
 class FeatureError(BarstepError):
-    """A feature that fails, uses a later bar or never settles."""
+    """A feature that fails, looks ahead or never converges."""
 
 
 class PolicyError(BarstepError):
@@ -51,7 +51,7 @@ def check_version(source: object, version: int, latest: int, kind: type[BarstepE
 
 
 def explained(error: BarstepError | MemoryError | OSError) -> str:
-    """Memory and the disk can run out anywhere, inside libraries too."""
+    """The message for the user. Memory and disk space can run out anywhere, even in a library."""
     if isinstance(error, MemoryError):
         return "Out of memory. Use fewer symbols, dates or features, or a smaller learner."
     if isinstance(error, OSError):
@@ -61,7 +61,7 @@ def explained(error: BarstepError | MemoryError | OSError) -> str:
 
 
 def printable(text: str) -> str:
-    """With what would steer a terminal spelled out.
+    """`text` with terminal control characters escaped.
 
     >>> print(printable("A\\x1b[2J"))
     A\\x1b[2J

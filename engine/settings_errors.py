@@ -1,4 +1,4 @@
-"""A mistake that pydantic found in settings, in the user's terms."""
+"""Messages for users, from the errors that pydantic finds in settings."""
 
 from collections.abc import Mapping
 from typing import Any, get_args

@@ -1,4 +1,4 @@
-"""From CSV files to a paper session: validate an idea, let its policy shadow, and swap it in."""
+"""From CSV files to a paper session: validate an idea, run it as a challenger, and swap it in."""
 
 from pathlib import Path
 

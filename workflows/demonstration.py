@@ -45,7 +45,7 @@ def demo(
     out = Path(out)
     if out.is_file():
         raise OutputError(f"{out} is a file. Give a folder.")
-    with reserved(out / _EXPERIMENT, force=True):  # It stands for all of the demo's files.
+    with reserved(out / _EXPERIMENT, force=True):  # This lock covers all of the demo's files.
         return _demo(out, force, progress)
 
 
@@ -55,13 +55,13 @@ def _demo(out: Path, force: bool, progress: Progress) -> Demo:
     )
     progress("Preparing", 0.0)
     inputs, session = {experiment: _experiment(), prices: _prices()}, out / "session"
-    is_ours = {
+    is_unchanged = {
         path: path.is_file() and path.read_bytes() == inputs[path].encode() for path in inputs
     }
-    # The session comes last. Without it, the demo was interrupted and goes on from what it has.
-    resumes = all(is_ours.values()) and not session.exists() and not force
+    # The session comes last. Without it, the demo was interrupted, and now resumes.
+    resumes = all(is_unchanged.values()) and not session.exists() and not force
     for path in inputs:
-        check_output(path, force or is_ours[path])
+        check_output(path, force or is_unchanged[path])
     check_output(folder, force or resumes, RUN_FILES)
     check_output(policy, force or resumes)
     check_output(session, force, (*SESSION_FILES, *RUN_FILES))

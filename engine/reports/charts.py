@@ -1,6 +1,7 @@
 """The charts that QuantStats does not draw, as inline SVG."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -55,7 +56,7 @@ def thinned(values: Any, points: int = POINTS) -> Any:
     return values.iloc[np.unique(np.linspace(0, len(values) - 1, points).round().astype(int))]
 
 
-def spells(active: pd.Series) -> list[tuple[Any, Any]]:
+def true_spans(active: pd.Series) -> list[tuple[Any, Any]]:
     """The first row of each stretch of True, and the first row after it (or the last row)."""
     edges = np.flatnonzero(np.diff(np.r_[False, active.to_numpy(bool), False]))
     times = active.index[np.minimum(edges, len(active) - 1)]
@@ -63,7 +64,7 @@ def spells(active: pd.Series) -> list[tuple[Any, Any]]:
 
 
 def _shade(axes: Any, active: pd.Series, colour: str, label: str) -> None:
-    if stretches := [(start, end - start) for start, end in spells(active)]:
+    if stretches := [(start, end - start) for start, end in true_spans(active)]:
         across = axes.get_xaxis_transform()
         axes.broken_barh(stretches, (0, 1), transform=across, color=colour, alpha=0.2, label=label)
 
@@ -95,7 +96,9 @@ def allocation_chart(run: Run) -> str:
     weights = thinned(run.weights, POINTS // 2)
     largest = weights.abs().mean().nlargest(_NAMED_SYMBOLS).index
     others = weights.drop(columns=largest)
-    labels = list(largest) + [f"{others.shape[1]} others"] * bool(others.shape[1])
+    labels = list(largest)
+    if others.shape[1]:
+        labels.append(f"{others.shape[1]} others")
     colours = [*map(matplotlib.colormaps["tab20"], [0, 2, 4, 6, 8, 10, 12, 16, 18, 1, 3, 5])]
     colours = [*colours[: len(largest)], "#d3d8de"]
     with _chart(3.6, svg := io.StringIO()) as axes:
@@ -128,13 +131,13 @@ def costs_chart(run: Run) -> str:
             handles += right.plot(thinned(total), color=colour, linewidth=1.3)
         right.set_ylim(bottom=0)
         right.yaxis.set_major_formatter(PercentFormatter(1))
-        _legend(axes, handles, ["equity turned over", *(f"{name} (right)" for name in paid)])
+        _legend(axes, handles, ["cumulative turnover", *(f"{name} (right)" for name in paid)])
     return _markup(svg)
 
 
 def turbulence_chart(run: Run) -> str:
     turbulence = run.timeline["turbulence"]
-    step = -(-len(turbulence) // POINTS)
+    step = math.ceil(len(turbulence) / POINTS)
     peaks = turbulence.groupby(np.arange(len(turbulence)) // step).max()
     with _chart(2.8, svg := io.StringIO()) as axes:
         axes.plot(turbulence.index[::step], peaks, color=BLUE, linewidth=0.7, label="turbulence")
@@ -150,7 +153,7 @@ def turbulence_chart(run: Run) -> str:
 
 
 def spread_chart(run: Run) -> str:
-    """A decision is marked on the bar before its holding shows."""
+    """Entries and exits are marked on the bar of the decision, one before the fill."""
     spread, is_in = run.timeline["spread"], (run.holdings != 0).any(axis=1)
     turns = is_in.astype(int).diff().shift(-1)
     with _chart(2.8, svg := io.StringIO()) as axes:

@@ -13,6 +13,7 @@ from . import charts, session_summary, summary, validation_summary
 from .run import Run
 from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html
 
+_LEAST_ROLLING_YEARS = 0.55  # QuantStats' rolling charts have a window of six months.
 _PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
     autoescape=True,
@@ -34,11 +35,11 @@ def run_page(run: Run) -> str:
     if "backtest" in timeline:
         curves["backtest of the same bars"] = timeline["backtest"]
     curve = run.settings.get("policy", {}).get("curve")
-    halts = charts.spells(timeline["halt"] == Halt.TURBULENCE)
+    halts = charts.true_spans(timeline["halt"] == Halt.TURBULENCE)
     return _PAGES.get_template("run.html").render(
         run=run,
         title=run.title,
-        terms=summary.terms(metrics),
+        conventions=summary.conventions(metrics),
         verdict=summary.verdict(metrics),
         headlines=summary.run_table(metrics, run.title),
         drift=summary.drift_table(metrics) if "drift" in metrics else None,
@@ -54,7 +55,7 @@ def run_page(run: Run) -> str:
         symbols=_symbol_rows(run),
         quantstats=quantstats_html(run),
         quantstats_periods=round(days_per_year(run.equity["equity"], run.calendar)),
-        short=years(run.equity["equity"], run.calendar) < 0.55,
+        short=years(run.equity["equity"], run.calendar) < _LEAST_ROLLING_YEARS,
         least_days=LEAST_DAYS,
     )
 
@@ -64,7 +65,7 @@ def comparison_page(runs: Mapping[str, Run]) -> str:
     return _PAGES.get_template("comparison.html").render(
         runs=runs,
         title=f"{len(runs)} runs compared",
-        terms=summary.terms,
+        conventions=summary.conventions,
         verdict=summary.verdict,
         caution=summary.comparability([run.metrics for run in runs.values()]),
         headlines=summary.headline_table({title: run.metrics for title, run in runs.items()}),
@@ -73,10 +74,10 @@ def comparison_page(runs: Mapping[str, Run]) -> str:
 
 
 def dashboard_page(
-    title: str, status: Mapping[str, Any], equity: pd.Series, contest: pd.DataFrame
+    title: str, status: Mapping[str, Any], equity: pd.Series, shadow: pd.DataFrame
 ) -> str:
-    """A session as it stands. `contest` has the equity of the champion and of the challenger."""
-    rivals = {str(role): curve for role, curve in contest.items()}
+    """A session as it stands. `shadow` has the champion's and the challenger's equity."""
+    curves = {str(role): curve for role, curve in shadow.items()}
     return _PAGES.get_template("dashboard.html").render(
         title=title,
         state=session_summary.state(status),
@@ -84,16 +85,16 @@ def dashboard_page(
         headlines=session_summary.account_table(status),
         tables=session_summary.detail_tables(status),
         growth=charts.growth_chart({"equity": equity}) if len(equity) > 1 else "",
-        contest=charts.growth_chart(rivals) if status["shadow"] and len(contest) > 1 else "",
+        shadow=charts.growth_chart(curves) if status["shadow"] and len(shadow) > 1 else "",
     )
 
 
 def validation_page(title: str, figures: Mapping[str, Any], equity: pd.DataFrame) -> str:
     """`equity` has a column for each seed, then one for each baseline."""
-    rivals = list(figures["baselines"])
-    seeds = equity.drop(columns=rivals)
+    baselines = list(figures["baselines"])
+    seeds = equity.drop(columns=baselines)
     ranked = seeds.iloc[-1].sort_values().index
-    curves = {"mean of the seeds": seeds.mean(axis=1)} | {name: equity[name] for name in rivals}
+    curves = {"mean of the seeds": seeds.mean(axis=1)} | {name: equity[name] for name in baselines}
     if len(ranked) > 1:
         curves |= {"worst seed": seeds[ranked[0]], "best seed": seeds[ranked[-1]]}
     return _PAGES.get_template("validation.html").render(
@@ -103,7 +104,7 @@ def validation_page(title: str, figures: Mapping[str, Any], equity: pd.DataFrame
         warnings=figures["warnings"],
         growth=charts.growth_chart(curves),
         headlines=validation_summary.account_table(figures),
-        gains=validation_summary.gain_table(figures),
+        alphas=validation_summary.alpha_table(figures),
         tables=validation_summary.detail_tables(figures),
     )
 

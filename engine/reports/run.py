@@ -17,13 +17,13 @@ from ..system.atomic_writes import readable
 FORMAT_VERSION = 2
 TEARSHEET, METRICS = "tearsheet.html", "metrics.json"
 
-_LEDGERS = ("fills", "orders", "settlements")
-_PANELS = ("timeline", "holdings", "closes")
+_CSV_TABLES = ("fills", "orders", "settlements")
+_PARQUET_TABLES = ("timeline", "holdings", "closes")
 _SETTINGS = "settings.json"
 RUN_FILES = (
     *(_SETTINGS, METRICS, TEARSHEET),
-    *(f"{name}.csv" for name in ("equity", *_LEDGERS)),
-    *(f"{name}.parquet" for name in _PANELS),
+    *(f"{name}.csv" for name in ("equity", *_CSV_TABLES)),
+    *(f"{name}.parquet" for name in _PARQUET_TABLES),
 )
 _FORMULA_START = r"[=+\-@'\s]"
 
@@ -74,11 +74,13 @@ def write_run(run: Run, folder: Path) -> None:
     for name, values in ((_SETTINGS, settings), (METRICS, run.metrics)):
         text = json.dumps(values, indent=2, allow_nan=False)
         (folder / name).write_text(text + "\n", encoding="utf-8")
-    tables = {"equity": run.equity.reset_index()} | {name: getattr(run, name) for name in _LEDGERS}
+    tables = {"equity": run.equity.reset_index()} | {
+        name: getattr(run, name) for name in _CSV_TABLES
+    }
     for name, table in tables.items():
         stamped = table.assign(time=run.calendar.stamp(table["time"].to_numpy()))
         _write_table(folder / f"{name}.csv", stamped)
-    for name in _PANELS:
+    for name in _PARQUET_TABLES:
         panel = getattr(run, name).reset_index(drop=True)
         (folder / f"{name}.parquet").write_bytes(panel.to_parquet())
 
@@ -96,8 +98,11 @@ def read_run(folder: str | PathLike) -> Run:
             settings=settings,
             metrics=json.loads((folder / METRICS).read_text(encoding="utf-8")),
             equity=pd.DataFrame(equity),
-            **{name: _read_table(folder / f"{name}.csv") for name in _LEDGERS},
-            **{n: _read_panel(folder / f"{n}.parquet").set_axis(equity.index) for n in _PANELS},
+            **{name: _read_table(folder / f"{name}.csv") for name in _CSV_TABLES},
+            **{
+                n: _read_panel(folder / f"{n}.parquet").set_axis(equity.index)
+                for n in _PARQUET_TABLES
+            },
         )
     except OutputError:
         raise
@@ -118,7 +123,7 @@ def _write_table(path: Path, table: pd.DataFrame) -> None:
         # A leading quote keeps a spreadsheet from running a symbol as a formula.
         symbols = table["symbol"].astype(str)
         table = table.assign(symbol=symbols.mask(symbols.str.match(_FORMULA_START), "'" + symbols))
-        if symbols.str.contains("\r").any():  # It would start a row, yet is not quoted unasked.
+        if symbols.str.contains("\r").any():  # It starts a row, but pandas leaves it unquoted.
             quoting = csv.QUOTE_NONNUMERIC
     table.to_csv(path, index=False, quoting=quoting)
 

@@ -33,26 +33,31 @@ def account_table(status: Status) -> Table:
 
 
 def detail_tables(status: Status) -> dict[str, Table]:
-    """By heading. A table may be only its header."""
+    """Tables by heading. One with no rows still has its header."""
     tables = {}
-    if contest := status["shadow"]:
+    if comparison := status["shadow"]:
         tables["Champion against challenger"] = [
-            [f"{contest['bars']:,} bars", "Policy", "Return", "Max drawdown"],
+            [f"{comparison['bars']:,} bars", "Policy", "Return", "Max drawdown"],
             *(
-                [role, own["policy"], f"{own['total_return']:.2%}", f"{own['max_drawdown']:.2%}"]
-                for role, own in contest.items()
+                [
+                    role,
+                    result["policy"],
+                    f"{result['total_return']:.2%}",
+                    f"{result['max_drawdown']:.2%}",
+                ]
+                for role, result in comparison.items()
                 if role != "bars"
             ),
         ]
     tables["Holdings"] = [
-        ["Symbol", "Quantity", "Entry", "Last close", "Weight"],
+        ["Symbol", "Quantity", "Entry price", "Last close", "Weight"],
         *(
             [
-                own["symbol"],
-                *map(_number, (own["quantity"], own["entry"], own["price"])),
-                f"{own['weight']:.1%}",
+                holding["symbol"],
+                *map(_number, (holding["quantity"], holding["entry"], holding["price"])),
+                f"{holding['weight']:.1%}",
             ]
-            for own in status["holdings"]
+            for holding in status["holdings"]
         ),
     ]
     tables["Orders"] = [
@@ -71,7 +76,7 @@ def detail_tables(status: Status) -> dict[str, Table]:
     ]
     tables["Events"] = [
         ["Time", "What happened"],
-        *([e["time"], e["text"]] for e in status["events"]),
+        *([event["time"], event["text"]] for event in status["events"]),
     ]
     return tables
 

@@ -7,17 +7,17 @@ Table = list[list[str]]
 
 _HEADLINES = (
     ("Total return", "total_return", ".1%"),
-    ("Return a year", "cagr", ".1%"),
+    ("CAGR", "cagr", ".1%"),
     ("Volatility", "volatility", ".1%"),
     ("Sharpe", "sharpe", ".2f"),
     ("Sortino", "sortino", ".2f"),
     ("Max drawdown", "max_drawdown", ".1%"),
-    ("Alpha a year", "alpha", "+.1%"),
+    ("Annual alpha", "alpha", "+.1%"),
     ("Beta", "beta", ".2f"),
     ("Mean net exposure", "net_exposure", ".0%"),
-    ("Mean exposure", "exposure", ".0%"),
-    ("Turnover a year", "turnover", ".0%"),
-    ("Costs a year", "cost_per_year", ".2%"),
+    ("Mean gross exposure", "exposure", ".0%"),
+    ("Annual turnover", "turnover", ".0%"),
+    ("Annual costs", "cost_per_year", ".2%"),
     ("Fills", "fills", ",d"),
 )
 _TRADES = (
@@ -68,7 +68,7 @@ def run_table(metrics: Mapping[str, Any], title: str) -> Table:
 
 def drift_table(metrics: Mapping[str, Any]) -> Table:
     drift, start = metrics["drift"], metrics["initial_cash"]
-    return [["Session less backtest", "In cash", "Of the starting equity"]] + [
+    return [["Session minus backtest", "In cash", "Share of starting equity"]] + [
         [label, f"{drift[key]:+,.2f}", f"{drift[key] / start:+.3%}"] for label, key in _DRIFT
     ]
 
@@ -77,7 +77,7 @@ def trade_table(metrics: Mapping[str, Any]) -> Table:
     return [[label, _cell(metrics, key, form)] for label, key, form in _TRADES]
 
 
-def terms(metrics: Mapping[str, Any]) -> str:
+def conventions(metrics: Mapping[str, Any]) -> str:
     """The dates and conventions behind the figures."""
     periods = round(metrics["periods_per_year"], 1)
     return (
@@ -88,12 +88,12 @@ def terms(metrics: Mapping[str, Any]) -> str:
 
 
 def verdict(metrics: Mapping[str, Any]) -> str:
-    """Whether the alpha is more than chance would give."""
+    """The verdict on a run's alpha, with its reason."""
     if "verdict" not in metrics:
-        return "This run was made before runs were judged by their alpha. Run it again for that."
+        return "This run is from an earlier barstep, and has no verdict. Run it again to get one."
     text = f"{metrics['verdict'].capitalize()}. {metrics['reason']}"
     if metrics["verdict"] == "edge":
-        return f"{text} One run alone does not show that it lasts."
+        return f"{text} One run does not show that the edge will last."
     return text
 
 

@@ -46,6 +46,6 @@ def quantstats_html(run: Run) -> str | None:
         )
         try:
             write(benchmark=benchmark, benchmark_title="Benchmark")
-        except np.linalg.LinAlgError:  # Its histogram of both, when all their months are alike.
+        except np.linalg.LinAlgError:  # Its histogram fails if all months equal the benchmark's.
             write()
-        return page.read_text(encoding="utf-8").replace("\ufe6a", "")  # Few fonts have its small %.
+        return page.read_text(encoding="utf-8").replace("\ufe6a", "")  # Few fonts have this % sign.

@@ -29,7 +29,7 @@ def test_the_tearsheet_agrees_with_the_metrics(show, policy, prices, tmp_path):
     assert row(page, ".symbols", "D (settled)")
     for ours, theirs, key, scale in [
         ("Total return", "Cumulative Return", "total_return", 100),
-        ("Return a year", "CAGR", "cagr", 100),
+        ("CAGR", "CAGR", "cagr", 100),
         ("Max drawdown", "Max Drawdown", "max_drawdown", 100),
         ("Sharpe", "Sharpe", "sharpe", 1),
     ]:

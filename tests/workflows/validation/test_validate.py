@@ -90,9 +90,9 @@ def test_the_report(show, validated):
     page = show(folder / "report.html")
     assert page.inner_text("#verdict").startswith("Edge. The alpha after costs is")
     alphas = [result.figures["alpha"], *(a["gain"] for a in result.figures["against"].values())]
-    assert row(page, "#gain", "Alpha a year") == [f"{alpha:+.2%}" for alpha in alphas]
+    assert row(page, "#alpha", "Annual alpha") == [f"{alpha:+.2%}" for alpha in alphas]
     assert row(page, "body", "Beta")[0] == f"{result.figures['beta']:.2f}"
-    assert page.locator("h2").all_inner_texts() == ["Is it luck?", "Folds", "Seeds", "Features"]
+    assert page.locator("h2").all_inner_texts() == ["Alpha", "Folds", "Seeds", "Features"]
 
 
 def test_data_after_a_fold_changes_nothing_in_it(validated, planted):

@@ -31,7 +31,7 @@ learner:
   accounts: 8
   options:
     {n_steps: 125, batch_size: 20, n_epochs: 3, learning_rate: 0.00638, gamma: 0.995,
-     gae_lambda: 0.97, ent_coef: 0.0108}  # 8 accounts of 125 steps are its 1,000
+     gae_lambda: 0.97, ent_coef: 0.0108}  # 8 accounts of 125 steps make the original's 1,000
 
 validation: {start: 2021-01-01, end: 2021-06-30, folds: 5, gap: 120}
 tune:

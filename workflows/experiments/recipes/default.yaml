@@ -15,8 +15,8 @@ $features
 
 action:
   type: weights  # or shares, cash, discrete
-  # concentration: 4  # the largest holding, in equal shares of equity
-  # band: 0.25  # skip changes below this share of a holding; the default suits the costs
+  # concentration: 4  # the largest holding, as a multiple of equal weight
+  # band: 0.25  # skip trades below this share of a holding; the default depends on costs
 
 account:
   cash: 100000
@@ -26,20 +26,20 @@ account:
 costs:  # fractions of the value traded
   commission: 0.001
   slippage: 0.0005
-  # volume_limit: 0.1  # of a bar's volume; by default, all of it
+  # volume_limit: 0.1  # the largest fill, as a share of the bar's volume; default: all
 
 risk:
-  turbulence: $turbulence  # sell everything above this quantile of training; null only monitors
+  turbulence: $turbulence  # go to cash above this quantile of the training dates; null: never
   # max_weight: 0.2
   # max_drawdown: 0.3
 
 learner:
   algorithm: ppo  # or a2c, ddpg, td3, sac, dqn
   seed: 0
-  # sparsity: 0.45  # the evidence a feature needs to be used; lower trades more, on noise too
+  # sparsity: 0.45  # drops weak features; a lower value trades more, on noise too
   # layout: per-symbol  # or flat
   # reward: return  # or value, log_return, sharpe, sortino
-  # steps: 100000  # account-bars; the default suits the algorithm and the number of symbols
+  # steps: 100000  # bars, summed over accounts; the default depends on algorithm and symbols
   # options: {learning_rate: 0.001}  # passed to Stable-Baselines3
 
 # validation: {folds: 5, seeds: 3}  # for barstep validate and barstep tune

@@ -5,7 +5,7 @@ data: $data
 read:
   fundamentals: edgar  # or a folder of statements
 train: {start: 2017-01-01, end: 2020-12-31}
-features: [price, fundamentals]  # with cash and holdings: 1 + 17 numbers a stock
+features: [price, fundamentals]  # with its holding, 17 inputs per stock
 action: {type: shares, max_shares: 100}
 account: {cash: 1000000}
 costs: {commission: 0.001, slippage: 0}

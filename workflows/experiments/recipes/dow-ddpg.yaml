@@ -3,7 +3,7 @@
 
 data: $data
 train: {start: 2009-01-01, end: 2015-12-31}
-features: [price, macd, rsi, cci, adx]  # with cash and holdings: 1 + 6 numbers a stock
+features: [price, macd, rsi, cci, adx]  # with its holding, 6 inputs per stock
 action: {type: shares, max_shares: 100}
 account: {cash: 1000000}
 costs: {commission: 0.001, slippage: 0}

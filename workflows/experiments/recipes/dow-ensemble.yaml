@@ -1,10 +1,10 @@
 # Each quarter, the best of PPO, A2C and DDPG, after Yang et al. 2020.
 # Run it with: barstep validate $name --out validation
-# Training it gives the PPO member alone.
+# barstep train gives only the PPO member.
 
 data: $data
 train: {start: 2009-01-01, end: 2015-12-31}
-features: [price, macd, rsi, cci, adx]  # with cash and holdings: 1 + 6 numbers a stock
+features: [price, macd, rsi, cci, adx]  # with its holding, 6 inputs per stock
 action: {type: shares, max_shares: 100}
 account: {cash: 1000000}
 costs: {commission: 0.001, slippage: 0}
