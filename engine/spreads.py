@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .data.bars import Bars
-from .decision.pairs.cointegration import engle_granger
+from .decision.actions.cointegration import engle_granger
 from .errors import DataError
 
 LEAST_BARS = 30
@@ -15,7 +15,7 @@ MOST_SYMBOLS = 500
 
 
 def p_value(statistic: float) -> float:
-    """MacKinnon's, for two series and a constant. Only the tables are statsmodels', for speed."""
+    """MacKinnon's p-value for two series and a constant. statsmodels' function is too slow."""
     from statsmodels.tsa import adfvalues as tables
 
     if not tables.tau_min_c[1] <= statistic <= tables.tau_max_c[1]:
@@ -27,7 +27,7 @@ def p_value(statistic: float) -> float:
 
 def cointegration(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     """The Engle-Granger statistic of two series of prices, and its p-value."""
-    first, second = (np.array(own, dtype=np.float64) for own in (first, second))
+    first, second = np.array(first, dtype=np.float64), np.array(second, dtype=np.float64)
     if not LEAST_BARS <= len(first) == len(second):
         raise DataError(f"The test needs two series of one length, at least {LEAST_BARS}.")
     statistic = engle_granger(first, second)[0]

@@ -7,11 +7,12 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
-from ..engine.decision import Halt, Outcome, admit, mark, new_accounts
+from ..engine.decision import Halt, Outcome, admit, mark
 from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import DataError
 from ..engine.simulation.market_data import MarketData, order_rules
 from ..engine.simulation.swap import AccountState
+from .feeds import share_basis
 from .sources import MarketDataSource
 
 
@@ -38,7 +39,7 @@ class PlannedStrategy(bt.Strategy):
             state = state._replace(halt=int(Halt.NONE))
         self._columns = {symbol: column for column, symbol in enumerate(source.symbols)}
         self._dropped = sorted(set(state.symbols) - set(source.symbols))
-        self.accounts = new_accounts(1, len(source.feeds), 0.0, window=source.setup.window)
+        self.accounts = source.setup.new_accounts(1, len(source.symbols))
         state.restore(self.accounts, source.symbols)
 
     @property
@@ -139,9 +140,9 @@ class PlannedStrategy(bt.Strategy):
             feed = self.getdatabyname(symbol)
             if size := float(self._held(feed)):
                 lot, least = order_rules(self.source.setup.account, [symbol])
-                lot /= getattr(feed, "shares_per_unit", [1.0])[0]
-                whole = getattr(feed, "reinvests", False)
-                quantity, outcome = admit(-size, size, feed.close[0], lot[0], least[0], whole)
+                shares_per_unit, reinvests = share_basis(feed)
+                lot /= shares_per_unit
+                quantity, outcome = admit(-size, size, feed.close[0], lot[0], least[0], reinvests)
                 if outcome == Outcome.OPEN:
                     quantities[symbol] = quantity
         return quantities

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..engine.calendars.day_numbers import to_seconds
 from ..engine.decision import Outcome
-from ..engine.decision.history import History, new_history, record_decision
+from ..engine.decision.history import History, record_decision
 from ..engine.simulation.market_data import MarketData
 from ..engine.system.progress import Progress
 
@@ -18,7 +18,7 @@ class Recorder(bt.Analyzer):
     strategy: Any
 
     def __init__(self, market_data: MarketData, rows: range, progress: Progress) -> None:
-        self._history = new_history(len(rows), len(market_data.bars.symbols), market_data.outputs)
+        self._history = market_data.new_history(len(rows))
         self._market_data, self._rows, self._progress = market_data, rows, progress
         self._columns = {symbol: column for column, symbol in enumerate(market_data.bars.symbols)}
         self._places: dict[int, tuple[int, int]] = {}

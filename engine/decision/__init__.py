@@ -8,14 +8,24 @@ from .ledger import charge_borrow, mark, settle
 from .observe import observe
 from .plan import plan
 from .sizing import admit
-from .state import Accounts, ActionKind, Halt, Market, Outcome, Quotes, Rules, copy_of, new_accounts
+from .state import (
+    Accounts,
+    ActionKind,
+    Conditions,
+    Halt,
+    Outcome,
+    Quotes,
+    Rules,
+    copy_of,
+    new_accounts,
+)
 from .step import next_bar, reopen
 
 __all__ = [
     "Accounts",
     "ActionKind",
+    "Conditions",
     "Halt",
-    "Market",
     "Outcome",
     "Quotes",
     "Rules",

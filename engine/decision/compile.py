@@ -5,13 +5,33 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numba
 import numpy as np
-from numba import njit
+from numba.core.compiler import Flags
+from numba.core.registry import cpu_target
+
+from ..system.private_parts import require_private
 
 Function = TypeVar("Function", bound=Callable)
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
+
+
+def check_reference_counting_option() -> None:
+    """Fail if numba's private `_nrt` option has gone, or no longer switches reference counts off.
+
+    The kernels would still be right without it, but much slower.
+    """
+    require_private("numba", cpu_target.options, "_nrt")
+    if cpu_target.options.parse_as_flags(Flags(), {"_nrt": False}).nrt:
+        raise ImportError(
+            f"barstep relies on '_nrt' in numba, but numba {numba.__version__} ignores it. "
+            "Install barstep again, to get a version that it was tested with."
+        )
+
+
+check_reference_counting_option()
 
 
 def _compiled(function: Function, allocates: bool, **options: Any) -> Function:
@@ -20,9 +40,9 @@ def _compiled(function: Function, allocates: bool, **options: Any) -> Function:
     function.__qualname__ += f"_{_DIGEST}"
     options = {"_nrt": allocates, "no_cfunc_wrapper": True, "forceinline": False} | options
     try:
-        return cast(Function, njit(cache=True, error_model="numpy", **options)(function))
+        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
     except RuntimeError:  # No folder is writable, as for a container's user with no home.
-        return cast(Function, njit(error_model="numpy", **options)(function))
+        return cast(Function, numba.njit(error_model="numpy", **options)(function))
 
 
 def kernel(function: Function) -> Function:

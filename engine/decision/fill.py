@@ -19,7 +19,7 @@ def fill(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
         _fit_to_bar(accounts, account, quotes, rules)
         _fit_to_volume(accounts, account, quotes, rules)
         fit_buys_to_cash(accounts, account, quotes, rules)
-        _book(accounts, account, rules)
+        _apply_fills(accounts, account, rules)
 
 
 @inlined
@@ -133,7 +133,7 @@ def _shrink_buys(accounts: Accounts, account: int, quotes: Quotes, share: float)
 
 
 @inlined
-def _book(accounts: Accounts, account: int, rules: Rules) -> None:
+def _apply_fills(accounts: Accounts, account: int, rules: Rules) -> None:
     holdings, filled = accounts.holdings[account], accounts.filled[account]
     price, fee = accounts.price[account], accounts.fee[account]
     if rules.fee_in_asset:

@@ -7,9 +7,8 @@ import numpy as np
 
 from .compile import copy, inlined, kernel
 from .observe import observe
-from .pairs.trade import SCORE
 from .plan import plan
-from .state import Accounts, Market, Quotes, Rules
+from .state import Accounts, Conditions, Quotes, Rules
 from .step import next_bar
 
 
@@ -19,7 +18,7 @@ class History(NamedTuple):
     equity: np.ndarray  # (bars,)
     cash: np.ndarray
     halt: np.ndarray
-    spread: np.ndarray  # of a pair, in deviations; NaN while it is not traded
+    action_state: np.ndarray  # (bars, any) after the decision
     actions: np.ndarray  # (bars, outputs)
     holdings: np.ndarray  # (bars, symbols), as are the rest
     orders: np.ndarray
@@ -29,13 +28,13 @@ class History(NamedTuple):
     fee: np.ndarray
 
 
-def new_history(bars: int, symbols: int, outputs: int) -> History:
+def new_history(bars: int, symbols: int, outputs: int, state_size: int = 0) -> History:
     shape = (bars, symbols)
     return History(
         equity=np.zeros(bars),
         cash=np.zeros(bars),
         halt=np.zeros(bars, dtype=np.int8),
-        spread=np.zeros(bars),
+        action_state=np.zeros((bars, state_size)),
         actions=np.zeros((bars, outputs)),
         holdings=np.zeros(shape),
         orders=np.zeros(shape),
@@ -50,7 +49,8 @@ def new_history(bars: int, symbols: int, outputs: int) -> History:
 def record_decision(history: History, row: int, account: Accounts) -> None:
     """Note the account at a close, and the orders just planned."""
     history.equity[row], history.cash[row] = account.equity[0], account.cash[0]
-    history.halt[row], history.spread[row] = account.halt[0], account.pair[0, SCORE]
+    history.halt[row] = account.halt[0]
+    copy(account.action_state[0], history.action_state[row])
     copy(account.holdings[0], history.holdings[row])
     copy(account.orders[0], history.orders[row])
     copy(account.outcome[0], history.outcome[row])
@@ -62,13 +62,13 @@ def play(
     first: int,
     stop: int,
     account: Accounts,
-    market: Market,
+    conditions: Conditions,
     quotes: Quotes,
     rules: Rules,
 ) -> None:
     """Trade the actions in rows `first` to `stop` of `history`, and record what follows."""
     for row in range(first, stop):
-        plan(account, history.actions[row : row + 1], market, quotes, rules)
+        plan(account, history.actions[row : row + 1], conditions, quotes, rules)
         record_decision(history, row, account)
         if row + 1 < len(history.equity):
             next_bar(account, quotes, rules)
@@ -79,7 +79,7 @@ def play(
 def play_by_bar(
     history: History,
     account: Accounts,
-    market: Market,
+    conditions: Conditions,
     quotes: Quotes,
     rules: Rules,
     which: np.ndarray,
@@ -91,9 +91,9 @@ def play_by_bar(
     holds no reference to them: the caller must.
     """
     for row in range(len(history.equity)):
-        observe(account, which, market, quotes, rules, observation)
+        observe(account, which, conditions, quotes, rules, observation)
         yield row
-        play(history, row, row + 1, account, market, quotes, rules)
+        play(history, row, row + 1, account, conditions, quotes, rules)
 
 
 @inlined

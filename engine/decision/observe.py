@@ -4,14 +4,14 @@ import numpy as np
 
 from .compile import copy, inlined, kernel
 from .sizing import full_weight
-from .state import Accounts, Market, Quotes, Rules
+from .state import Accounts, Conditions, Quotes, Rules
 
 
 @kernel
 def observe(
     accounts: Accounts,
     which: np.ndarray,
-    market: Market,
+    conditions: Conditions,
     quotes: Quotes,
     rules: Rules,
     observations: np.ndarray,
@@ -22,41 +22,44 @@ def observe(
     Flat: cash, each symbol's holding and features, the market features.
     Cash is a fraction of equity; a holding is a fraction of the full weight.
     """
-    _, symbols, own = market.features.shape
-    shared = market.market_features.shape[1]
+    _, symbols, per_symbol = conditions.features.shape
+    shared = conditions.market_features.shape[1]
     # A row is runs of symbols, each followed by the market features. Long runs copy quickest.
     runs = 1 if rules.flat or not shared else symbols
-    length, stride = symbols * own // runs, np.uint64(own if runs == 1 else own + shared)
+    length = symbols * per_symbol // runs
+    stride = np.uint64(per_symbol if runs == 1 else per_symbol + shared)
     for at, account in enumerate(which):
         bar, out = accounts.bar[account], observations[at, int(rules.flat) :]
-        observations[at, 0], per_full = _scales(accounts, account, market, rules)
-        features = market.features[bar].reshape(-1)
+        observations[at, 0], per_full = _scales(accounts, account, conditions, rules)
+        features = conditions.features[bar].reshape(-1)
         for run in range(runs):
             start = run * (length + shared)
             copy(features[run * length : (run + 1) * length], out[start:])
-            copy(market.market_features[bar], out[start + length :])
+            copy(conditions.market_features[bar], out[start + length :])
         holdings, close = accounts.holdings[account], quotes.close[bar]
         for symbol in range(symbols):  # Unsigned, an index needs no sign check.
             out[np.uint64(symbol) * stride] = holdings[symbol] * close[symbol] * per_full
 
 
 @inlined
-def remember(accounts: Accounts, market: Market, quotes: Quotes, rules: Rules) -> None:
+def extend_trail(accounts: Accounts, conditions: Conditions, quotes: Quotes, rules: Rules) -> None:
     """Add this bar to each account's trail, and let the oldest go."""
     for account in range(len(accounts.bar)):
         trail, holdings = accounts.trail[account], accounts.holdings[account]
         for age in range(len(trail) - 1):
             copy(trail[age + 1], trail[age])
-        cash, per_full = _scales(accounts, account, market, rules)
+        cash, per_full = _scales(accounts, account, conditions, rules)
         trail[-1, 0], close = 1.0 - cash, quotes.close[accounts.bar[account]]
         for symbol in range(len(holdings)):
             trail[-1, 1 + symbol] = holdings[symbol] * close[symbol] * per_full
 
 
 @inlined
-def _scales(accounts: Accounts, account: int, market: Market, rules: Rules) -> tuple[float, float]:
+def _scales(
+    accounts: Accounts, account: int, conditions: Conditions, rules: Rules
+) -> tuple[float, float]:
     """The cash as it is observed, and what the value of a holding is multiplied by."""
     equity = accounts.equity[account]
     per_equity = 1.0 / equity if equity > 0.0 else 0.0
-    full = full_weight(rules, int(market.live_count[accounts.bar[account]]))
+    full = full_weight(rules, int(conditions.live_count[accounts.bar[account]]))
     return accounts.cash[account] * per_equity, per_equity / full

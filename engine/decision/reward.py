@@ -8,7 +8,7 @@ import numpy as np
 
 from .compile import inlined, kernel, plus
 from .sizing import full_weight
-from .state import Accounts, Market, Quotes, Rules
+from .state import Accounts, Conditions, Quotes, Rules
 
 ADAPTATION = 0.01  # the running ratios remember about a hundred bars
 LEAST_VARIANCE = 0.01  # in scaled units: a spell in cash must not make the next reward huge
@@ -34,7 +34,7 @@ def rewards(
     accounts: Accounts,
     equity_before: np.ndarray,
     moments: np.ndarray,
-    market: Market,
+    conditions: Conditions,
     quotes: Quotes,
     rules: Rules,
     reward: Reward,
@@ -42,7 +42,7 @@ def rewards(
 ) -> None:
     """Set in `paid` a reward for each stream: an account if flat, else each of its symbols.
 
-    A symbol is paid its own profit after costs, as a return on the full weight. In a crowded
+    A symbol is paid its profit after costs, as a return on the full weight. In a crowded
     account its money came from the other symbols, so it is paid only what it made above them.
     paid: float32, (accounts, streams of one).
     moments: (accounts, streams of one, 2), the running mean and second moment, updated in place.
@@ -51,18 +51,18 @@ def rewards(
         base = reward.initial_cash if reward.kind == RewardKind.VALUE else equity_before[account]
         base = max(base, 1e-6 * reward.initial_cash)
         if not rules.flat:
-            base *= full_weight(rules, int(market.live_count[accounts.bar[account] - 1]))
+            base *= full_weight(rules, int(conditions.live_count[accounts.bar[account] - 1]))
         _note_profits(accounts, account, quotes, rules, reward.cost_aversion)
         for stream in range(paid.shape[1]):
-            gain, running = accounts.scratch[account, stream] / base, moments[account, stream]
+            earned, running = accounts.scratch[account, stream] / base, moments[account, stream]
             if reward.kind == RewardKind.LOG_RETURN:
-                gain = math.log1p(max(gain, -0.999))
-            gain *= reward.scale
-            if reward.kind >= RewardKind.SHARPE:
-                gain, running[0], running[1] = _ratio_change(
-                    gain, running[0], running[1], reward.kind == RewardKind.SORTINO
+                earned = math.log1p(max(earned, -0.999))
+            earned *= reward.scale
+            if reward.kind == RewardKind.SHARPE or reward.kind == RewardKind.SORTINO:
+                earned, running[0], running[1] = _ratio_change(
+                    earned, running[0], running[1], reward.kind == RewardKind.SORTINO
                 )
-            paid[account, stream] = gain
+            paid[account, stream] = earned
 
 
 @inlined
@@ -78,27 +78,27 @@ def _note_profits(
     price, fee = accounts.price[account], accounts.fee[account]
     borrow_fee, profit = accounts.borrow_fee[account], accounts.scratch[account]
     before, close, fill_price = quotes.close[bar - 1], quotes.close[bar], quotes.fill_price[bar]
-    all_gain = all_profit = exposure = 0.0
+    all_gross = all_profit = exposure = 0.0
     for symbol in range(len(holdings)):
         held, quantity, last = holdings[symbol], filled[symbol], before[symbol]
         quoted = last if math.isnan(fill_price[symbol]) else fill_price[symbol]
-        gain = held * (close[symbol] - last) - quantity * (quoted - last) - borrow_fee[symbol]
-        profit[symbol] = gain - cost_aversion * (quantity * (price[symbol] - quoted) + fee[symbol])
-        all_gain, all_profit = plus(all_gain, gain), plus(all_profit, profit[symbol])
+        gross = held * (close[symbol] - last) - quantity * (quoted - last) - borrow_fee[symbol]
+        profit[symbol] = gross - cost_aversion * (quantity * (price[symbol] - quoted) + fee[symbol])
+        all_gross, all_profit = plus(all_gross, gross), plus(all_profit, profit[symbol])
         exposure = plus(exposure, abs(held) * last)
     if rules.flat:
         profit[0] = all_profit
     elif accounts.crowded[account] and exposure > 0.0:
         for symbol in range(len(holdings)):
-            profit[symbol] -= all_gain / exposure * (abs(holdings[symbol]) * before[symbol])
+            profit[symbol] -= all_gross / exposure * (abs(holdings[symbol]) * before[symbol])
 
 
 @inlined
 def _ratio_change(
-    gain: float, mean: float, second: float, downside: bool
+    earned: float, mean: float, second: float, downside: bool
 ) -> tuple[float, float, float]:
     """Moody and Saffell's differential ratio: what one return adds to the running ratio."""
-    square = min(gain, 0.0) ** 2 if downside else gain**2
+    square = min(earned, 0.0) ** 2 if downside else earned**2
     variance = max(second if downside else second - mean**2, LEAST_VARIANCE)
-    change = (second * (gain - mean) - 0.5 * mean * (square - second)) / variance**1.5
-    return change, mean + ADAPTATION * (gain - mean), second + ADAPTATION * (square - second)
+    change = (second * (earned - mean) - 0.5 * mean * (square - second)) / variance**1.5
+    return change, mean + ADAPTATION * (earned - mean), second + ADAPTATION * (square - second)

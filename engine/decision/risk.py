@@ -3,11 +3,11 @@
 import math
 
 from .compile import inlined, plus
-from .state import Accounts, Halt, Market, Quotes, Rules
+from .state import Accounts, Conditions, Halt, Quotes, Rules
 
 
 @inlined
-def apply_halts(accounts: Accounts, account: int, market: Market, rules: Rules) -> None:
+def apply_halts(accounts: Accounts, account: int, conditions: Conditions, rules: Rules) -> None:
     """Update an account's halt, and want nothing while it lasts.
 
     A turbulence halt ends at the re-entry level. A drawdown halt, or ruin, is for good.
@@ -17,15 +17,15 @@ def apply_halts(accounts: Accounts, account: int, market: Market, rules: Rules) 
     if accounts.equity[account] <= accounts.peak[account] * (1.0 - rules.max_drawdown):
         halt = Halt.DRAWDOWN.value
     elif halt != Halt.DRAWDOWN.value:
-        if market.turbulence[bar] > rules.halt_above:
+        if conditions.turbulence[bar] > rules.halt_above:
             halt = Halt.TURBULENCE.value
-        elif market.turbulence[bar] <= rules.reenter_below:
+        elif conditions.turbulence[bar] <= rules.reenter_below:
             halt = Halt.NONE.value
     accounts.halt[account] = halt
     if halt != Halt.NONE.value:
         for symbol in range(accounts.wanted.shape[1]):
             accounts.waiting[account, symbol] = True
-            if market.tradable[bar, symbol]:
+            if conditions.tradable[bar, symbol]:
                 accounts.wanted[account, symbol] = 0.0
             else:
                 accounts.orders[account, symbol] = -accounts.holdings[account, symbol]
@@ -45,7 +45,7 @@ def _kept(held: float, want: float) -> float:
 
 @inlined
 def limit_exposure(
-    accounts: Accounts, account: int, market: Market, quotes: Quotes, rules: Rules
+    accounts: Accounts, account: int, conditions: Conditions, quotes: Quotes, rules: Rules
 ) -> None:
     """Hold each weight and the gross exposure to their limits, costs and cash buffer included.
 
@@ -54,7 +54,7 @@ def limit_exposure(
     """
     bar, equity = accounts.bar[account], max(accounts.equity[account], 0.0)
     holdings, wanted = accounts.holdings[account], accounts.wanted[account]
-    close, tradable = quotes.close[bar], market.tradable[bar]
+    close, tradable = quotes.close[bar], conditions.tradable[bar]
     largest, carried = rules.max_weight * equity, accounts.orders[account]
     kept = added = released = stuck = promised = 0.0
     for symbol in range(len(holdings)):
@@ -77,7 +77,7 @@ def limit_exposure(
         return
     keep_share = allowed / kept if kept > allowed * (1.0 + 1e-9) else 1.0
     # Scraps of cash would otherwise become a stream of tiny orders.
-    scraps = 0.25 * rules.band * allowed / market.live_count[bar]
+    scraps = 0.25 * rules.band * allowed / conditions.live_count[bar]
     add_share = room / (added * (1.0 + cost_rate)) if room > scraps else 0.0
     for symbol in range(len(holdings)):
         held, want = holdings[symbol], wanted[symbol]

@@ -8,6 +8,8 @@ from .compile import inlined, kernel
 from .state import Outcome, Rules
 
 ROUND_OFF = 1e-9
+# Runtimes differ in the last float32 digit, which must not decide an exit or a tie.
+NEGLIGIBLE = 1e-4
 
 
 @inlined

@@ -14,6 +14,8 @@ _MARGIN = 1024  # bytes: more than a compiled loop takes in one turn
 
 
 class ActionKind(IntEnum):
+    """The number by which the kernels know an action type."""
+
     WEIGHTS = 0  # [-1, 1] spans a symbol's range of weights
     EXACT_WEIGHTS = 1  # fractions of equity, as the baselines give them
     SHARES = 2
@@ -67,7 +69,7 @@ class Quotes(NamedTuple):
     reinvests: np.ndarray  # (symbols,) dividends grow the holding by fractions of a share
 
 
-class Market(NamedTuple):
+class Conditions(NamedTuple):
     """What is known at each bar's close, beside prices."""
 
     features: np.ndarray  # (bars, symbols, 1 + features) float32, scaled; room for a holding first
@@ -75,7 +77,7 @@ class Market(NamedTuple):
     tradable: np.ndarray  # (bars, symbols) traded in this bar, and its features are warm
     live_count: np.ndarray  # (bars,) symbols that are warm and have not ended; at least 1
     turbulence: np.ndarray  # (bars,) NaN until it can be measured
-    arms: np.ndarray | None  # (arms, 5) of a pairs trade
+    action_parameters: np.ndarray | None  # a float64 table, if the action type has one
 
 
 class Rules(NamedTuple):
@@ -94,6 +96,7 @@ class Rules(NamedTuple):
     settle_after_days: float
 
     action: int = int(ActionKind.EXACT_WEIGHTS)
+    sets_weights: bool = True  # an action is a target, and not an amount to trade
     flat: bool = False
     concentration: float = 1.0
     scale_weight: float = 1.0  # these two are `Setup.scale`
@@ -133,10 +136,12 @@ class Accounts(NamedTuple):
 
     # (accounts, earlier bars, 1 + symbols): the share not in cash and the holdings, as observed
     trail: np.ndarray
-    pair: np.ndarray  # (accounts, 8) the state of a pairs trade
+    action_state: np.ndarray  # (accounts, any) what the action type keeps from bar to bar
 
 
-def new_accounts(count: int, symbols: int, cash: float, bar: int = 0, window: int = 1) -> Accounts:
+def new_accounts(
+    count: int, symbols: int, cash: float, bar: int = 0, window: int = 1, state_size: int = 0
+) -> Accounts:
     """Accounts that hold only cash, and have done so for a whole `window`."""
     shape = (count, symbols)
     accounts = Accounts(
@@ -159,7 +164,7 @@ def new_accounts(count: int, symbols: int, cash: float, bar: int = 0, window: in
         wanted=np.zeros(shape),
         scratch=np.zeros(shape),
         trail=np.zeros((count, window - 1, 1 + symbols), dtype=np.float32),
-        pair=np.zeros((count, 8)),
+        action_state=np.zeros((count, state_size)),
     )
     return copy_of(accounts)
 

@@ -47,13 +47,13 @@ def assemble_run(
         .set_axis(index)
         .assign(
             benchmark=benchmark.values / benchmark.values[0] * history.equity[0],
-            turbulence=market_data.market.turbulence[span],
+            turbulence=market_data.conditions.turbulence[span],
             halt=history.halt,
             in_sample=in_sample,
         )
     )
-    if market_data.setup.is_pair:
-        timeline["spread"] = history.spread
+    for name, column in market_data.setup.action_type.series.items():
+        timeline[name] = history.action_state[:, column]
     tables = tables or trade_tables(history, market_data, rows)
     benchmark_curve = pd.Series(benchmark.values, index)
 

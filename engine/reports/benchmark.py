@@ -49,7 +49,7 @@ def make_benchmark(
             costs=setup.costs,
             exact_weights=True,
         )
-        baseline = MarketData.assemble(plain, bars, [], market_data.market.turbulence)
+        baseline = MarketData.assemble(plain, bars, [], market_data.conditions.turbulence)
         history = replay(baseline, rows, baseline_weights(name, baseline, rows))
         return Benchmark(name, bars.price_basis, history.equity)
     try:

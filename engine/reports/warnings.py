@@ -32,7 +32,7 @@ def find_warnings(
             f"these {metrics['bars']:,} bars, so the figures flatter it."
         )
     if (
-        not (market_data.setup.exact_weights or market_data.setup.is_pair)
+        not (market_data.setup.exact_weights or market_data.setup.action_type.series)
         and len(rows) >= LEAST_BARS
     ):
         warnings += _about_policy(history, market_data, rows)
@@ -58,7 +58,9 @@ def _about_policy(history: History, market_data: MarketData, rows: range) -> Ite
         besides = "its first purchases" + " and the risk halts" * bool(halted.any())
         yield f"The policy barely trades: {yearly:.0%} of equity a year, apart from {besides}."
 
-    tradable = market_data.market.tradable[rows.start : rows.stop] & (history.actions.shape[1] > 1)
+    tradable = market_data.conditions.tradable[rows.start : rows.stop] & (
+        history.actions.shape[1] > 1
+    )
     ranges = [
         np.ptp(np.quantile(actions[seen] if seen.any() else actions, [0.005, 0.995]))
         for actions, seen in zip(history.actions.T, tradable.T, strict=False)
@@ -123,8 +125,9 @@ def _about_volume(orders: pd.DataFrame, market_data: MarketData, rows: range) ->
 def _about_prices(market_data: MarketData) -> Iterator[str]:
     setup = market_data.setup
     levels = [feature.label for feature in setup.features if feature.price_power != 0]
-    levels += ["share actions"] * (setup.action.type == "shares")
-    levels += ["per-share fees"] * (setup.costs.per_share > 0)
+    levels += setup.action_type.price_level_uses
+    if setup.costs.per_share > 0:
+        levels.append("per-share fees")
     if (
         levels
         and not market_data.bars.has_traded_prices.any()

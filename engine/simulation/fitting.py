@@ -10,8 +10,6 @@ from ..features.compute import checked_features, fit_scaler, raw_values
 from ..features.families import expanded
 from ..features.feature import Parameters
 from ..features.turbulence import measure_turbulence
-from ..settings import Account
-from ..spreads import critical_statistic
 from .market_data import MarketData
 from .setup import Setup, with_band
 
@@ -40,11 +38,8 @@ def fit(
     """
     setup = draft.changed(
         features=tuple(checked_features(expanded(requests, bars, first), bars)),
-        account=in_whole_shares(draft),
         action=with_band(draft.action, draft.costs, bars.calendar),
-    )
-    if setup.is_pair:
-        setup = setup.changed(critical=tuple(map(critical_statistic, setup.action.arms.confidence)))
+    ).fit_action()
     learn, held_out = _split(setup, bars, first, holdout)
     values = raw_values(setup.features, bars)
     turbulence = measure_turbulence(bars, setup.risk, learn.start)
@@ -61,19 +56,9 @@ def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
     start, bars = bars.times[first], setup.suited(bars)
     learn, held_out = _split(setup, bars, int(bars.times.searchsorted(start)), holdout)
     turbulence = measure_turbulence(bars, setup.risk, learn.start)
-    setup = setup.changed(symbols=bars.symbols).fit_turbulence(turbulence[learn.start :])
-    setup = setup.changed(account=in_whole_shares(setup))
+    setup = setup.changed(symbols=bars.symbols).fit_action()
+    setup = setup.fit_turbulence(turbulence[learn.start :])
     return TrainingData(MarketData.prepare(setup, bars, learn.start), learn, held_out)
-
-
-def in_whole_shares(setup: Setup) -> Account:
-    """A share action stays whole when a limit or the cash cuts it."""
-    if setup.action.type != "shares":
-        return setup.account
-    lots = setup.account.lot_size
-    if isinstance(lots, dict):
-        return setup.account.changed(lot_size={s: max(lots.get(s, 0), 1.0) for s in setup.symbols})
-    return setup.account.changed(lot_size=max(lots, 1.0))
 
 
 def _split(setup: Setup, bars: Bars, first: int, holdout: float) -> tuple[range, range]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from .. import decision
 from ..data.bars import Bars
-from ..decision import Accounts, Market, Quotes, Rules
+from ..decision import Accounts, Conditions, Quotes, Rules
+from ..decision.history import History, new_history
 from ..errors import SettingsError, listed, suggest
 from ..features.checks.audit import check_unchanged
 from ..features.compute import check_columns, raw_values, require_column, scaled
@@ -27,7 +28,7 @@ class MarketData:
     setup: Setup
     bars: Bars
     quotes: Quotes
-    market: Market
+    conditions: Conditions
     rules: Rules
 
     @classmethod
@@ -58,13 +59,16 @@ class MarketData:
         live = warm & (quotes.idle_days <= setup.account.settle_after_days)
         live_count = np.maximum(live.sum(axis=1, dtype=np.int64), 1)
         tradable = warm & ~np.isnan(quotes.fill_price)
-        market = Market(features, market_features, tradable, live_count, turbulence, setup.arms)
-        return cls(setup, bars, quotes, market, setup.rules())
+        rules, parameters = setup.rules(), setup.action_type.parameters(setup)
+        conditions = Conditions(
+            features, market_features, tradable, live_count, turbulence, parameters
+        )
+        return cls(setup, bars, quotes, conditions, rules)
 
     @cached_property
     def first_row(self) -> int:
         """The first bar on which anything can be traded; past the end if there is none."""
-        rows = np.flatnonzero(self.market.tradable.any(axis=1))
+        rows = np.flatnonzero(self.conditions.tradable.any(axis=1))
         return int(rows[0]) if len(rows) else len(self.bars)
 
     @cached_property
@@ -82,9 +86,11 @@ class MarketData:
         return self.streams * self.setup.inputs_per_bar
 
     def new_accounts(self, count: int = 1, bar: int = 0) -> Accounts:
-        return decision.new_accounts(
-            count, len(self.bars.symbols), self.setup.account.cash, bar, self.setup.window
-        )
+        return self.setup.new_accounts(count, len(self.bars.symbols), bar)
+
+    def new_history(self, bars: int) -> History:
+        symbols, state_size = len(self.bars.symbols), self.setup.action_type.state_size
+        return new_history(bars, symbols, self.outputs, state_size)
 
     def new_observations(self, count: int) -> np.ndarray:
         """Room for one bar of what `count` accounts see, as the kernel fills it."""
@@ -94,7 +100,7 @@ class MarketData:
         """What the policy is shown: a row for each account, or for each symbol of each."""
         which = np.arange(len(accounts.bar)) if which is None else which
         latest = self.new_observations(len(which))
-        decision.observe(accounts, which, self.market, self.quotes, self.rules, latest)
+        decision.observe(accounts, which, self.conditions, self.quotes, self.rules, latest)
         return self.shown(latest, accounts, which)
 
     def shown(self, latest: np.ndarray, accounts: Accounts, which: np.ndarray) -> np.ndarray:
@@ -104,12 +110,12 @@ class MarketData:
         if self.setup.window == 1:
             return latest
         trail, bar = accounts.trail[which], accounts.bar[which]
-        return with_earlier_bars(latest, trail, bar, self.market, self.rules.flat)
+        return with_earlier_bars(latest, trail, bar, self.conditions, self.rules.flat)
 
     def plan(self, accounts: Accounts, actions: np.ndarray) -> None:
         """Turn a policy's output, in either layout, into each account's orders."""
         actions = np.array(actions, dtype=np.float64).reshape(len(accounts.bar), self.outputs)
-        decision.plan(accounts, actions, self.market, self.quotes, self.rules)
+        decision.plan(accounts, actions, self.conditions, self.quotes, self.rules)
 
     def step(self, accounts: Accounts, actions: np.ndarray) -> None:
         """Plan at the close, then fill in the next bar."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..decision import Accounts
-from ..decision.history import History, new_history, play, play_by_bar
+from ..decision.history import History, play, play_by_bar
 from ..system.progress import Progress, silent
 from .market_data import MarketData
 
@@ -24,8 +24,8 @@ def replay(
     `actions` is a policy's function of the observation, or a table with a row for each of `rows`.
     """
     account = account or market_data.new_accounts(bar=rows.start)
-    history = new_history(len(rows), len(market_data.bars.symbols), market_data.outputs)
-    arrays = (account, market_data.market, market_data.quotes, market_data.rules)
+    history = market_data.new_history(len(rows))
+    arrays = (account, market_data.conditions, market_data.quotes, market_data.rules)
     if isinstance(actions, np.ndarray):
         history.actions[:] = actions
         play(history, 0, len(rows), *arrays)

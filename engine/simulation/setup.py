@@ -9,19 +9,19 @@ from pydantic import Field
 
 from ..calendars.calendar import Calendar
 from ..data.bars import Bars
-from ..decision import ActionKind, Rules
+from ..decision import Accounts, Rules, new_accounts
 from ..errors import DataError, SettingsError, listed
 from ..features import Feature
 from ..settings import Account, Action, Costs, Fraction, Layout, Positive, Risk, Settings
+from .actions import ACTION_TYPES, EXACT_WEIGHTS, ActionType
 
-_TYPICAL_VOLATILITY = 0.3  # a year
 _LEAST_TURBULENCE_BARS = 20
 
 
 class Scale(Settings):
-    """What bounds the full weight and sizes the band. Risk limits do not: they only limit.
+    """The cap on the full weight, and the gross exposure that sizes the no-trade band.
 
-    It differs from the default only in a policy from format 1 or 2, whose limits in training did.
+    In formats 1 and 2 a policy's risk limits did both jobs, so only such a policy sets these.
     """
 
     weight: Fraction = 1.0
@@ -47,7 +47,8 @@ class Setup(Settings):
     left_out: symbols of the training data that the policy must not trade.
     turbulence_levels: (quantile, level) pairs of the training period.
     exact_weights: actions are fractions of equity, as a baseline's are.
-    window: the bars in an observation. critical: the statistic for each of the arms' confidences.
+    window: the bars in an observation.
+    critical: for a pairs trade, the critical statistic of each confidence in `action.arms`.
     """
 
     symbols: tuple[str, ...]
@@ -66,21 +67,14 @@ class Setup(Settings):
     critical: tuple[float, ...] = ()
 
     @property
+    def action_type(self) -> ActionType:
+        return EXACT_WEIGHTS if self.exact_weights else ACTION_TYPES[self.action.type]
+
+    @property
     def warm_up(self) -> int:
         """The bars that a symbol needs before the one it is first traded on."""
-        features = max((feature.warm_up for feature in self.features), default=0) + self.window - 1
-        return max(features, *self.action.arms.history) if self.is_pair else features
-
-    @property
-    def is_pair(self) -> bool:
-        return self.action.type == "pairs"
-
-    @property
-    def arms(self) -> np.ndarray | None:
-        """As the kernels take them, with a critical statistic in place of each confidence."""
-        if not self.is_pair:
-            return None
-        return np.array(self.action.arms.changed(confidence=self.critical).combinations(), float)
+        features = max((feature.warm_up for feature in self.features), default=0)
+        return max(features + self.window - 1, self.action_type.warm_up(self))
 
     @property
     def history(self) -> int:
@@ -135,11 +129,7 @@ class Setup(Settings):
     @property
     def choices(self) -> int | None:
         """How many choices a discrete policy has; None if its actions are continuous."""
-        if self.is_pair:
-            return self.action.arms.count
-        if self.action.type != "discrete":
-            return None
-        return 2 * len(self.symbols) + 1 if self.layout == "flat" else 3
+        return self.action_type.choices(self)
 
     @property
     def halt_levels(self) -> tuple[float, float] | None:
@@ -158,6 +148,10 @@ class Setup(Settings):
         )
         return float(halt), float(resume)
 
+    def fit_action(self) -> Self:
+        """With what the action type works out before training."""
+        return self.changed(**self.action_type.fitted(self))
+
     def fit_turbulence(self, turbulence: np.ndarray) -> Self:
         """Keep the training period's quantiles, so a backtest can switch the control on."""
         known = turbulence[~np.isnan(turbulence)]
@@ -165,8 +159,8 @@ class Setup(Settings):
             return self
         chosen = [q for q in (self.risk.turbulence, self.risk.reentry) if q]
         quantiles = np.union1d(np.arange(1001) / 1000, chosen)
-        pairs = zip(quantiles.tolist(), np.quantile(known, quantiles).tolist(), strict=True)
-        return self.changed(turbulence_levels=tuple(pairs))
+        levels = zip(quantiles.tolist(), np.quantile(known, quantiles).tolist(), strict=True)
+        return self.changed(turbulence_levels=tuple(levels))
 
     def suited(self, bars: Bars) -> Bars:
         """The part of `bars` that this setup trades, or an error saying why there is none."""
@@ -189,6 +183,11 @@ class Setup(Settings):
             )
         return self.symbols
 
+    def new_accounts(self, count: int, symbol_count: int, bar: int = 0) -> Accounts:
+        """Accounts that hold only the starting cash."""
+        state_size = self.action_type.state_size
+        return new_accounts(count, symbol_count, self.account.cash, bar, self.window, state_size)
+
     def rules(self) -> Rules:
         """The settings as the kernels take them."""
         action, risk = self.action, self.risk
@@ -197,18 +196,14 @@ class Setup(Settings):
                 f"risk.max_gross is {risk.max_gross}, but a cash account cannot hold more than its "
                 "equity. Set it to 1 or less, or set account.shorting."
             )
-        if self.is_pair and not (len(self.symbols) == 2 and self.account.shorting):
-            raise SettingsError(
-                f"A pairs trade needs account.shorting and two symbols, and has "
-                f"{listed(self.symbols)}. Name the two under symbols."
-            )
-        kind = ActionKind.EXACT_WEIGHTS if self.exact_weights else ActionKind[action.type.upper()]
+        self.action_type.check(self)
         halt_above, reenter_below = self.halt_levels or (math.inf, math.inf)
         # The cash that the gross limit leaves unspent is part of the buffer, not on top of it.
         unspent = max(min(self.scale.gross, 1.0) - risk.max_gross, 0.0)
         return account_rules(self.account, self.costs)._replace(
             cash_buffer=max(self.account.cash_buffer - unspent, 0.0),
-            action=int(kind),
+            action=int(self.action_type.kind),
+            sets_weights=self.action_type.sets_weights,
             flat=self.layout == "flat",
             concentration=action.concentration,
             scale_weight=self.scale.weight,
@@ -246,11 +241,8 @@ def account_rules(account: Account, costs: Costs) -> Rules:
 
 
 def with_band(action: Action, costs: Costs, calendar: Calendar) -> Action:
-    """Fill in the default no-trade band.
-
-    The best band grows with the cube root of the cost, here measured in a bar's typical move.
-    """
-    if action.band is not None or action.type != "weights":
+    """Fill in the action type's default no-trade band."""
+    if action.band is not None:
         return action
-    move = _TYPICAL_VOLATILITY / math.sqrt(calendar.periods_per_year)
-    return action.changed(band=round(min(0.6 * (costs.proportional / move) ** (1 / 3), 0.6), 2))
+    band = ACTION_TYPES[action.type].default_band(costs, calendar)
+    return action if band is None else action.changed(band=band)

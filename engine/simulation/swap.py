@@ -12,7 +12,7 @@ from ..settings import Account, Costs
 from .setup import Setup
 
 # The arrays of `Accounts` that a policy recalls, under the names that journals store them by.
-_RECALLED = {"trail": "trail", "pair": "pair"}
+_RECALLED = {"trail": "trail", "pair": "action_state"}
 
 
 class AccountState(NamedTuple):

@@ -33,7 +33,8 @@ class Watched:
             kept = ~setup.inputs_of(feature)
             change = np.abs(self._act(seen * kept) - actions)
             sizes[feature.label] = float(np.mean(change > 0 if setup.choices else change))
-        return sizes | ({"spread": 1.0} if setup.is_pair else {})
+        # An action type that trades on a series moves with it, whatever the policy chose.
+        return sizes | dict.fromkeys(setup.action_type.series, 1.0)
 
 
 def influence(seeds: Sequence[Sequence[Watched]]) -> dict[str, float]:

@@ -88,7 +88,7 @@ def baseline_walks(legs: Sequence[FoldPolicy], bars: Bars) -> dict[str, pd.DataF
     rows = range(legs[0].rows.start, legs[-1].rows.stop)
     turbulence = np.full(rows.stop, np.nan)
     for _, market_data, own in legs:
-        turbulence[own.start : own.stop] = market_data.market.turbulence[own.start : own.stop]
+        turbulence[own.start : own.stop] = market_data.conditions.turbulence[own.start : own.stop]
     setups = [_without_policy(leg.market_data.setup, bars) for leg in legs]
     market_data = MarketData.assemble(setups[0], bars.cut(range(rows.stop)), [], turbulence)
     each_market_data = [replace(market_data, rules=setup.rules()) for setup in setups]
@@ -141,7 +141,6 @@ def _a_bar_behind(market_data: MarketData) -> MarketData:
     def behind(values: np.ndarray) -> np.ndarray:
         return np.concatenate([values[:1], values[:-1]])
 
-    own, shared = map(behind, (market_data.market.features, market_data.market.market_features))
-    return replace(
-        market_data, market=market_data.market._replace(features=own, market_features=shared)
-    )
+    now = market_data.conditions
+    late = now._replace(features=behind(now.features), market_features=behind(now.market_features))
+    return replace(market_data, conditions=late)

@@ -71,7 +71,7 @@ class Episodes:
         market_data, equity = self.market_data, self.accounts.equity.copy()
         market_data.step(self.accounts, self._checked(actions))
         paid = np.empty(self._moments.shape[:2], dtype=np.float32)
-        arrays = (market_data.market, market_data.quotes, market_data.rules)
+        arrays = (market_data.conditions, market_data.quotes, market_data.rules)
         rewards(self.accounts, equity, self._moments, *arrays, self._reward, paid)
         return paid.ravel()
 

@@ -79,8 +79,7 @@ class Manifest(Settings):
             raise ValueError(f"an observation has over {MAX_INPUTS:,} numbers for a bar.")
         if not setup.symbols or min(setup.calendar.seconds, setup.calendar.bars_per_day) <= 0:
             raise ValueError("it lacks its symbols or its calendar.")
-        if setup.is_pair and len(setup.critical) != len(setup.action.arms.confidence):
-            raise ValueError("it lacks a critical statistic for each confidence.")
+        setup.action_type.check(setup)
         for place in {*read.columns, *read.fundamentals, setup.risk.turbulence_series or ""}:
             if searches_whole_disk(place):
                 raise ValueError(f"it would search the whole disk, for {place}.")

@@ -26,7 +26,7 @@ def assert_same_history(found, expected, close):
     """Quantities are compared by their value at `close`, which is (bars, symbols)."""
     for name in ("halt", "outcome"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), err_msg=name)
-    for name in ("actions", "spread", "price"):
+    for name in ("actions", "action_state", "price"):
         ours, theirs = getattr(found, name), getattr(expected, name)
         np.testing.assert_allclose(ours, theirs, rtol=1e-12, atol=1e-12, err_msg=name)
     for name in ("equity", "cash", "fee"):

@@ -53,7 +53,7 @@ class Supervisor(bt.Analyzer):
             self._halt = halt
         if found := self.strategy.source.at_stamp(self._stream.stamp):
             market_data, row = found
-            self._connection.remarks["turbulence"] = market_data.market.turbulence.item(row)
+            self._connection.remarks["turbulence"] = market_data.conditions.turbulence.item(row)
             self._note_skipped_orders(market_data, row)
             self._watch_features(market_data, row)
         if self._lineup.challenger:

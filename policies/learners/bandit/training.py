@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from ....engine.decision import Accounts
-from ....engine.decision.pairs.pull import pull
+from ....engine.decision.pull import pull
 from ....engine.errors import DataError
 from ....engine.simulation.market_data import MarketData
 from ....engine.simulation.setup import Setup
@@ -32,7 +32,7 @@ class Scorer(nn.Module):
 
     def __init__(self, setup: Setup, learner: Learner) -> None:
         super().__init__()
-        arms = torch.tensor(setup.arms, dtype=torch.float32)
+        arms = torch.tensor(setup.action_type.parameters(setup), dtype=torch.float32)
         self.arms = nn.Buffer(
             (arms - arms.mean(dim=0)) / arms.std(dim=0, correction=0).clamp_min(1e-6)
         )
@@ -89,7 +89,11 @@ class Pulls:
 def rewards_of(market_data: MarketData, rows: Any, arms: Any) -> np.ndarray:
     accounts = _accounts_at(market_data, rows)
     return pull(
-        accounts, np.array(arms, float), market_data.market, market_data.quotes, market_data.rules
+        accounts,
+        np.array(arms, float),
+        market_data.conditions,
+        market_data.quotes,
+        market_data.rules,
     )
 
 
@@ -103,7 +107,7 @@ def starts_of(market_data: MarketData, rows: range) -> np.ndarray:
     """The rows on which both symbols have a bar, and any window fits."""
     longest = max(market_data.setup.action.arms.window)
     fitting = np.arange(rows.start, rows.stop - longest - 1)
-    if not len(starts := fitting[market_data.market.tradable[fitting].all(axis=1)]):
+    if not len(starts := fitting[market_data.conditions.tradable[fitting].all(axis=1)]):
         raise DataError(
             f"Too little history: the longest arm trades for {longest:,} bars, and there are "
             f"{len(rows):,} to learn on. Give more, or shorten action.arms.window."

@@ -124,7 +124,7 @@ class World:
             market_data, rows, lambda inputs: (seen.append(inputs), policy.act(inputs))[1]
         )
         return np.column_stack(
-            [np.concatenate(seen), market_data.market.turbulence, history.orders]
+            [np.concatenate(seen), market_data.conditions.turbulence, history.orders]
         )
 
 

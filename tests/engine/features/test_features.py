@@ -230,6 +230,6 @@ def test_observations_are_scaled_on_training_bars_and_carried_through_a_gap():
     frame = smooth_market(60, "AB").assign(mine=np.tile(mine, 2))
     frame.loc[[110, 111], "close"] = NAN
     market_data = fitted_market_data(frame, features=[{"column": "mine"}])
-    assert market_data.market.features[48:53, 1, 1].tolist() == [-1, 1, 1, 1, -1]
-    assert market_data.market.tradable[48:53, 1].tolist() == [True, True, False, False, True]
+    assert market_data.conditions.features[48:53, 1, 1].tolist() == [-1, 1, 1, 1, -1]
+    assert market_data.conditions.tradable[48:53, 1].tolist() == [True, True, False, False, True]
     assert market_data.setup.input_labels == ["holding", "column(mine)"]

@@ -56,7 +56,7 @@ def test_the_levels_are_quantiles_of_the_training_period():
     market_data = fitted_market_data(
         smooth_market(), risk=risk, train={"start": "2020-06-01", "end": "2020-12"}
     )
-    seen = market_data.market.turbulence[market_data.bars.rows("2020-06-01").start :]
+    seen = market_data.conditions.turbulence[market_data.bars.rows("2020-06-01").start :]
     assert market_data.setup.halt_levels == pytest.approx(np.quantile(seen, [0.9, 0.6543]))
 
 

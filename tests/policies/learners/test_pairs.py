@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from statsmodels.tsa.stattools import coint
 
+from barstep.engine.decision.actions.pairs import SCORE
 from barstep.engine.errors import BarstepError
 from barstep.engine.simulation.replay import replay
 from barstep.engine.spreads import cointegration
@@ -77,7 +78,7 @@ def held_along(scores, missing=(), **settings):
         experiment(closes, ONE_ARM, costs=FREE, **settings), 0.0
     ).market_data
     history = replay(market_data, range(200, 255), np.zeros((55, 1)))
-    np.testing.assert_allclose(history.spread[1], scores[0])
+    np.testing.assert_allclose(history.action_state[1, SCORE], scores[0])
     return (
         ["".join("0+-"[int(sign)] for sign in np.sign(row)) for row in history.holdings[1:]],
         history,

@@ -9,8 +9,9 @@ from ..compile import allocating_kernel
 
 @allocating_kernel
 def engle_granger(first: np.ndarray, second: np.ndarray) -> tuple[float, float, float, float]:
-    """Of `first` on `second`: the statistic, the intercept, the slope and the spread's deviation.
+    """Regress `first` on `second`.
 
+    Gives the statistic, the intercept, the slope and the spread's standard deviation.
     The statistic is NaN if either does not vary, and minus infinity if they move as one.
     """
     y, x = first - first.mean(), second - second.mean()
@@ -20,8 +21,8 @@ def engle_granger(first: np.ndarray, second: np.ndarray) -> tuple[float, float, 
     spread, intercept = y - slope * x, first.mean() - slope * second.mean()
     if (spread * spread).sum() < 1.5e-6 * (y * y).sum():
         return -math.inf, intercept, slope, 0.0
-    deviation = spread.std()
-    return _dickey_fuller(spread / deviation), intercept, slope, deviation
+    spread_std = spread.std()
+    return _dickey_fuller(spread / spread_std), intercept, slope, spread_std
 
 
 @allocating_kernel
