@@ -85,7 +85,7 @@ class Arms(Settings):
     """Each combination is one way to set up a pairs trade.
 
     history, window: the bars to test and fit on, and then to trade for.
-    entry, stop: deviations of the spread; the stop lies that much beyond the entry.
+    entry, stop: in standard deviations of the spread. The stop lies that much beyond the entry.
     """
 
     history: tuple[Annotated[int, Field(ge=30, le=100_000)], ...] = tuple(range(60, 601, 60))

@@ -74,7 +74,7 @@ class PlannedStrategy(bt.Strategy):
         }
 
     def _read_orders(self) -> dict[str, Any]:
-        """Gives the orders that the broker held back, which the plan will carry or drop."""
+        """The orders that the broker held back, which the plan will carry or drop."""
         if self._inherits_orders:  # A restart leaves them with the broker alone.
             self._inherits_orders = False
             inherited = {order.data._name: order for order in self.broker.get_orders_open()}
@@ -95,7 +95,7 @@ class PlannedStrategy(bt.Strategy):
     def _withdraw_others(
         self, unfilled: Mapping[str, Any], quantities: Mapping[str, float]
     ) -> dict[str, Any]:
-        """Gives the orders that the plan carried. Left open, the others would pile up."""
+        """Cancel the open orders that the plan did not carry, and return those that it did."""
         carried = {}
         for symbol, order in unfilled.items():
             if not order.alive():
@@ -113,7 +113,10 @@ class PlannedStrategy(bt.Strategy):
         return self.broker.getposition(feed).size if len(feed) else 0.0
 
     def _read_account(self, market_data: MarketData, row: int) -> np.ndarray:
-        """Gives the holdings as the broker counts them. What is about to be sold counts as cash."""
+        """Copy the broker's account into `accounts`, and return the holdings as it counts them.
+
+        A dropped symbol is about to be sold, so it counts as cash.
+        """
         accounts, cash = self.accounts, self.broker.getcash()
         for feed in map(self.getdatabyname, self._dropped):
             if size := self._held(feed):

@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.calendars.dates import DateLike, span
 from ..engine.calendars.day_numbers import to_day_numbers
 from ..engine.simulation.market_data import MarketData
-from ..engine.simulation.swap import AccountState, mandated, respelled, successor_symbols
+from ..engine.simulation.swap import AccountState, respelled, setup_on_account, successor_symbols
 from ..policies.runtime.policy_file import Policy, load_policy
 from .planned import PlannedStrategy
 from .sources import MarketDataSource, PreparedSource, market_data_source
@@ -65,7 +65,9 @@ class PolicyStrategy(PlannedStrategy):
             symbols = successor.symbols or successor_symbols(
                 policy.setup, source.setup, source.symbols
             )
-            setup = mandated(policy.setup, respelled(symbols, offered), offered, account, costs)
+            setup = setup_on_account(
+                policy.setup, respelled(symbols, offered), offered, account, costs
+            )
             source = market_data_source(setup, feeds)
             start = to_day_numbers(np.array(span(successor.start)[0].to_datetime64()))
             waiting.append((float(start) - _HALF_A_SECOND, policy, source))

@@ -10,6 +10,7 @@ from ..engine.decision import Outcome
 from ..engine.decision.history import History, record_decision
 from ..engine.simulation.market_data import MarketData
 from ..engine.system.progress import Progress
+from .sources import PreparedSource
 
 
 class Recorder(bt.Analyzer):
@@ -25,7 +26,7 @@ class Recorder(bt.Analyzer):
         self._carried: list[tuple[Any, tuple[int, int]]] = []
 
     def notify_order(self, order: Any) -> None:
-        # Only news of the last bar's orders counts; older ones were withdrawn by the strategy.
+        # Only the last bar's orders count. The strategy has withdrawn any older ones.
         if (place := self._places.get(order.ref)) is None:
             return
         history, executed = self._history, order.executed
@@ -40,18 +41,20 @@ class Recorder(bt.Analyzer):
         for order, place in self._carried:  # A broker says only once that an order found no bar.
             if order.info["outcome"] == Outcome.NO_BAR:
                 self._history.outcome[place] = Outcome.NO_BAR
-        if getattr(strategy.source, "market_data", None) is self._market_data:
+        source = strategy.source
+        if isinstance(source, PreparedSource) and source.market_data is self._market_data:
             row = int(strategy.accounts.bar[0]) - self._rows.start
             self._history.actions[row] = strategy.action.reshape(-1)
             record_decision(self._history, row, strategy.accounts)
         else:
-            row = (
-                int(self._market_data.bars.stamps.searchsorted(to_seconds(now))) - self._rows.start
-            )
+            stamps = self._market_data.bars.stamps
+            row = int(stamps.searchsorted(to_seconds(now))) - self._rows.start
             self._record_by_symbol(row)
         orders = [(order, (row, self._columns[symbol])) for symbol, order in self._open_orders()]
         self._places = {order.ref: place for order, place in orders}
-        self._carried = [pair for pair in orders if pair[0].info.get("outcome") == Outcome.NO_BAR]
+        self._carried = [
+            (order, place) for order, place in orders if order.info.get("outcome") == Outcome.NO_BAR
+        ]
         strategy._orders.clear()  # Backtrader would keep 3 kB for every notification.
         if row % 64 == 0:
             self._progress("Backtesting", row / len(self._rows))
@@ -60,7 +63,11 @@ class Recorder(bt.Analyzer):
         """Those of this bar's decision; on a bar with none, those that are still waiting."""
         strategy = self.strategy
         has_decided = strategy.decided_at == strategy.datetime[0]
-        return [pair for pair in strategy.placed.items() if has_decided or pair[1].alive()]
+        return [
+            (symbol, order)
+            for symbol, order in strategy.placed.items()
+            if has_decided or order.alive()
+        ]
 
     def _record_by_symbol(self, row: int) -> None:
         history, strategy, broker = self._history, self.strategy, self.strategy.broker
@@ -68,9 +75,9 @@ class Recorder(bt.Analyzer):
         history.halt[row], history.actions[row] = strategy.accounts.halt[0], np.nan
         history.holdings[row] = [strategy.getpositionbyname(name).size for name in self._columns]
         if strategy.decided_at == strategy.datetime[0]:
-            own = [self._columns[symbol] for symbol in strategy.source.symbols]
-            history.orders[row, own] = strategy.accounts.orders[0]
-            history.outcome[row, own] = strategy.accounts.outcome[0]
+            columns = [self._columns[symbol] for symbol in strategy.source.symbols]
+            history.orders[row, columns] = strategy.accounts.orders[0]
+            history.outcome[row, columns] = strategy.accounts.outcome[0]
         for symbol, order in self._open_orders():
             place = row, self._columns[symbol]
             history.orders[place], history.outcome[place] = order.size, Outcome.OPEN

@@ -1,4 +1,4 @@
-"""A history to a run: its tables, its figures and what the reader should be told."""
+"""Turns a history into a run: its tables, its figures and what the reader should be told."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -13,6 +13,7 @@ from ..simulation.market_data import MarketData
 from ..simulation.metrics import bars_per_year, performance, years
 from ..simulation.trades import flows, round_trips, trade_statistics, trade_tables
 from ..validation.comparison import CASH, MARKET, Comparison, free_baselines
+from ..validation.importance import SampledPolicy
 from ..validation.verdict import judge_run
 from ..validation.walk import timeline_of
 from .benchmark import Benchmark
@@ -33,10 +34,12 @@ def assemble_run(
     without_control: History | None,
     in_sample: np.ndarray,
     notes: list[str],
+    policy: SampledPolicy | None = None,
     tables: dict[str, pd.DataFrame] | None = None,
 ) -> Run:
     """`in_sample` marks the bars that the policy was trained on, or after.
 
+    `policy` is the one that traded the whole run, if one did.
     `tables` is for a session, which may have several orders or fills in one symbol and bar.
     """
     bars, calendar, span = market_data.bars, market_data.bars.calendar, slice(rows.start, rows.stop)
@@ -56,6 +59,8 @@ def assemble_run(
         timeline[name] = history.action_state[:, column]
     tables = tables or trade_tables(history, market_data, rows)
     benchmark_curve = pd.Series(benchmark.values, index)
+    comparison = _compared(history, market_data, rows, benchmark, settings.get("swaps", ()))
+    beta_to = comparison.baselines[MARKET] if benchmark.name == CASH else benchmark_curve
 
     def a_year(paid: np.ndarray) -> float:
         """Cash flows as a yearly fraction of the equity they came out of."""
@@ -76,9 +81,8 @@ def assemble_run(
         "initial_cash": market_data.setup.account.cash,
         "final_equity": float(history.equity[-1]),
         **performance(equity, calendar, risk_free),
-        **_judged(
-            history, market_data, rows, benchmark, settings.get("swaps", ()), bool(in_sample.any())
-        ),
+        **judge_run(comparison, bool(in_sample.any())),
+        "beta": comparison.beta(beta_to),
         "exposure": float(np.mean(gross[history.equity > 0] / history.equity[history.equity > 0])),
         "turnover": a_year(timeline["traded"].to_numpy()),
         "cost_per_year": a_year(timeline[COSTS].to_numpy().sum(axis=1)),
@@ -97,7 +101,8 @@ def assemble_run(
         timeline["without_control"] = without_control.equity
         uncontrolled = pd.Series(without_control.equity, index)
         metrics["without_control"] = performance(uncontrolled, calendar, risk_free)
-    metrics["warnings"] = find_warnings(metrics, tables, history, market_data, rows) + notes
+    warnings = find_warnings(metrics, tables, history, market_data, rows, comparison, policy)
+    metrics["warnings"] = warnings + notes
 
     return Run(
         settings=settings
@@ -115,23 +120,16 @@ def assemble_run(
     )
 
 
-def _judged(
+def _compared(
     history: History,
     market_data: MarketData,
     rows: range,
     benchmark: Benchmark,
     swaps: Iterable[str],
-    in_sample: bool,
-) -> dict[str, Any]:
-    """Alpha is given the baselines and the benchmark. Beta is to the benchmark, unless cash."""
+) -> Comparison:
+    """The run beside the baselines and the benchmark. Cash as a benchmark explains nothing."""
     bars, baselines = market_data.bars, free_baselines(market_data.bars, rows)
-    reference = pd.Series(benchmark.values, baselines[MARKET].index)
-    if benchmark.name == CASH:
-        reference = baselines[MARKET]
-    else:
-        baselines.setdefault(benchmark.name, reference)
+    if benchmark.name != CASH:
+        baselines.setdefault(benchmark.name, pd.Series(benchmark.values, baselines[MARKET].index))
     times = sorted(bars.times[bars.rows(date).start] for date in swaps)
-    comparison = Comparison(
-        [timeline_of(history, market_data, rows)], baselines, bars.calendar, times
-    )
-    return judge_run(comparison, in_sample) | {"beta": comparison.beta(reference)}
+    return Comparison([timeline_of(history, market_data, rows)], baselines, bars.calendar, times)

@@ -11,10 +11,9 @@ from ..data.bars import Bars, ReadOptions, read_bars
 from ..data.bars.series import closes_beside
 from ..errors import DataError, listed
 from ..settings import Settings
-from ..simulation.baselines import BASELINES, baseline_weights
+from ..simulation.baselines import BASELINES, baseline_setup, baseline_weights
 from ..simulation.market_data import MarketData
 from ..simulation.replay import replay
-from ..simulation.setup import Setup
 
 
 class ReportSettings(Settings):
@@ -42,13 +41,8 @@ def make_benchmark(
     """A baseline on the run's symbols and costs, with no risk controls; or a file's closes."""
     if name in BASELINES:
         setup, bars = market_data.setup, market_data.bars
-        plain = Setup(
-            symbols=bars.symbols,
-            calendar=setup.calendar,
-            account=setup.account.changed(cash_buffer=0.0),
-            costs=setup.costs,
-            exact_weights=True,
-        )
+        account = setup.account.changed(cash_buffer=0.0)
+        plain = baseline_setup(bars, account=account, costs=setup.costs)
         baseline = MarketData.assemble(plain, bars, [], market_data.conditions.turbulence)
         history = replay(baseline, rows, baseline_weights(name, baseline, rows))
         return Benchmark(name, bars.price_basis, history.equity)

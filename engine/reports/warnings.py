@@ -10,11 +10,12 @@ from ..decision import Halt, Outcome
 from ..decision.history import History
 from ..errors import listed
 from ..simulation.market_data import MarketData
-from ..simulation.metrics import years
-from ..simulation.trades import LEAST_TURNOVER, still_settled
+from ..simulation.trades import still_settled
+from ..validation.activity import barely_trades, chosen_turnover, ignores_features
+from ..validation.comparison import Comparison
+from ..validation.importance import SampledPolicy
 
 LEAST_BARS = 20  # to judge a policy by
-LEAST_ACTION_RANGE = 0.04  # of the 2 that an action spans
 MOST_HELD_BACK = 0.05  # of the orders, or of the bars
 
 
@@ -24,6 +25,8 @@ def find_warnings(
     history: History,
     market_data: MarketData,
     rows: range,
+    comparison: Comparison,
+    policy: SampledPolicy | None,
 ) -> list[str]:
     warnings = []
     if metrics["in_sample"]:
@@ -31,11 +34,8 @@ def find_warnings(
             f"In-sample: the policy was trained on, or after, {metrics['in_sample_bars']:,} of "
             f"these {metrics['bars']:,} bars, so the figures flatter it."
         )
-    if (
-        not (market_data.setup.exact_weights or market_data.setup.action_type.series)
-        and len(rows) >= LEAST_BARS
-    ):
-        warnings += _about_policy(history, market_data, rows)
+    if policy and len(rows) >= LEAST_BARS:
+        warnings += _about_policy(policy, comparison, history)
     return [
         *warnings,
         *_about_account(tables, history, market_data, rows),
@@ -45,29 +45,19 @@ def find_warnings(
     ]
 
 
-def _about_policy(history: History, market_data: MarketData, rows: range) -> Iterator[str]:
-    equity = np.where(history.equity > 0, history.equity, np.inf)
-    traded = (np.abs(history.filled) * history.price).sum(axis=1) / equity
-    # Buying in at the start, and the trades around a halt, are not the policy's doing.
-    halted = history.halt != Halt.NONE
-    own = traded[1:][~(halted[1:] | halted[:-1])].sum()
-    curve = pd.Series(history.equity, market_data.bars.times[rows.start : rows.stop])
+def _about_policy(policy: SampledPolicy, comparison: Comparison, history: History) -> Iterator[str]:
+    """The two reasons for which a validation would say that it only holds."""
     if not history.filled.any():
         yield "The policy barely trades: it made no trade at all."
-    elif (yearly := own / years(curve, market_data.bars.calendar)) < LEAST_TURNOVER:
-        besides = "its first purchases" + " and the risk halts" * bool(halted.any())
-        yield f"The policy barely trades: {yearly:.0%} of equity a year, apart from {besides}."
-
-    tradable = market_data.conditions.tradable[rows.start : rows.stop] & (
-        history.actions.shape[1] > 1
-    )
-    ranges = [
-        np.ptp(np.quantile(actions[seen] if seen.any() else actions, [0.005, 0.995]))
-        for actions, seen in zip(history.actions.T, tradable.T, strict=False)
-    ]
-    if max(ranges) < LEAST_ACTION_RANGE:
+    elif barely_trades(comparison):
+        besides = "its first purchases"
+        if (history.halt != Halt.NONE).any():
+            besides += " and the risk halts"
+        turnover = chosen_turnover(comparison)
+        yield f"The policy barely trades: {turnover:.0%} of equity a year, apart from {besides}."
+    if ignores_features(importance for _, importance in policy.importances()):
         yield (
-            "The policy ignores its inputs: its action is all but the same on every bar. "
+            "The policy ignores its inputs: no feature changes its actions. "
             "Training drops any feature that does not pay for its trades; try other features, "
             "more data or lower costs."
         )

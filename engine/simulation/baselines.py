@@ -1,13 +1,28 @@
 """The baselines, as tables of target weights. NaN leaves a holding as it is."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from ..data.bars import Bars
 from ..errors import DataError
 from .market_data import MarketData
+from .setup import Setup
 
 LEAST_RETURNS = 60
+_INHERITED = ("account", "costs", "risk", "turbulence_levels")
+
+
+def baseline_setup(bars: Bars, like: Setup | None = None, **settings: Any) -> Setup:
+    """The setup in which a table of target weights trades all the symbols of `bars`.
+
+    It takes the account, costs and risk controls of `like`, except for those in `settings`.
+    """
+    inherited = {name: getattr(like, name) for name in _INHERITED} if like else {}
+    return Setup(
+        symbols=bars.symbols, calendar=bars.calendar, exact_weights=True, **inherited | settings
+    )
 
 
 def baseline_weights(name: str, market_data: MarketData, rows: range) -> np.ndarray:

@@ -58,13 +58,13 @@ def performance(equity: pd.Series, calendar: Calendar, risk_free: float = 0.0) -
     with np.errstate(all="ignore"):
         returns = values[1:] / values[:-1] - 1
         excess = returns - ((1 + risk_free) ** (1 / periods) - 1)
-        spread = returns.std(ddof=1) if len(returns) > 1 else np.float64("nan")
+        std = returns.std(ddof=1) if len(returns) > 1 else np.float64("nan")
         downside = np.sqrt(np.mean(np.minimum(excess, 0) ** 2))
         growth = values[-1] / values[0]
         rates = {
             "cagr": growth ** (1 / np.float64(years(equity, calendar))) - 1,
-            "volatility": spread * np.sqrt(periods),
-            "sharpe": excess.mean() / spread * np.sqrt(periods),
+            "volatility": std * np.sqrt(periods),
+            "sharpe": excess.mean() / std * np.sqrt(periods),
             "sortino": excess.mean() / downside * np.sqrt(periods),
         }
         drawdown = (values / np.maximum.accumulate(values)).min() - 1

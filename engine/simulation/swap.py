@@ -90,12 +90,15 @@ def respelled(symbols: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def successor_symbols(new: Setup, old: Setup, traded: Sequence[str]) -> list[str]:
-    """A policy trained on the same symbols carries on with those `traded`; another, its own."""
+    """A per-symbol policy that was trained on the same symbols carries on with those `traded`.
+
+    Any other trades the symbols that it was trained on.
+    """
     same = set(map(canonical, new.symbols)) == set(map(canonical, old.symbols))
     return list(traded if same and new.layout == "per-symbol" else new.symbols)
 
 
-def mandated(
+def setup_on_account(
     setup: Setup, symbols: Sequence[str], offered: Sequence[str], account: Account, costs: Costs
 ) -> Setup:
     """`setup` as it trades `symbols`, of those `offered`, under an account's rules and costs."""

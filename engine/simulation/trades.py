@@ -11,22 +11,19 @@ from ..decision.sizing import ROUND_OFF
 from .market_data import MarketData
 from .metrics import Figures, defined
 
-LEAST_TURNOVER = 0.25  # of equity a year, beyond the first purchases
 _OUTCOMES = np.array([outcome.label for outcome in Outcome])
 
 Cells = tuple[np.ndarray, np.ndarray]  # rows and columns
 
 
 def trade_tables(history: History, market_data: MarketData, rows: range) -> dict[str, pd.DataFrame]:
-    """`orders` carry the stamp of the bar they were decided on; the others, of their own bar.
+    """`orders` carry the stamp of the bar they were decided on; the others, that of their bar.
 
     An order that was carried from bar to bar is one row. A settlement that was undone has a second
     row, of the opposite quantity at the same price.
     """
-    times, symbols = (
-        market_data.bars.times[rows.start : rows.stop],
-        np.array(market_data.bars.symbols, object),
-    )
+    times = market_data.bars.times[rows.start : rows.stop]
+    symbols = np.array(market_data.bars.symbols, object)
     quotes = market_data.quotes
 
     def table(row: np.ndarray, column: np.ndarray, **values: np.ndarray) -> pd.DataFrame:

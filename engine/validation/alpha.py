@@ -92,7 +92,8 @@ def _drift(returns: np.ndarray, baselines: np.ndarray) -> tuple[np.ndarray, np.n
     """What the other baselines add to the market, and their spreads whose weights are not bound.
 
     Each may take over any part of the beta, but no more. Baselines differ little, so an unbound
-    fit would make a long-short book of past winners out of them, and charge a neutral one for it.
+    fit would make a long-short portfolio of past winners out of them, and charge a neutral
+    account for it.
     """
     market, spreads = baselines[:, 0], baselines[:, 1:] - baselines[:, :1]
     fitted = _fitted(returns, np.c_[market, spreads])[0]

@@ -11,11 +11,10 @@ import pandas as pd
 from ..calendars.calendar import Calendar, trading_days
 from ..data.bars import Bars
 from ..settings import Costs
-from ..simulation.baselines import baseline_weights
+from ..simulation.baselines import baseline_setup, baseline_weights
 from ..simulation.market_data import MarketData
 from ..simulation.metrics import years
 from ..simulation.replay import replay
-from ..simulation.setup import Setup
 from .alpha import Fit, regress, running_hedge, slope
 
 MARKET, CASH = "equal-weight", "cash"
@@ -26,10 +25,9 @@ _FLAT = 0.01  # net exposure
 def free_baselines(bars: Bars, rows: range) -> dict[str, pd.Series]:
     """The baselines' equity with no costs, lots or limits.
 
-    A short book would otherwise earn what they pay, and one that is held down would hide beta.
+    Otherwise a short account would seem to earn their costs, and their limits would hide its beta.
     """
-    free = Costs(commission=0.0, slippage=0.0)
-    setup = Setup(symbols=bars.symbols, calendar=bars.calendar, costs=free, exact_weights=True)
+    setup = baseline_setup(bars, costs=Costs(commission=0.0, slippage=0.0))
     market_data = MarketData.assemble(setup, bars, [], np.full(len(bars), np.nan))
     market_data = replace(market_data, rules=market_data.rules._replace(volume_limit=np.inf))
     times = pd.DatetimeIndex(bars.times[rows.start : rows.stop], name="time")
@@ -73,7 +71,7 @@ class Comparison:
 
     @cached_property
     def fits(self) -> list[Fit]:
-        """Each seed's, given all the baselines."""
+        """Each seed's regression on all the baselines."""
         return self._fits(self.returns, list(self.baselines))
 
     @cached_property
@@ -94,8 +92,13 @@ class Comparison:
             "running_beta": np.column_stack(running),
         }
 
+    def yearly(self, column: str) -> float:
+        """A column of the timelines, summed over a year, as a mean of the seeds."""
+        total = np.mean([timeline[column].sum() for timeline in self.timelines])
+        return float(total / years(self.baselines[MARKET], self.calendar))
+
     def fits_against(self, name: str) -> list[Fit]:
-        """Given one baseline alone. Cash explains nothing, and leaves the plain returns."""
+        """The regressions on one baseline. Cash explains nothing, and leaves the plain returns."""
         if name == CASH:
             nothing = np.zeros(len(self.returns))
             return [Fit(returns, returns, nothing, nothing) for returns in self.returns.T]
@@ -113,7 +116,7 @@ class Comparison:
 
     @cached_property
     def _baseline_returns(self) -> list[dict[str, np.ndarray]]:
-        """For each seed. They sit out its risk halts, which are not the policy's skill."""
+        """For each seed. They are 0 during its risk halts, which are not the policy's skill."""
         by_bar = {name: _by_bar(equity) for name, equity in self.baselines.items()}
         tables = []
         for timeline in self.timelines:

@@ -64,7 +64,7 @@ def make_folds(bars: Bars, settings: Validation, earliest: int, first: int) -> l
     folds = []
     for start, stop in pairwise([*starts, len(bars) - 1]):
         seen = start - settings.gap
-        end = seen - settings.choose_on * bool(settings.candidates)
+        end = seen - settings.choose_on if settings.candidates else seen
         begin = earliest if end <= 0 else max(earliest, row_before(bars, end, settings.window))
         if end - begin < LEAST_TRAINING_BARS:
             raise SettingsError(

@@ -1,23 +1,23 @@
-"""Which features move a policy's actions."""
+"""Feature importance: which features move a policy's actions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .walk import FoldPolicy
+from ..simulation.replay import Act
+from ..simulation.setup import Setup
 
-_SAMPLED_ROWS = 64  # of each fold
+_SAMPLED_BARS = 64
 
 
-class Watched:
-    """Acts as a leg's policy does, and keeps some of what it was shown."""
+class SampledPolicy:
+    """Acts as `act` does, and keeps a sample of its observations over a run of `bars`."""
 
-    def __init__(self, leg: FoldPolicy) -> None:
-        self._act, self._setup = leg.act, leg.market_data.setup
-        self._every, self._calls = max(len(leg.rows) // _SAMPLED_ROWS, 1), 0
+    def __init__(self, act: Act, setup: Setup, bars: int) -> None:
+        self._act, self._setup = act, setup
+        self._every, self._calls = max(bars // _SAMPLED_BARS, 1), 0
         self._seen: list[np.ndarray] = []
-        self.leg = leg._replace(act=self)
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         if self._calls % self._every == 0:
@@ -25,20 +25,20 @@ class Watched:
         self._calls += 1
         return self._act(observations)
 
-    def sizes(self) -> dict[str, float]:
-        """The mean change in the action when a feature is held at its training mean."""
+    def importances(self) -> Iterator[tuple[str, float]]:
+        """For each feature, the mean change in the action when it is held at its training mean."""
         seen, setup = np.concatenate(self._seen), self._setup
-        actions, sizes = self._act(seen), {}
+        actions = self._act(seen)
         for feature in setup.features:
-            kept = ~setup.inputs_of(feature)
-            change = np.abs(self._act(seen * kept) - actions)
-            sizes[feature.label] = float(np.mean(change > 0 if setup.choices else change))
+            change = np.abs(self._act(seen * ~setup.inputs_of(feature)) - actions)
+            yield feature.label, float(np.mean(change > 0 if setup.choices else change))
         # An action type that trades on a series moves with it, whatever the policy chose.
-        return sizes | dict.fromkeys(setup.action_type.series, 1.0)
+        for name in setup.action_type.series:
+            yield name, 1.0
 
 
-def influence(seeds: Sequence[Sequence[Watched]]) -> dict[str, float]:
-    """Each feature's, the largest first: in the fold where it is most, as a mean of the seeds."""
-    most = (pd.DataFrame([fold.sizes() for fold in folds]).max() for folds in seeds)
+def feature_importance(seeds: Sequence[Sequence[SampledPolicy]]) -> dict[str, float]:
+    """The largest first. Each is taken in the fold where it is most, and averaged over seeds."""
+    most = (pd.DataFrame([dict(fold.importances()) for fold in folds]).max() for folds in seeds)
     means = pd.concat(most, axis=1).fillna(0.0).mean(axis=1)
     return {str(k): v for k, v in means.sort_values(ascending=False, kind="stable").items()}

@@ -1,4 +1,4 @@
-"""Is it luck? Sharpe ratios here are of one period, not of a year."""
+"""Tests of significance. Sharpe ratios here are per period, not annualised."""
 
 from itertools import combinations
 from statistics import NormalDist
@@ -12,9 +12,9 @@ BLOCKS = 16
 
 def moments(returns: np.ndarray) -> tuple[float, float, float]:
     """The Sharpe ratio, the skewness and the kurtosis, which is 3 for a normal distribution."""
-    if (spread := returns.std()) < 1e-12:
+    if (std := returns.std()) < 1e-12:
         return 0.0, 0.0, 3.0
-    scores = (returns - returns.mean()) / spread
+    scores = (returns - returns.mean()) / std
     sharpe = returns.mean() / returns.std(ddof=1)
     return float(sharpe), float(np.mean(scores**3)), float(np.mean(scores**4))
 
@@ -35,17 +35,17 @@ def expected_maximum_sharpe(trials: int, variance: float) -> float:
     return float(np.sqrt(variance) * ((1 - np.euler_gamma) * near + np.euler_gamma * far))
 
 
-def bootstrapped_means(gains: np.ndarray) -> np.ndarray:
-    """Of `gains`, shaped (periods, seeds): stationary blocks of periods, and seeds drawn afresh."""
-    periods, seeds = gains.shape
-    block, random = _block_length(gains.mean(axis=1)), np.random.default_rng(0)
+def bootstrapped_means(returns: np.ndarray) -> np.ndarray:
+    """A stationary bootstrap of `returns`, shaped (periods, seeds). The seeds are resampled too."""
+    periods, seeds = returns.shape
+    block, random = _block_length(returns.mean(axis=1)), np.random.default_rng(0)
     # Enough blocks to fill every resample, each cut off where that is full.
     shape = (_RESAMPLES, int(periods / block + 6 * np.sqrt(periods / block)) + 1)
     ends = np.minimum(random.geometric(1 / block, shape).cumsum(axis=1), periods)
     ends[:, -1] = periods
     starts = random.integers(periods, size=shape)
     stops = starts + np.diff(ends, axis=1, prepend=0)
-    totals = np.concatenate([np.zeros((1, seeds)), gains, gains]).cumsum(axis=0)
+    totals = np.concatenate([np.zeros((1, seeds)), returns, returns]).cumsum(axis=0)
     by_seed = np.column_stack([(total[stops] - total[starts]).sum(axis=1) for total in totals.T])
     drawn = random.integers(seeds, size=by_seed.shape)
     return np.take_along_axis(by_seed, drawn, axis=1).mean(axis=1) / periods

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..calendars.calendar import Calendar
-from ..simulation.metrics import performance, years
-from ..simulation.trades import LEAST_TURNOVER
+from ..simulation.metrics import performance
+from .activity import LEAST_TURNOVER, barely_trades, chosen_turnover, ignores_features
 from .alpha import Fit
 from .comparison import MARKET, Comparison
 from .statistics import bootstrapped_means, expected_maximum_sharpe, moments, probabilistic_sharpe
@@ -17,7 +17,6 @@ Figures = dict[str, Any]
 
 WORTHWHILE = 0.02  # a year
 LEAST_DAYS = 40
-_LEAST_INFLUENCE = 0.005  # of the 2 that an action spans
 _DETECTABLE = 1.96 + 0.84  # standard errors: four times in five, the 95% interval clears zero
 _ROUND_OFF = 1e-6  # a year
 
@@ -73,7 +72,7 @@ def judge_walk(
     comparison: Comparison,
     delayed: Comparison,
     rivals: Sequence[str],
-    influence: dict[str, float],
+    importance: dict[str, float],
     trials: int,
     cost: float,
 ) -> Figures:
@@ -81,8 +80,8 @@ def judge_walk(
 
     `cost` is the share of a trade's value that it was charged.
     """
-    turnover, traded = (_a_year(comparison, column) for column in ("chosen", "traded"))
-    only_holds = turnover < LEAST_TURNOVER or max(influence.values(), default=0) < _LEAST_INFLUENCE
+    traded = comparison.yearly("traded")
+    only_holds = barely_trades(comparison) or ignores_features(importance.values())
     objection = (
         "The policy only holds: it hardly trades, or its actions do not depend on its features. "
         "Any difference from the baselines is a matter of when it rebalances."
@@ -106,8 +105,8 @@ def judge_walk(
             name: described(comparison.fits_against(name), delayed.fits_against(name))
             for name in rivals
         },
-        "turnover": turnover,
-        "influence": influence,
+        "turnover": chosen_turnover(comparison),
+        "influence": importance,
         "only_holds": only_holds,
         "trials": trials,
     }
@@ -136,18 +135,13 @@ def mean_performance(
     return figures | {"beta": Comparison(timelines, {MARKET: market}, calendar).beta(market)}
 
 
-def _a_year(comparison: Comparison, column: str) -> float:
-    total = np.mean([timeline[column].sum() for timeline in comparison.timelines])
-    return float(total / years(comparison.baselines[MARKET], comparison.calendar))
-
-
 def _by_fold(comparison: Comparison, seeds: list[np.ndarray]) -> list[float]:
     means = pd.Series(np.mean(seeds, axis=0)).groupby(comparison.fold_of_day).mean()
     return means.reindex(range(len(comparison.swaps) + 1), fill_value=0.0).tolist()
 
 
 def _tested(comparison: Comparison, table: np.ndarray, trials: int) -> Figures:
-    """Of daily alphas, shaped (days, seeds)."""
+    """Statistics of daily alphas, shaped (days, seeds). Stored files call the alpha `gain`."""
     periods, count = comparison.days_per_year, len(table)
     resampled, shape = periods * bootstrapped_means(table), moments(table.mean(axis=1))
     return {
@@ -180,14 +174,14 @@ def _verdict(
                 is_gone = name == "later_prices" and check["interval"][1] < WORTHWHILE
                 verdict = "no edge" if is_gone else "inconclusive"
                 return verdict, f"{stated} {doubt} {_stated(check)}, which shows no edge."
-        return "edge", f"{stated} That is more than luck and the baselines' returns explain."
+        return "edge", f"{stated} That is significant, after allowing for the baselines' returns."
     earned = comparison.days_per_year * comparison.returns.mean()
     if earned - alpha["gain"] > WORTHWHILE and earned > 0:
         stated += f" The rest of its mean return of {earned:+.1%} is beta."
     if alpha["interval"][1] < WORTHWHILE:
         return "no edge", f"{stated} That rules out an edge of {WORTHWHILE:.0%}."
-    luck = f"Luck in the best of {trials} trials" if trials > 1 else "Luck"
-    return "inconclusive", f"{stated} {luck} and an edge both fit that."
+    among = f" for the best of {trials} trials" if trials > 1 else ""
+    return "inconclusive", f"{stated} That is not significant{among}, but an edge is not ruled out."
 
 
 def _is_significant(tested: Figures) -> bool:

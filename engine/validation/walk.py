@@ -10,12 +10,13 @@ import pandas as pd
 from ..data.bars import Bars
 from ..decision import Halt, copy_of, mark, next_bar
 from ..decision.history import History
-from ..simulation.baselines import baseline_weights
+from ..simulation.baselines import baseline_setup, baseline_weights
 from ..simulation.market_data import MarketData
 from ..simulation.replay import Act, replay
 from ..simulation.setup import Setup
 from ..simulation.swap import AccountState
 from ..simulation.trades import flows
+from .importance import SampledPolicy
 from .repricing import repricing_costs
 
 _BASELINES = ("equal-weight", "buy-and-hold", "cash")
@@ -27,6 +28,9 @@ class FoldPolicy(NamedTuple):
     act: Act
     market_data: MarketData
     rows: range
+
+    def sampled(self) -> SampledPolicy:
+        return SampledPolicy(self.act, self.market_data.setup, len(self.rows))
 
 
 def market_data_for(setup: Setup, bars: Bars, rows: range) -> MarketData:
@@ -83,42 +87,34 @@ def _settled_for(
     return state._replace(cash=cash, holdings=holdings, settled=settled)
 
 
-def baseline_walks(legs: Sequence[FoldPolicy], bars: Bars) -> dict[str, pd.DataFrame]:
-    """The baselines' timelines. In each leg they have its costs, limits and turbulence halts."""
-    rows = range(legs[0].rows.start, legs[-1].rows.stop)
+def baseline_walks(folds: Sequence[FoldPolicy], bars: Bars) -> dict[str, pd.DataFrame]:
+    """The baselines' timelines. In each fold they have its costs, limits and turbulence halts."""
+    rows = range(folds[0].rows.start, folds[-1].rows.stop)
     turbulence = np.full(rows.stop, np.nan)
-    for _, market_data, own in legs:
-        turbulence[own.start : own.stop] = market_data.conditions.turbulence[own.start : own.stop]
-    setups = [_without_policy(leg.market_data.setup, bars) for leg in legs]
-    market_data = MarketData.assemble(setups[0], bars.cut(range(rows.stop)), [], turbulence)
-    each_market_data = [replace(market_data, rules=setup.rules()) for setup in setups]
+    for fold in folds:
+        span = slice(fold.rows.start, fold.rows.stop)
+        turbulence[span] = fold.market_data.conditions.turbulence[span]
+    setups = [baseline_setup(bars, fold.market_data.setup) for fold in folds]
+    whole = MarketData.assemble(setups[0], bars.cut(range(rows.stop)), [], turbulence)
+    by_fold = [replace(whole, rules=setup.rules()) for setup in setups]
 
     def timeline(name: str) -> pd.DataFrame:
-        weights, parts = baseline_weights(name, market_data, rows), []
-        account = market_data.new_accounts(bar=rows.start)
-        for own, (*_, span) in zip(each_market_data, legs, strict=True):
-            table = weights[span.start - rows.start :][: len(span)]
-            history = replay(own, span, table, account=copy_of(account))
-            parts.append(timeline_of(history, own, span).iloc[1 if parts else 0 :])
-            # The next leg decides on the last bar, so the account gets there undecided.
-            replay(own, span[:-1], table[:-1], account=account)
-            next_bar(account, own.quotes, own.rules)
+        weights, parts = baseline_weights(name, whole, rows), []
+        account = whole.new_accounts(bar=rows.start)
+        for market_data, fold in zip(by_fold, folds, strict=True):
+            table = weights[fold.rows.start - rows.start :][: len(fold.rows)]
+            history = replay(market_data, fold.rows, table, account=copy_of(account))
+            parts.append(timeline_of(history, market_data, fold.rows).iloc[1 if parts else 0 :])
+            # The next fold decides on the last bar, so the account gets there with no orders.
+            replay(market_data, fold.rows[:-1], table[:-1], account=account)
+            next_bar(account, market_data.quotes, market_data.rules)
         return pd.concat(parts)
 
     return {name: timeline(name) for name in _BASELINES}
 
 
-def _without_policy(setup: Setup, bars: Bars) -> Setup:
-    return Setup(symbols=bars.symbols, calendar=setup.calendar, exact_weights=True).changed(
-        account=setup.account,
-        costs=setup.costs,
-        risk=setup.risk,
-        turbulence_levels=setup.turbulence_levels,
-    )
-
-
 def timeline_of(history: History, market_data: MarketData, rows: range) -> pd.DataFrame:
-    """Equity is the true one, also below zero. Shares of it are 0 where there is none."""
+    """Equity may be below zero. Where it is not positive, fractions of it are 0."""
     span, equity = slice(rows.start, rows.stop), history.equity
     per_equity = np.divide(1.0, equity, out=np.zeros(len(equity)), where=equity > 0)
     traded = flows(history, market_data, rows)["traded"].to_numpy() * np.roll(per_equity, 1)

@@ -25,6 +25,7 @@ from ...engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ...engine.simulation.baselines import BASELINES
 from ...engine.system.outputs import check_output, reserved, staged
 from ...engine.system.progress import Progress, silent
+from ...engine.validation.importance import SampledPolicy
 from ...policies.runtime.policy_file import Policy, load_policy
 from ..data.bar_checks import checked_columns
 from ..data.reading import access_of
@@ -58,7 +59,8 @@ def backtest(
     The run starts in cash at the close of `start`, by default the first bar after the training
     dates, and ends holding its positions at the close of `end`. Each decision fills at the next
     bar's open. `overrides` changes the policy's own costs, account and risk settings.
-    `swaps` maps dates to policies that take over then. `venue` lends its lot rules and fees.
+    `swaps` maps dates to policies that take over then. `venue` names a venue whose lot rules
+    and fees are used.
 
         run = backtest("policy.zip", "prices/", "run", overrides={"costs.commission": 0.002})
         run.metrics["sharpe"], run.equity, run.fills
@@ -109,17 +111,23 @@ def _run(
         checked(market_data.bars, settings.read, rows.start)
         warnings += schedule.checked_columns(market_data.bars, rows.start)
         notes = list(dict.fromkeys(notes + warnings))
-        provenance["swaps"] = {str(date): str(own.path) for date, own, _ in schedule.successors}
+        provenance["swaps"] = {
+            str(swap.start): str(swap.policy.path) for swap in schedule.successors
+        }
     else:
         notes = notes + checked_columns(market_data.setup, market_data.bars, rows.start)
     benchmark = make_benchmark(settings.report.benchmark, market_data, rows, settings.read)
     times = market_data.bars.times[rows.start :]
+    sampled = None
     if schedule:
         history, in_sample = schedule.run(market_data, rows, progress), schedule.in_sample(times)
+    elif isinstance(plan.trader, Policy):
+        sampled = SampledPolicy(plan.trader.act, market_data.setup, len(rows))
+        history = ENGINES[engine](replace(plan.trader, act=sampled), market_data, rows, progress)
+        in_sample = plan.trader.training.covers(times)
     else:
         history = ENGINES[engine](plan.trader, market_data, rows, progress)
-        trained = plan.trader.training if isinstance(plan.trader, Policy) else None
-        in_sample = trained.covers(times) if trained else np.zeros(len(times), bool)
+        in_sample = np.zeros(len(times), bool)
     return assemble_run(
         history,
         market_data,
@@ -130,6 +138,7 @@ def _run(
         without_control=None if schedule else _without_control(plan),
         in_sample=in_sample,
         notes=notes,
+        policy=sampled,
     )
 
 

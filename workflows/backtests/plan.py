@@ -12,7 +12,7 @@ from ...engine.errors import DataError, SettingsError, listed
 from ...engine.features.turbulence import measure_turbulence
 from ...engine.reports.benchmark import ReportSettings
 from ...engine.settings import Account, Costs, Names, Risk, Settings, validated
-from ...engine.simulation.baselines import LEAST_RETURNS, baseline_weights
+from ...engine.simulation.baselines import LEAST_RETURNS, baseline_setup, baseline_weights
 from ...engine.simulation.market_data import MarketData, check_order_rules
 from ...engine.simulation.setup import Setup
 from ...engine.simulation.targets import from_row, target_table
@@ -77,7 +77,7 @@ def plan_policy(
 ) -> BacktestPlan:
     """By default the run starts on the first bar after the training dates.
 
-    Unless it `monitors`, turbulence is measured only for a control that needs it.
+    With `monitors` off, turbulence is measured only if a risk control needs it.
     """
     settings = policy_settings(policy, overrides)
     setup = policy.setup.changed(**settings.trading)
@@ -132,8 +132,7 @@ def plan_weights(
     _check_rows(bars, first, start)
     measured_from = 0 if settings.risk.turbulence else first if monitors else len(bars)
     turbulence = measure_turbulence(bars, settings.risk, measured_from)
-    setup = Setup(symbols=bars.symbols, calendar=bars.calendar, exact_weights=True)
-    setup = setup.changed(**settings.trading).fit_turbulence(turbulence[:first])
+    setup = baseline_setup(bars, **settings.trading).fit_turbulence(turbulence[:first])
     market_data, rows = MarketData.assemble(setup, bars, [], turbulence), range(first, len(bars))
     if isinstance(targets, str):
         # Only min-variance reads earlier bars: up to a year of them.

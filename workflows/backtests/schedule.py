@@ -12,9 +12,10 @@ from ...engine.calendars.dates import DateLike, span
 from ...engine.data.bars import Bars, ReadOptions
 from ...engine.decision.history import History
 from ...engine.features.turbulence import measure_turbulence
+from ...engine.simulation.baselines import baseline_setup
 from ...engine.simulation.market_data import MarketData
 from ...engine.simulation.setup import Setup
-from ...engine.simulation.swap import mandated, respelled, successor_symbols
+from ...engine.simulation.swap import respelled, setup_on_account, successor_symbols
 from ...engine.system.progress import Progress
 from ...policies.runtime.policy_file import Policy
 from ..data.bar_checks import checked_columns
@@ -59,7 +60,7 @@ class Schedule:
     def with_files(self, bars: Bars, read: ReadOptions, access: Access) -> tuple[Bars, list[str]]:
         """`bars` with what they lack from each policy's files, and what to say of those.
 
-        Where two policies read one column from different files, each has its own while in charge.
+        If two policies read one column from different files, each uses its file while it trades.
         """
         whole, notes = with_remembered(bars, self.first, read, access)[0], []
         columns = dict(whole.columns)
@@ -74,13 +75,13 @@ class Schedule:
         return replace(whole, columns=columns), notes
 
     def checked_columns(self, bars: Bars, first: int) -> list[str]:
-        """Each policy's, on the rows from `first` on for which it is in charge."""
-        terms = [Swap(bars.stamp(first), self.first, self.symbols), *self.successors]
-        starts, warnings = [bars.rows(term.start).start for term in terms], []
-        for term, (start, stop) in zip(terms, pairwise([*starts, len(bars)]), strict=True):
+        """Warnings about each policy's columns, on the rows from `first` that it trades."""
+        swaps = [Swap(bars.stamp(first), self.first, self.symbols), *self.successors]
+        starts, warnings = [bars.rows(swap.start).start for swap in swaps], []
+        for swap, (start, stop) in zip(swaps, pairwise([*starts, len(bars)]), strict=True):
             if start < stop:
-                traded = bars.cut(range(stop)).only(term.symbols)
-                warnings += checked_columns(term.policy.setup, traded, start)
+                traded = bars.cut(range(stop)).only(swap.symbols)
+                warnings += checked_columns(swap.policy.setup, traded, start)
         return warnings
 
     def account_data(
@@ -96,8 +97,10 @@ class Schedule:
         from ...strategies import PolicyStrategy
 
         setup = market_data.setup
-        own = mandated(self.first.setup, self.symbols, setup.symbols, setup.account, setup.costs)
-        first = replace(self.first, setup=own)
+        traded = setup_on_account(
+            self.first.setup, self.symbols, setup.symbols, setup.account, setup.costs
+        )
+        first = replace(self.first, setup=traded)
         return run_cerebro(
             market_data, rows, progress, PolicyStrategy, policy=first, successors=self.successors
         )
@@ -105,15 +108,6 @@ class Schedule:
 
 def account_data(setup: Setup, bars: Bars, turbulence: np.ndarray | None = None) -> MarketData:
     """Prices, costs and risk settings without any policy's features."""
-    plain = setup.changed(
-        symbols=bars.symbols,
-        left_out=(),
-        features=(),
-        layout="per-symbol",
-        action=setup.action.changed(type="weights"),
-        exact_weights=True,
-        window=1,
-    )
     if turbulence is None:
         turbulence = measure_turbulence(bars, setup.risk)
-    return MarketData.assemble(plain, bars, [], turbulence)
+    return MarketData.assemble(baseline_setup(bars, setup), bars, [], turbulence)

@@ -7,7 +7,7 @@ import numpy as np
 from ...brokers.paper.execution.order_manager import OrderManager
 from ...engine.errors import DataError, PolicyError, listed
 from ...engine.simulation.market_data import MarketData, order_rules
-from ...engine.simulation.swap import mandated
+from ...engine.simulation.swap import setup_on_account
 from ...policies.runtime.policy_file import Policy
 from ..data.remembered import distant_notes
 from .deployments import Deployments, PolicyVersion
@@ -40,7 +40,7 @@ def line_up(session: Session, roster: Deployments) -> LoadedPolicies:
     )
     offered, account, costs = desk.stream.symbols, desk.settings.account, desk.settings.costs
     policies = [
-        replace(policy, setup=mandated(policy.setup, term.symbols, offered, account, costs))
+        replace(policy, setup=setup_on_account(policy.setup, term.symbols, offered, account, costs))
         for term, policy in zip(terms, policies, strict=True)
     ]
     each_market_data = [_rehearse(policy, desk) for policy in policies]

@@ -25,6 +25,8 @@ class ActionType(Protocol):
 
     kind: chooses its kernel.
     settings: the keys of `action` that it reads.
+    is_discrete: an action is the number of one of its `choices`.
+    acts_every_bar: each bar's action counts, so a learner can be paid bar by bar.
     sets_weights: an action is a target, and not an amount to trade.
     state_size: the columns of `Accounts.action_state` that its kernel keeps.
     series: the columns of that state which it trades on, by the names that a report shows.
@@ -33,6 +35,8 @@ class ActionType(Protocol):
 
     kind: ActionKind
     settings: tuple[str, ...]
+    is_discrete: bool = False
+    acts_every_bar: bool = True
     sets_weights: bool = False
     state_size: int = 0
     series: Mapping[str, int] = {}

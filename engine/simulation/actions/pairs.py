@@ -17,6 +17,8 @@ class Pairs(ActionType):
 
     kind = ActionKind.PAIRS
     settings = ("arms",)
+    is_discrete = True
+    acts_every_bar = False  # A choice holds for a window of bars.
     state_size = STATE_SIZE
     series: Mapping[str, int] = {"spread": SCORE}
 

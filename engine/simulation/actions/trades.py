@@ -35,6 +35,7 @@ class Discrete(ActionType):
 
     kind = ActionKind.DISCRETE
     settings = ("max_cash", "band")
+    is_discrete = True
 
     def choices(self, setup: ActionSetup) -> int:
         return 2 * len(setup.symbols) + 1 if setup.layout == "flat" else 3

@@ -10,7 +10,7 @@ from barstep.engine.data.bars import read_bars
 from barstep.engine.errors import BarstepError, OutputError
 from barstep.engine.validation.comparison import Comparison, free_baselines
 from barstep.engine.validation.folds import Validation, make_folds
-from barstep.engine.validation.importance import Watched, influence
+from barstep.engine.validation.importance import feature_importance
 from barstep.engine.validation.verdict import judge_walk
 from barstep.engine.validation.walk import FoldPolicy, baseline_walks, walk
 from barstep.workflows import backtest, load_policy, register_feature, train, validate
@@ -227,12 +227,11 @@ def test_a_policy_that_only_holds_has_no_edge_even_where_rebalancing_pays(freq, 
     frame = frame.drop(columns=["high", "low"]).assign(close=np.exp(0.05 * frame["mine"]))
     frame["open"] = frame.groupby("symbol")["close"].shift()
     market_data = fitted_market_data(frame, action={"band": 0.02}, read={"jumps": "keep"})
-    held = Watched(
-        FoldPolicy(lambda seen: np.full((len(seen), 1), action), market_data, range(9, bars))
-    )
-    baselines = free_baselines(market_data.bars, held.leg.rows)
-    comparison = Comparison([walk([held.leg])], baselines, market_data.bars.calendar)
-    figures = judge_walk(comparison, comparison, [], influence([[held]]), 1, 0.0015)
+    fold = FoldPolicy(lambda seen: np.full((len(seen), 1), action), market_data, range(9, bars))
+    held = fold.sampled()
+    baselines = free_baselines(market_data.bars, fold.rows)
+    comparison = Comparison([walk([fold._replace(act=held)])], baselines, market_data.bars.calendar)
+    figures = judge_walk(comparison, comparison, [], feature_importance([[held]]), 1, 0.0015)
     assert figures["alpha_interval"][0] > 0
     assert (figures["verdict"], figures["only_holds"]) == ("no edge", True)
 
