@@ -75,8 +75,8 @@ def venues(stocks, tmp_path_factory):
     ):
         patch.setattr(Clock, "local", lambda _: clock.local())
         patch.setattr(Clock, "sleep", lambda _, *span, **wake: clock.sleep(*span, **wake))
-        own = partial(sessions.paper_session, overrides={"access.endpoint": binance.url})
-        patch.setattr(sessions, "paper_session", own)
+        on_test_venue = partial(sessions.paper_session, overrides={"access.endpoint": binance.url})
+        patch.setattr(sessions, "paper_session", on_test_venue)
         yield Venues(clock, yahoo=yahoo, alpaca=alpaca, binance=binance)
 
 
@@ -85,8 +85,8 @@ def home(stocks, venues, tmp_path_factory):
     """A reader's folder."""
     with chdir(folder := tmp_path_factory.mktemp("home")):
         Path("prices").mkdir()
-        for symbol, own in stocks[stocks["time"] < "2024"].groupby("symbol"):
-            own.drop(columns="symbol").to_csv(f"prices/{symbol}.csv", index=False)
+        for symbol, frame in stocks[stocks["time"] < "2024"].groupby("symbol"):
+            frame.drop(columns="symbol").to_csv(f"prices/{symbol}.csv", index=False)
         shutil.copytree("prices", "dow30")
         shutil.copy("prices/KO.csv", "export.csv")
         barstep("init", "--data=prices/")
@@ -121,7 +121,9 @@ def test_every_command_and_option_that_is_named_exists():
         command = root
         while hasattr(command, "commands") and words and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
-        known = {name for own in command.params for name in (*own.opts, *own.secondary_opts)}
+        known = {
+            name for option in command.params for name in (*option.opts, *option.secondary_opts)
+        }
         assert {word for word in words if word.startswith("--")} <= {*known, "--help"}
 
 
@@ -159,7 +161,9 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in {re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings}
+            assert anchor in {
+                re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
+            }
 
 
 def test_the_readme_lists_every_page():

@@ -94,8 +94,8 @@ def test_a_plugin_imports_its_neighbours(prices, tmp_path):
 
 def test_a_glob_that_the_shell_has_expanded_is_read_whole(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for symbol, own in smooth_market(60).groupby("symbol"):
-        own.to_csv(f"{symbol}.csv", index=False)
+    for symbol, frame in smooth_market(60).groupby("symbol"):
+        frame.to_csv(f"{symbol}.csv", index=False)
     command = "backtest equal-weight --data A.csv B.csv C.csv --out run --no-report"
     app(command.split(), standalone_mode=False)
     assert set(read_run("run").fills["symbol"]) == {"A", "B", "C"}

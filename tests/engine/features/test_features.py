@@ -75,10 +75,10 @@ def test_visual_ichimoku_hides_the_rows_it_fills_from_the_whole_series():
     ],
 )
 def test_compiled_indicators_equal_ta(name, module, columns, parameters, scale):
-    own = FRAME[FRAME.symbol == "A"].reset_index(drop=True)
-    own[PRICES] *= scale
-    feature, values = computed({"name": name, **parameters}, read_bars(own))
-    expected = getattr(module, name)(*(own[column] for column in columns.split()), **parameters)
+    frame = FRAME[FRAME.symbol == "A"].reset_index(drop=True)
+    frame[PRICES] *= scale
+    feature, values = computed({"name": name, **parameters}, read_bars(frame))
+    expected = getattr(module, name)(*(frame[column] for column in columns.split()), **parameters)
     if name == "negative_volume_index":
         expected = expected.pct_change(20)
     rows = slice(feature.warm_up, None)
@@ -87,22 +87,22 @@ def test_compiled_indicators_equal_ta(name, module, columns, parameters, scale):
 
 @pytest.mark.parametrize("name", ["adx", "atr", "cci", "mfi"])
 def test_a_bar_with_only_a_close_spoils_no_indicator(name):
-    own = smooth_market(900, "A").reset_index(drop=True)
-    holed, flat = own.copy(), own.copy()
+    frame = smooth_market(900, "A").reset_index(drop=True)
+    holed, flat = frame.copy(), frame.copy()
     holed.loc[500, ["open", "high", "low"]] = NAN
-    flat.loc[500, ["open", "high", "low"]] = own.close[500]
+    flat.loc[500, ["open", "high", "low"]] = frame.close[500]
     values = computed(name, read_bars(holed))[1]
     assert np.isfinite(values[500:]).all()
     np.testing.assert_array_equal(values, computed(name, read_bars(flat))[1])
 
 
 def test_indicators_equal_ta_on_a_symbols_own_bars():
-    own = FRAME[FRAME.symbol == "B"].reset_index()
+    frame = FRAME[FRAME.symbol == "B"].reset_index()
     for request, expected in [
-        ({"name": "rsi", "window": 7}, ta.momentum.rsi(own.close, 7)),
-        ({"name": "macd", "window_slow": 30}, ta.trend.macd(own.close, window_slow=30)),
-        ("adx", ta.trend.adx(own.high, own.low, own.close)),
-        ("obv", ta.volume.on_balance_volume(own.close, own.volume).diff(20)),
+        ({"name": "rsi", "window": 7}, ta.momentum.rsi(frame.close, 7)),
+        ({"name": "macd", "window_slow": 30}, ta.trend.macd(frame.close, window_slow=30)),
+        ("adx", ta.trend.adx(frame.high, frame.low, frame.close)),
+        ("obv", ta.volume.on_balance_volume(frame.close, frame.volume).diff(20)),
     ]:
         feature, values = computed(request)
         values = values[BARS.present[:, 1], 1]
