@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 from ...engine.errors import SettingsError
 from ...engine.settings import Action, Layout
+from ...engine.simulation.actions import ActionType
 from ...engine.simulation.fitting import TrainingData
 from ...engine.simulation.setup import Setup
 from ...engine.system.progress import Progress
@@ -71,7 +72,7 @@ class Algorithm(Protocol):
     side_files: tuple[str, ...] = ()
 
     @abstractmethod
-    def can_learn(self, action_type: str) -> bool: ...
+    def can_learn(self, action_type: ActionType) -> bool: ...
 
     @abstractmethod
     def train(self, task: Task) -> Trained:

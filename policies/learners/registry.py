@@ -1,17 +1,15 @@
 """Algorithms by the name that `learner.algorithm` gives: barstep's and the user's."""
 
 from collections.abc import Iterable
-from typing import get_args
 
 from ...engine.errors import SettingsError
 from ...engine.features import load_plugin
-from ...engine.settings import Action
+from ...engine.simulation.actions import ACTION_TYPES
 from ..settings import Learner
 from .bandit.algorithm import Bandit
 from .protocol import Algorithm
 from .sb3.algorithms import SB3_ALGORITHMS
 
-ACTION_TYPES = get_args(Action.model_fields["type"].annotation)
 _BUILT_IN: dict[str, Algorithm] = {**SB3_ALGORITHMS, "bandit": Bandit()}
 _REGISTERED: dict[str, Algorithm] = {}
 
@@ -43,15 +41,15 @@ def algorithm_named(name: str, plugins: Iterable[str] = ()) -> Algorithm:
 
 
 def action_types_of(algorithm: Algorithm) -> list[str]:
-    return [name for name in ACTION_TYPES if algorithm.can_learn(name)]
+    return [name for name, action_type in ACTION_TYPES.items() if algorithm.can_learn(action_type)]
 
 
 def check_suited(learner: Learner, action_type: str, fine_tunes: bool) -> None:
     """Refuse to ask of the learner's algorithm what it says that it cannot do."""
     name, algorithm = learner.algorithm, algorithm_named(learner.algorithm)
-    if not algorithm.can_learn(action_type):
+    if action_type not in action_types_of(algorithm):
         algorithms = _BUILT_IN | _REGISTERED
-        suited = [key for key, other in algorithms.items() if other.can_learn(action_type)]
+        suited = [key for key, other in algorithms.items() if action_type in action_types_of(other)]
         raise SettingsError(
             f"{name} cannot learn {action_type} actions, which go with learner.algorithm "
             f"{_one_of(suited)}. Set action.type to {_one_of(action_types_of(algorithm))}, "

@@ -141,14 +141,11 @@ class Experiment(Settings):
 
     @property
     def learned_action(self) -> Action:
-        """`action`. If it gives no type, and the algorithm cannot learn the default, the first
-        type that the algorithm can learn is used.
-        """
-        if "type" in self.action.model_fields_set or self.algorithm.can_learn(self.action.type):
+        """`action`, whose type defaults to the first that the algorithm can learn."""
+        learnable = action_types_of(self.algorithm)
+        if "type" in self.action.model_fields_set or self.action.type in learnable or not learnable:
             return self.action
-        return self.action.changed(
-            type=next(iter(action_types_of(self.algorithm)), self.action.type)
-        )
+        return self.action.changed(type=learnable[0])
 
 
 ExperimentSource = str | PathLike | Mapping[str, Any] | Experiment

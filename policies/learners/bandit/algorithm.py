@@ -1,6 +1,8 @@
 """The bandit as an `Algorithm`."""
 
 from ....engine.settings import Action
+from ....engine.simulation.actions import ActionType
+from ....engine.simulation.actions.pairs import Pairs
 from ...settings import Learner, Range, Ranges
 from ..protocol import Algorithm, Task, Trained
 from .options import options_of
@@ -15,8 +17,8 @@ class Bandit(Algorithm):
     can_average = False
     side_files = (_PULLS,)
 
-    def can_learn(self, action_type: str) -> bool:
-        return action_type == "pairs"
+    def can_learn(self, action_type: ActionType) -> bool:
+        return isinstance(action_type, Pairs)
 
     def check(self, learner: Learner) -> None:
         options_of(learner)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ....engine.settings import Action
+from ....engine.simulation.actions import ACTION_TYPES, ActionType
 from ....engine.simulation.setup import Setup
 from ...settings import Learner, Range, Ranges
 from ..protocol import Algorithm, Task, Trained
@@ -31,10 +32,10 @@ class StableBaselines(Algorithm):
     uses_holdout = True
     side_files = (_CHECKPOINT,)
 
-    def can_learn(self, action_type: str) -> bool:
-        if action_type == "pairs":
+    def can_learn(self, action_type: ActionType) -> bool:
+        if not action_type.acts_every_bar:
             return False
-        return self.discrete if action_type == "discrete" else self.continuous
+        return self.discrete if action_type.is_discrete else self.continuous
 
     def check(self, learner: Learner) -> None:
         from ..torch_settings import check_device
@@ -49,9 +50,9 @@ class StableBaselines(Algorithm):
     def search_ranges(self, learner: Learner, action: Action) -> Ranges:
         ranges: Ranges = _SHARED_RANGES | self.ranges
         if learner.layout == "flat":
-            return ranges | {"learner.network": [[32], [64, 64], [128, 128]]}
+            return {**ranges, "learner.network": [[32], [64, 64], [128, 128]]}
         ranges["learner.network"] = [[8], [16], [32], [32, 32]]
-        if action.type == "weights":
+        if ACTION_TYPES[action.type].sets_weights:
             ranges["learner.sparsity"] = Range(low=0.0, high=0.6)
         return ranges
 
@@ -72,7 +73,7 @@ SB3_ALGORITHMS = {
     "ppo": StableBaselines(
         _NOISE | {"learner.options.n_epochs": Range(low=1, high=4)}, discrete=True
     ),
-    "a2c": StableBaselines(_NOISE | {"learner.options.n_steps": [2, 4, 8, 16]}, discrete=True),
+    "a2c": StableBaselines({**_NOISE, "learner.options.n_steps": [2, 4, 8, 16]}, discrete=True),
     "ddpg": StableBaselines(_NOISE | _TARGET),
     "td3": StableBaselines(_NOISE | _TARGET),
     "sac": StableBaselines(

@@ -47,7 +47,7 @@ def with_defaults(learner: Learner, setup: Setup) -> Learner:
         key: getattr(defaults, key) for key in ("network", "activation", "weight_decay")
     }
     # Other actions move a holding too little in one trade for any feature to pass the penalty.
-    filled["sparsity"] = defaults.sparsity if setup.action.type == "weights" else 0.0
+    filled["sparsity"] = defaults.sparsity if setup.action_type.sets_weights else 0.0
     learner = learner.changed(**{k: v for k, v in filled.items() if getattr(learner, k) is None})
     check_size(learner, setup, {})  # Before its accounts take any memory.
     return learner

@@ -1,6 +1,12 @@
+import importlib
+import runpy
+
 import pytest
 import stable_baselines3
 import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.callbacks import BaseCallback
 
 from barstep.policies.learners.sb3.patches import BootstrapTogether, apply_patches, unmonitored
 from barstep.workflows import make_vec_env
@@ -35,3 +41,18 @@ def test_a_checkpoint_needs_none_of_them(policy):
     model = stable_baselines3.PPO.load(policy.path.with_suffix(".sb3.zip"))
     parts = (model, model.policy, model.policy.action_dist, model.rollout_buffer)
     assert all(type(part).__module__.startswith("stable_baselines3") for part in parts)
+
+
+@pytest.mark.parametrize(
+    "module, owner, name",
+    [
+        ("learners.sb3.patches", RolloutBuffer, "swap_and_flatten"),
+        ("learners.sb3.training", BaseCallback, "_on_rollout_start"),
+        ("learners.sb3.models", BaseAlgorithm, "_update_info_buffer"),
+    ],
+)
+def test_a_private_part_that_is_gone_is_named(module, owner, name, monkeypatch):
+    path = importlib.import_module(f"barstep.policies.{module}").__file__
+    monkeypatch.delattr(next(base for base in owner.__mro__ if name in vars(base)), name)
+    with pytest.raises(ImportError, match=f"'{name}' in stable-baselines3"):
+        runpy.run_path(path, run_name=f"barstep.policies.{module}")

@@ -25,7 +25,7 @@ class Follower(Algorithm):
     side_files = (".slope.txt",)
 
     def can_learn(self, action_type):
-        return action_type == "weights"
+        return action_type.sets_weights
 
     def search_ranges(self, learner, action):
         return {"learner.weight_decay": Range(low=0.1, high=0.9)}
