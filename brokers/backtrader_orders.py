@@ -28,10 +28,10 @@ class _Order(bt.Order):
     @classmethod
     def market(cls: Any, owner: Any, data: Any, size: float, tradeid: int) -> Any:
         """The order that the constructor would make, in a fifth of the time."""
-        order, given = object.__new__(cls), object.__new__(cls.params)
+        bt_order, given = object.__new__(cls), object.__new__(cls.params)
         given.__dict__ = {"owner": owner, "data": data, "size": size, "tradeid": tradeid}
         size, close = size if cls is Buy else -size, data.close[0]
-        order.__dict__ = vars(given) | {
+        bt_order.__dict__ = vars(given) | {
             "p": given,
             "params": given,
             "size": size,
@@ -40,7 +40,7 @@ class _Order(bt.Order):
             "created": bt.OrderData(data.datetime[0], size, close, None, 0, close, None, None),  # pyright: ignore[reportArgumentType]
             "executed": bt.OrderData(remsize=size),  # pyright: ignore[reportArgumentType]
         }
-        return order
+        return bt_order
 
     @cached_property
     def dteos(self: Any) -> float:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -77,31 +77,31 @@ def new_order(
     tradeid: int = 0,
     oco: Any = None,
     parent: Any = None,
-    **side_inputs: Any,
+    **info: Any,
 ) -> Any:
-    """An order from the arguments of `Strategy.buy` or `Strategy.sell`."""
+    """A Backtrader order from the arguments of `Strategy.buy` or `Strategy.sell`."""
     if (exectype or bt.Order.Market) not in KINDS or oco is not None or parent is not None:
         raise SettingsError(
             "This broker takes plain market, limit and stop orders only. "
             "Use Backtrader's own broker for other kinds, and for linked orders."
         )
     if exectype or not (price is plimit is valid is None):
-        terms = {"price": price, "pricelimit": plimit, "exectype": exectype, "valid": valid}
-        order = side(owner=owner, data=data, size=size, tradeid=tradeid, **terms)
+        arguments = {"price": price, "pricelimit": plimit, "exectype": exectype, "valid": valid}
+        bt_order = side(owner=owner, data=data, size=size, tradeid=tradeid, **arguments)
     else:
-        order = side.market(owner, data, size, tradeid)
-    for key, value in side_inputs.items():
+        bt_order = side.market(owner, data, size, tradeid)
+    for key, value in info.items():
         if key not in _WITHOUT_EFFECT:
-            order.info[key] = value
-    return order
+            bt_order.info[key] = value
+    return bt_order
 
 
-def ticket_of(order: Any, symbol: str) -> Order:
-    if order.exectype == bt.Order.Market:
-        return Order(symbol, float(order.size))
-    valid_until = float(to_seconds(order.valid)) if order.valid else None
-    kind, price = KINDS[order.exectype], float(order.created.price)
-    return Order(symbol, float(order.size), kind, price, valid_until)
+def from_backtrader(bt_order: Any, symbol: str) -> Order:
+    if bt_order.exectype == bt.Order.Market:
+        return Order(symbol, float(bt_order.size))
+    valid_until = float(to_seconds(bt_order.valid)) if bt_order.valid else None
+    kind, price = KINDS[bt_order.exectype], float(bt_order.created.price)
+    return Order(symbol, float(bt_order.size), kind, price, valid_until)
 
 
 def _copy(original: Any) -> Any:

@@ -1,4 +1,7 @@
-"""Backtrader's side of a broker: orders in, positions and notifications out."""
+"""Backtrader's side of a broker: orders in, positions and notifications out.
+
+Here and in the subclasses, `order` is barstep's `Order`, and `bt_order` is Backtrader's.
+"""
 
 from collections import defaultdict, deque
 from typing import Any
@@ -8,7 +11,7 @@ import backtrader as bt
 from ..engine.decision import Outcome
 from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import SettingsError
-from .backtrader_orders import Buy, Sell, new_order, ticket_of
+from .backtrader_orders import Buy, Sell, from_backtrader, new_order
 from .orders import Fill, Order
 
 _ENDINGS = {
@@ -24,18 +27,19 @@ _ENDINGS = {
 
 
 class Broker(bt.BrokerBase):
-    """Takes market, limit and stop orders. `order.info["outcome"]` holds the latest `Outcome`.
+    """Takes market, limit and stop orders.
 
-    A subclass places and withdraws tickets, and calls `_report` with what becomes of them.
+    An order's `info["outcome"]` is its latest `Outcome`. A subclass places and withdraws orders,
+    and calls `_report` with what becomes of them.
     """
 
     cerebro: bt.Cerebro
 
     def __init__(self) -> None:
         super().__init__()
-        self._forget()
+        self._reset()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self.positions: dict[Any, bt.Position] = defaultdict(bt.Position)
         self._open: dict[Order, Any] = {}
         self._notifications: deque[Any] = deque()
@@ -43,10 +47,10 @@ class Broker(bt.BrokerBase):
     def _symbol(self, feed: Any) -> str:
         return feed._name
 
-    def _place(self, ticket: Order, feed: Any) -> None:
+    def _place(self, order: Order, feed: Any) -> None:
         raise NotImplementedError
 
-    def _withdraw(self, ticket: Order) -> None:
+    def _withdraw(self, order: Order) -> None:
         raise NotImplementedError
 
     def _equity(self) -> float:
@@ -69,7 +73,7 @@ class Broker(bt.BrokerBase):
         return self.positions[data]
 
     def get_orders_open(self, safe: bool = False) -> list[Any]:
-        return [order.clone() if safe else order for order in self._open.values()]
+        return [bt_order.clone() if safe else bt_order for bt_order in self._open.values()]
 
     def get_notification(self) -> Any:
         return self._notifications.popleft() if self._notifications else None
@@ -81,16 +85,16 @@ class Broker(bt.BrokerBase):
         return self.submit(new_order(Sell, owner, data, size, *args, **kwargs))
 
     def submit(self, order: Any) -> Any:
-        ticket = ticket_of(order, self._symbol(order.data))
-        self._place(ticket, order.data)
-        self._track(ticket, order)
-        self._report(ticket, None)
+        """Here and in `cancel`, `order` is Backtrader's, because its API names the parameter."""
+        barstep_order = from_backtrader(order, self._symbol(order.data))
+        self._place(barstep_order, order.data)
+        self._accept(barstep_order, order)
         return order
 
     def cancel(self, order: Any) -> None:
-        if order is not None and order.ticket in self._open:
-            order.ticket.withdrawn = True
-            self._withdraw(order.ticket)
+        if order is not None and order.barstep_order in self._open:
+            order.barstep_order.withdrawn = True
+            self._withdraw(order.barstep_order)
 
     def _close_account(self, adds_orders: bool = True) -> None:
         """For a ruined account, whatever its strategy wants: leave only orders that close holdings.
@@ -98,43 +102,47 @@ class Broker(bt.BrokerBase):
         With `adds_orders`, also order the closing of whatever those leave open.
         """
         left = {feed: position.size for feed, position in self.positions.items()}
-        for ticket, order in list(self._open.items()):
-            size = left.get(order.data, 0.0)
-            closes = ticket.remaining * size < 0 and ticket.kind == "market"
-            if closes and abs(ticket.remaining) <= abs(size) * (1 + ROUND_OFF):
-                left[order.data] += ticket.remaining
+        for order, bt_order in list(self._open.items()):
+            size = left.get(bt_order.data, 0.0)
+            closes = order.remaining * size < 0 and order.kind == "market"
+            if closes and abs(order.remaining) <= abs(size) * (1 + ROUND_OFF):
+                left[bt_order.data] += order.remaining
             else:
-                self.cancel(order)
-        for feed, size in left.items() if adds_orders else ():
+                self.cancel(bt_order)
+        if not adds_orders:
+            return
+        for feed, size in left.items():
             if abs(size) > ROUND_OFF * abs(self.positions[feed].size):
                 (self.sell if size > 0 else self.buy)(None, feed, abs(size))
 
-    def _track(self, ticket: Order, order: Any) -> None:
-        order.ticket, self._open[ticket] = ticket, order
-        order.size = order.created.size = order.executed.remsize = ticket.remaining
-        order.addcomminfo(self.getcommissioninfo(order.data))
-        order.accept(self)
+    def _accept(self, order: Order, bt_order: Any) -> None:
+        bt_order.barstep_order, self._open[order] = order, bt_order
+        bt_order.size = bt_order.created.size = bt_order.executed.remsize = order.remaining
+        bt_order.addcomminfo(self.getcommissioninfo(bt_order.data))
+        bt_order.accept(self)
+        self._report(order, None, order.outcome, order.is_open)
 
-    def _report(self, ticket: Order, fill: Fill | None) -> None:
-        order = self._open[ticket]
+    def _report(self, order: Order, fill: Fill | None, outcome: Outcome, is_open: bool) -> None:
+        """Notify the strategy. `outcome` and `is_open` are the order's at the time of `fill`."""
+        bt_order = self._open[order]
         if fill:
-            self._execute(order, *fill)
-            order.status = bt.Order.Partial
-        if not ticket.is_open:
-            order.status = _ENDINGS.get(ticket.outcome, bt.Order.Canceled)
-            if ticket.outcome == Outcome.FILLED:
-                order.executed.remsize = 0.0  # A fee in the asset is not still to come.
-            del self._open[ticket]
-        order.info["outcome"] = ticket.outcome
-        self._notifications.append(order.clone())
+            self._execute(bt_order, *fill)
+            bt_order.status = bt.Order.Partial
+        if not is_open:
+            bt_order.status = _ENDINGS.get(outcome, bt.Order.Canceled)
+            if outcome == Outcome.FILLED:
+                bt_order.executed.remsize = 0.0  # A fee in the asset is not still to come.
+            del self._open[order]
+        bt_order.info["outcome"] = outcome
+        self._notifications.append(bt_order.clone())
 
-    def _execute(self, order: Any, quantity: float, price: float, fee: float) -> None:
-        position = self.positions[order.data]
+    def _execute(self, bt_order: Any, quantity: float, price: float, fee: float) -> None:
+        position = self.positions[bt_order.data]
         entry = position.price
         size, average, opened, closed = position.update(quantity, price)
         closing_fee = fee * closed / quantity
-        order.execute(
-            order.data.lines.datetime[0],
+        bt_order.execute(
+            bt_order.data.lines.datetime[0],
             quantity,
             price,
             closed,

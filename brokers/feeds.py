@@ -10,6 +10,9 @@ from ..engine.calendars.calendar import DAY
 from ..engine.calendars.dates import DateLike
 from ..engine.calendars.day_numbers import to_day_numbers
 from ..engine.data.bars import Bars, BarSource, read_bars
+from ..engine.system.private_parts import require_private
+
+require_private("backtrader", bt.feed.DataBase, "_load", "_tick_fill")  # `RowFeed` replaces them.
 
 _END: Any = False
 _BLOCK = 4096  # rows turned into Python floats at a time
@@ -22,6 +25,7 @@ class RowFeed(bt.feed.DataBase):
     """
 
     lines: Any = ("shares_per_unit",)
+    reinvests: bool  # Its prices are adjusted, so dividends buy fractions of a share.
     # Backtrader copies every line to these on every bar; its broker falls back on the lines.
     tick_open = tick_high = tick_low = tick_close = tick_volume = tick_last = None
 
@@ -47,10 +51,15 @@ class RowFeed(bt.feed.DataBase):
     def __len__(self) -> int:
         return self._buffers[0].lencount
 
+    @property
+    def is_held_back(self) -> bool:
+        """Whether Cerebro keeps the latest bar waiting until another feed has caught up."""
+        return len(self) < len(self._buffers[0].array)
+
     def next(self, datamaster: Any = None, ticks: bool = True) -> Any:
         """True for a new bar, None for none in this round, False at the end."""
         first = self._buffers[0]
-        held_back = first.lencount < len(first.array)  # by Cerebro, to wait for another feed
+        held_back = first.lencount < len(first.array)  # `is_held_back`, without the cost of a call
         if datamaster is not None and not held_back:
             return None  # Cerebro asks again, in the same round, each feed that had no bar.
         if held_back or self._filters:
@@ -97,14 +106,16 @@ class ArrayFeed(RowFeed):
     def _each_row(self) -> Iterator[Any]:
         for first in self.rows[::_BLOCK]:
             block = slice(first, min(first + _BLOCK, self.rows.stop))
-            own = {name: values[block, self.column] for name, values in self.bars.columns.items()}
-            close = own["close"]
+            given = {name: values[block, self.column] for name, values in self.bars.columns.items()}
+            close = given["close"]
             lines = {
-                name: np.where(np.isnan(own[name]), close, own[name]) if name in own else close
+                name: np.where(np.isnan(given[name]), close, given[name])
+                if name in given
+                else close
                 for name in ("open", "high", "low", "close")
             } | {
                 "datetime": to_day_numbers(self.bars.times[block]),
-                "volume": np.nan_to_num(own.get("volume", 0 * close)),
+                "volume": np.nan_to_num(given.get("volume", 0 * close)),
                 "openinterest": 0 * close,
                 "shares_per_unit": self.bars.shares_per_unit[block, self.column],
             }

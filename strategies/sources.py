@@ -91,7 +91,8 @@ class StreamSource:
         if (panel := self._stream.bars) is not self._panel:
             bars = panel.select(self.symbols)
             self._panel, self.values = panel, raw_values(self.setup.features, bars)
-            turbulence = measure_turbulence(bars, self.setup.risk, bars.stamps.searchsorted(stamp))
+            first = int(bars.stamps.searchsorted(stamp))
+            turbulence = measure_turbulence(bars, self.setup.risk, first)
             self._market_data = MarketData.assemble(self.setup, bars, self.values, turbulence)
         stamps = self._market_data.bars.stamps
         row = int(stamps.searchsorted(stamp))

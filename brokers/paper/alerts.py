@@ -10,7 +10,7 @@ from ...engine.errors import SettingsError
 from .records.journal import Event
 
 _MOST_LINES = 40
-_PARTING_SECONDS = 15.0
+_CLOSE_TIMEOUT = 15.0
 
 
 class Alerts:
@@ -36,7 +36,7 @@ class Alerts:
 
     def close(self) -> None:
         self._queue.put(None)
-        self._thread.join(_PARTING_SECONDS)
+        self._thread.join(_CLOSE_TIMEOUT)
 
     def _deliver(self) -> None:
         """Whatever has piled up goes as one message, with fills last in case it is cut short."""
@@ -45,7 +45,8 @@ class Alerts:
             batches = [self._queue.get()]
             while not self._queue.empty():
                 batches.append(self._queue.get())
-            events = sorted((e for b in batches for e in b or ()), key=lambda e: e.kind == "fill")
+            events = [event for batch in batches if batch for event in batch]
+            events.sort(key=lambda event: event.kind == "fill")
             lines = [event.text for event in events[:_MOST_LINES]]
             if len(events) > _MOST_LINES:
                 lines.append(f"And {len(events) - _MOST_LINES} more.")

@@ -1,144 +1,143 @@
-"""A session's heartbeat. Between two bars it commits the last decision, and works its orders."""
+"""A session's event loop. Between two bars it commits the last decision, and works the orders."""
 
-import json
 import math
 from collections.abc import Callable
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from ...engine.calendars.calendar import moment
 from ..network.clock import Clock
 from ..network.errors import Unavailable
+from ..network.retry import retry_wait
 from ..orders import Order
+from .execution.events import AccountEvent, OrderUpdate
 from .execution.order_manager import OrderManager
-from .records.stored_bars import store_history, store_row
+from .records.account_log import Decision
 from .streams.stream import Close
 
-_FIRST_RETRY, _SLOWEST_RETRY = 0.25, 30.0
-_OUTAGE = 60.0  # seconds of failures before anyone is told
+_OUTAGE = 60.0  # seconds of failures before they are logged
+
+
+class Turn(NamedTuple):
+    """What a wait brought: the events during it, and perhaps a new bar or the end of trading."""
+
+    events: list[AccountEvent]
+    close: Close | None = None
+    stops: bool = False
 
 
 class SessionLoop:
-    """What the feeds and the broker of one session share.
+    """For each bar: `advance` until it comes, `apply_bar`, and then `place` its orders.
 
-    close: the row that the feeds deliver in this round of Cerebro, if any.
-    policy, remarks: what goes into the journal beside the next decision.
+    decision: goes into the journal beside the next close.
+    ended: the stream has no more bars.
+    is_late: the latest bar came too late to trade on.
     """
 
-    def __init__(self, desk: OrderManager, clock: Clock, interrupted: Callable[[], bool]) -> None:
-        self.desk, self.stream, self.journal, self.book = desk, desk.stream, desk.journal, desk.book
+    def __init__(
+        self, manager: OrderManager, clock: Clock, interrupted: Callable[[], bool]
+    ) -> None:
+        self.manager, self.stream = manager, manager.stream
+        self.journal, self.ledger = manager.journal, manager.ledger
         self._clock, self._interrupted = clock, interrupted
-        self.close: Close | None = None
-        self.policy: str | None = None
-        self.remarks: dict[str, Any] = {}
+        self.decision = Decision()
         self.ended = self.is_late = False
-        self._unbooked = self._deciding = self._stalled = False
+        self._unapplied: Close | None = None
+        self._deciding = self._stall_is_logged = self._outage_is_logged = False
         self._failures, self._failing_since, self._resume_at = 0, math.inf, -math.inf
 
-    def begin(self) -> None:
-        """Take the warm-up bars into the book and the journal."""
-        stream, book = self.stream, self.book
-        store_history(self.journal, stream.bars, stream.recent_rows())
-        if (row := stream.row) < 0:
-            return
-        bars = stream.bars
-        for column in np.flatnonzero(bars.latest_row[row] >= 0):
-            cell, symbol = (bars.latest_row[row, column], column), bars.symbols[column]
-            if book.seen.get(symbol, -1) < bars.stamps[cell[0]]:
-                book.marks[symbol] = float(bars.columns["close"][cell] / bars.shares_per_unit[cell])
-                book.seen[symbol] = int(bars.stamps[cell[0]])
+    def rewind(self) -> None:
+        """Start again at the warm-up. Earlier events are dropped, as the ledger holds them."""
+        self.stream.rewind()
+        self.manager.take_events()
 
-    def advance(self, has_news: Callable[[], bool]) -> bool | None:
-        """True with a new `close`; None if there is news of an order first; False to stop."""
+    def advance(self, *, waits: bool) -> Turn:
+        """Work the orders until there is a new bar, an order's update, or a reason to stop.
+
+        Without `waits`, work them once and return.
+        """
         self.finish_decision()
-        self.close = self.stream.next_warm_up()
-        while not self.close:
+        manager = self.manager
+        if close := self.stream.next_warm_up():
+            return Turn([], close)
+        while True:
             pause = self._attempt(self._step)
-            if self.ended:
-                return False
-            if has_news():
-                return None
+            has_update = any(isinstance(event, OrderUpdate) for event in manager.events)
+            if self.ended or has_update or not waits:
+                return Turn(manager.take_events(), stops=self.ended)
             if self._interrupted():
-                return False
+                return Turn(manager.take_events(), stops=True)
             if pause is None:
-                self._release()
-            else:
-                self._clock.sleep(pause, self._interrupted)
-        return True
+                return Turn(manager.take_events(), self._release())
+            self._clock.sleep(pause, self._interrupted)
 
-    def book_bar(self) -> None:
-        """Called once the feeds show the new bar, so that its fills carry its date."""
-        if self._unbooked and self.close:
-            self._unbooked, self._deciding = False, True
-            self.desk.book_bar(self.close)
-            store_row(self.journal, self.stream.bars, self.stream.row, self.close.growth)
+    def apply_bar(self) -> list[AccountEvent]:
+        """Call this once the feeds show the new bar, so that its fills carry its date."""
+        if close := self._unapplied:
+            self._unapplied, self._deciding = None, True
+            self.manager.apply_bar(close)
+            self.journal.bars.add_row(self.stream.bars, self.stream.row, close.growth)
+        return self.manager.take_events()
 
-    def place(self, ticket: Order) -> None:
-        by_bar = self.stream.send_by()
-        if self._deciding or by_bar is None:
-            ticket.send_by = by_bar
-        else:
+    def place(self, order: Order) -> None:
+        order.send_by = self.stream.send_by()
+        if order.send_by is not None and not self._deciding:  # It was placed between two bars.
             opens = self.stream.hours.next_open(self.stream.now())
-            ticket.send_by = opens + self.desk.settings.allowed_lateness
-        self.desk.place(ticket, self.policy)
+            order.send_by = opens + self.manager.settings.allowed_lateness
+        self.manager.place(order, self.decision.policy)
+
+    def withdraw(self, order: Order) -> list[AccountEvent]:
+        self.manager.withdraw(order)
+        return self.manager.take_events()
 
     def finish_decision(self) -> None:
         """The bar, its local fills, and the orders decided on it are committed together."""
         if self._deciding:
-            book = self.book
-            self.journal.put(
-                "closes",
-                bar=book.stamp,
-                time=self.journal.now(),
-                policy=self.policy,
-                equity=book.equity,
-                cash=book.cash,
-                holdings=json.dumps(book.holdings),
-                **self.remarks,
-            )
+            self.journal.account.add_close(self.ledger, self.journal.now(), self.decision)
             self._deciding = False
-            self.desk.commit()
+            self.manager.commit()
+
+    def stop(self) -> None:
+        self.finish_decision()
+        self.manager.commit()
 
     def sell_everything(self, given_up: Callable[[], bool]) -> None:
         """Cancel every order and close every holding, waiting for the market to open if need be."""
-        desk = self.desk
-        desk.listener = None
+        manager = self.manager
         self._catch_up()
-        for ticket in list(desk.tickets):
-            ticket.withdrawn = True
-            desk.withdraw(ticket)
-        self._work_off(given_up)
-        if not desk.tickets:
-            for symbol, size in list(self.book.holdings.items()):
-                desk.place(Order(symbol, -size), None)
-            desk.hasten()
-            self._work_off(given_up)
-        desk.commit()
+        for order in list(manager.orders):
+            order.withdrawn = True
+            manager.withdraw(order)
+        self._wait_for_orders(given_up)
+        if not manager.orders:
+            for symbol, size in list(self.ledger.holdings.items()):
+                manager.place(Order(symbol, -size), None)
+            manager.fill_now()
+            self._wait_for_orders(given_up)
+        manager.commit()
 
     def _catch_up(self) -> None:
-        """Book the bars that closed while the session was stopped, with no decisions."""
+        """Apply the bars that closed while the session was stopped, with no decisions."""
         is_live = self.stream.send_by() is not None
-        self.policy, self.remarks = None, {}
+        self.decision = Decision()
         while is_live and self._attempt(self._step) is None:
-            self.close, self._unbooked = self.stream.release(), True
-            self.book_bar()
+            self._unapplied = self.stream.release()
+            self.apply_bar()
             self.finish_decision()
 
-    def _work_off(self, given_up: Callable[[], bool]) -> None:
-        while self.desk.tickets and not given_up():
-            pause = self._attempt(lambda: self.desk.work(bar_is_over=False))
-            if self.desk.tickets:
+    def _wait_for_orders(self, given_up: Callable[[], bool]) -> None:
+        while self.manager.orders and not given_up():
+            pause = self._attempt(lambda: self.manager.work(bar_is_over=False))
+            if self.manager.orders:
                 self._clock.sleep(pause or 0.0, given_up)
 
     def _step(self) -> float | None:
         """The seconds to wait, or None when the next bar can be released."""
-        stream, desk = self.stream, self.desk
+        stream, manager = self.stream, self.manager
         is_over = stream.until_close() <= 0
-        pause = desk.work(is_over)
+        pause = manager.work(is_over)
         if not is_over:
             return min(pause, stream.until_close())
-        if not desk.is_settled:
+        if not manager.is_settled:
             return pause
         if not stream.has_next:
             if (wait := stream.poll()) is None:
@@ -154,34 +153,36 @@ class SessionLoop:
         try:
             pause = step()
         except Unavailable as failure:
-            pause = self._back_off(failure)
+            pause = self._pause_after(failure)
         else:
-            if self._failing_since == -math.inf:
-                self.journal.tell("venue", "The venue answers again.")
-            self._failures, self._failing_since = 0, math.inf
-        if self.stream.stalled and not self._stalled:
-            self._stalled, due = True, moment(self.stream.upcoming)
-            self.journal.tell("feed", f"The feed has stalled: the bar of {due} is overdue.")
-        self.desk.commit()
+            if self._outage_is_logged:
+                self.journal.log_event("venue", "The venue answers again.")
+            self._failures, self._failing_since, self._outage_is_logged = 0, math.inf, False
+        if self.stream.stalled and not self._stall_is_logged:
+            self._stall_is_logged, due = True, moment(self.stream.upcoming)
+            self.journal.log_event("feed", f"The feed has stalled: the bar of {due} is overdue.")
+        self.manager.commit()
         return pause
 
-    def _back_off(self, failure: Unavailable) -> float:
+    def _pause_after(self, failure: Unavailable) -> float:
         now = self._clock.now()
         self._failing_since = min(self._failing_since, now)
-        if _OUTAGE < now - self._failing_since < math.inf:
-            self.journal.tell("venue", f"{failure} Still trying.")
-            self._failing_since = -math.inf  # told
-        pause = max(min(_FIRST_RETRY * 2**self._failures, _SLOWEST_RETRY), failure.retry_after)
-        self._failures, self._resume_at = min(self._failures + 1, 10), now + pause
+        if now - self._failing_since > _OUTAGE and not self._outage_is_logged:
+            self.journal.log_event("venue", f"{failure} Still trying.")
+            self._outage_is_logged = True
+        self._failures += 1
+        pause = retry_wait(self._failures, failure)
+        self._resume_at = now + pause
         return pause
 
-    def _release(self) -> None:
-        self.close, self._unbooked = self.stream.release(), True
+    def _release(self) -> Close:
+        close = self._unapplied = self.stream.release()
         deadline, was_late = self.stream.send_by(), self.is_late
         self.is_late = deadline is not None and self.stream.now() > deadline
-        stamp = moment(self.close.stamp)
+        stamp = moment(close.stamp)
         if self.is_late and not was_late:
-            self.journal.tell("late", f"From {stamp}, bars come too late to trade on.")
-        elif not self.is_late and (was_late or self._stalled):
-            self._stalled = False
-            self.journal.tell("feed", f"The feed has caught up, at {stamp}.")
+            self.journal.log_event("late", f"From {stamp}, bars come too late to trade on.")
+        elif not self.is_late and (was_late or self._stall_is_logged):
+            self._stall_is_logged = False
+            self.journal.log_event("feed", f"The feed has caught up, at {stamp}.")
+        return close

@@ -9,7 +9,7 @@ from ...engine.data.bars import Bars
 from ...engine.settings import Account, Costs
 from ...engine.simulation.volumes import real_volumes
 from ..base import Broker
-from ..feeds import ArrayFeed
+from ..feeds import ArrayFeed, RowFeed
 from ..orders import Order
 from .matching import Bar, Matcher
 
@@ -18,7 +18,8 @@ class SimulatedBroker(Broker):
     """Fills orders in the next bar of their feed, sells first, at the given costs.
 
     What the volume limit or a gap holds back stays open until it fills, is cancelled, or its symbol
-    ends. A buy cut to the cash there is ends as `Margin`. A ruined account is closed for good.
+    ends. A buy that is cut to the available cash ends as `Margin`. A ruined account is closed for
+    good.
     """
 
     def __init__(self, costs: Costs | None = None, account: Account | None = None) -> None:
@@ -31,14 +32,14 @@ class SimulatedBroker(Broker):
         self._open_account(self.cerebro.datas)
 
     def _open_account(self, feeds: list[Any]) -> None:
-        self._forget()
+        self._reset()
         self._feeds = sorted(feeds, key=lambda feed: feed._name)
         self._lines = [(feed.lines.datetime, feed.lines.close) for feed in self._feeds]
         names = [feed._name for feed in self._feeds]
         if len(set(names)) < len(names):  # Backtrader lets feeds go unnamed.
             names = [f"{name} {column}" for column, name in enumerate(names)]
         self._symbols = dict(zip(self._feeds, names, strict=True))
-        reinvests = [getattr(feed, "reinvests", False) for feed in self._feeds]
+        reinvests = [isinstance(feed, RowFeed) and feed.reinvests for feed in self._feeds]
         self._matcher = Matcher(names, reinvests, self.costs, self.account)
         self.startingcash = self.account.cash
         self._is_ruined = False
@@ -56,23 +57,23 @@ class SimulatedBroker(Broker):
     set_cash = setcash
 
     def getcash(self) -> float:
-        return self._matcher.ledger.cash.item()
+        return self._matcher.accounts.cash.item()
 
     def _equity(self) -> float:
-        return self._matcher.ledger.equity.item()
+        return self._matcher.accounts.equity.item()
 
     def _symbol(self, feed: Any) -> str:
         return self._symbols[feed]
 
-    def _place(self, ticket: Order, feed: Any) -> None:
-        self._matcher.admit(ticket, _shares_per_unit(feed))
+    def _place(self, order: Order, feed: Any) -> None:
+        self._matcher.admit(order, _shares_per_unit(feed))
 
-    def _withdraw(self, ticket: Order) -> None:
-        ticket.cancel()
-        self._report(ticket, None)
+    def _withdraw(self, order: Order) -> None:
+        order.cancel()
+        self._report(order, None, order.outcome, order.is_open)
 
     def next(self) -> None:
-        """Book one bar, in the order that `decision.next_bar` does."""
+        """Apply one bar, in the same steps as `decision.next_bar`."""
         stamps, closes = np.array(
             [(stamp[0], close[0]) if len(stamp) else (np.nan, 0.0) for stamp, close in self._lines]
         ).T
@@ -86,12 +87,12 @@ class SimulatedBroker(Broker):
         for column in list(self._without_volume):
             if len(feed := self._feeds[column]) and feed.lines.volume[0] > 0:
                 self._without_volume.remove(column)
-        for ticket, fill in matcher.match(list(self._open), self._bar):
-            self._report(ticket, fill)
+        for order, fill in matcher.match(list(self._open), self._bar):
+            self._report(order, fill, order.outcome, order.is_open)
         for column, quantity in matcher.settle().items():
             self._settle(column, quantity)
-        for ticket in [ticket for ticket in self._open if matcher.has_ended(ticket.symbol)]:
-            self._withdraw(ticket)
+        for order in [order for order in self._open if matcher.has_ended(order.symbol)]:
+            self._withdraw(order)
         self._is_ruined |= self._equity() <= 0
 
     def _settle(self, column: int, quantity: float) -> None:

@@ -38,7 +38,7 @@ class Matcher:
         self, symbols: Sequence[str], reinvests: Sequence[bool], costs: Costs, account: Account
     ) -> None:
         self.columns = {symbol: column for column, symbol in enumerate(symbols)}
-        self.ledger = decision.new_accounts(1, len(symbols), account.cash, _NOW)
+        self.accounts = decision.new_accounts(1, len(symbols), account.cash, _NOW)
         self._rules = account_rules(account, costs)
         self._limit_rules = self._rules._replace(slippage=0.0, impact=0.0)
         self._stamps = np.full(len(symbols), np.nan)
@@ -46,19 +46,19 @@ class Matcher:
         self._quotes = _new_quotes(symbols, reinvests, account)
         self.closes = self._quotes.close[_NOW]
 
-    def admit(self, ticket: Order, shares_per_unit: float = 1.0) -> None:
+    def admit(self, order: Order, shares_per_unit: float = 1.0) -> None:
         """Round a new order to whole lots, or close it as too small."""
-        column, quotes = self.columns[ticket.symbol], self._quotes
-        ticket.remaining, outcome = decision.admit(
-            ticket.remaining,
-            self.ledger.holdings[0, column],
-            ticket.price or self.closes[column],
+        column, quotes = self.columns[order.symbol], self._quotes
+        order.remaining, outcome = decision.admit(
+            order.remaining,
+            self.accounts.holdings[0, column],
+            order.price or self.closes[column],
             quotes.lot_size[column] / shares_per_unit,
             quotes.min_notional[column],
             quotes.reinvests[column],
         )
         if outcome != Outcome.OPEN:
-            ticket.close(_OUTCOMES[outcome])
+            order.close(_OUTCOMES[outcome])
 
     def roll(self, stamps: np.ndarray, closes: np.ndarray) -> bool:
         """Take in each symbol's latest bar, NaN if it has none. False if no bar is new."""
@@ -80,31 +80,35 @@ class Matcher:
         self._arrived = np.ones_like(self._arrived)
         self._quotes.days[_BEFORE], self._quotes.volume[_NOW] = self._quotes.days[_NOW], np.nan
 
-    def match(self, tickets: Sequence[Order], bar_of: Callable[[int], Bar]) -> Iterator[OrderEvent]:
+    def match(self, orders: Sequence[Order], bar_of: Callable[[int], Bar]) -> Iterator[OrderEvent]:
         """Charge for borrowing, then fill: market orders first, and sells before buys."""
-        decision.charge_borrow(self.ledger, self._quotes, self._rules)
-        queue = sorted(tickets, key=lambda ticket: ticket.remaining > 0)
-        resting = [ticket for ticket in queue if ticket.kind != "market"]
-        queue = [ticket for ticket in queue if ticket.kind == "market"]
+        decision.charge_borrow(self.accounts, self._quotes, self._rules)
+        queue = sorted(orders, key=lambda order: order.remaining > 0)
+        resting = [order for order in queue if order.kind != "market"]
+        queue = [order for order in queue if order.kind == "market"]
         # The kernel takes one order a symbol, so further ones go in further rounds.
         while queue:
             batch: dict[int, Order] = {}
-            later = [t for t in queue if batch.setdefault(self.columns[t.symbol], t) is not t]
-            if any(ticket.remaining < 0 for ticket in later):
-                later += [batch.pop(c) for c, t in list(batch.items()) if t.remaining > 0]
+            later = []
+            for order in queue:
+                if batch.setdefault(self.columns[order.symbol], order) is not order:
+                    later.append(order)
+            if any(order.remaining < 0 for order in later):
+                buys = [column for column, order in batch.items() if order.remaining > 0]
+                later += [batch.pop(column) for column in buys]  # They wait for those sales.
             offered = ((column, bar_of(column)) for column in batch if self._arrived[column])
             bars = {column: bar for column, bar in offered if bar.has_trades}
             yield from self._fill(batch, bars, self._rules)
             queue = later
-        for ticket in resting:
-            yield from self._try_resting(ticket, bar_of)
+        for order in resting:
+            yield from self._try_resting(order, bar_of)
 
     def settle(self) -> dict[int, float]:
-        """Value the account at the close. Gives what settlements added to holdings, by column."""
-        settled = self.ledger.settled[0]
+        """Value the account at the close. Returns what settlements added to holdings, by column."""
+        settled = self.accounts.settled[0]
         before = settled.copy()
-        decision.settle(self.ledger, self._quotes, self._rules)
-        decision.mark(self.ledger, self._quotes)
+        decision.settle(self.accounts, self._quotes, self._rules)
+        decision.mark(self.accounts, self._quotes)
         changes = before - settled
         return {column: changes.item(column) for column in np.flatnonzero(changes).tolist()}
 
@@ -112,48 +116,48 @@ class Matcher:
         """Whether it has had no bar for so long that holdings are settled, and orders lapse."""
         return self._quotes.idle_days[_NOW, self.columns[symbol]] > self._rules.settle_after_days
 
-    def _try_resting(self, ticket: Order, bar_of: Callable[[int], Bar]) -> Iterator[OrderEvent]:
-        column, level = self.columns[ticket.symbol], ticket.price or 0.0
+    def _try_resting(self, order: Order, bar_of: Callable[[int], Bar]) -> Iterator[OrderEvent]:
+        column, level = self.columns[order.symbol], order.price or 0.0
         if not self._arrived[column]:
             return
-        if ticket.outlived_by(self._stamps[column]):
-            ticket.close(Outcome.EXPIRED)
-            yield ticket, None
+        if order.outlived_by(self._stamps[column]):
+            order.close(Outcome.EXPIRED)
+            yield order, None
             return
-        bar, is_limit = bar_of(column), ticket.kind == "limit"
-        awaits_fall = (ticket.remaining > 0) == is_limit
+        bar, is_limit = bar_of(column), order.kind == "limit"
+        awaits_fall = (order.remaining > 0) == is_limit
         if bar.has_trades and (bar.low <= level if awaits_fall else bar.high >= level):
             price = min(bar.open, level) if awaits_fall else max(bar.open, level)
-            ticket.kind = "limit" if is_limit else "market"
+            order.kind = "limit" if is_limit else "market"
             rules = self._limit_rules if is_limit else self._rules
-            yield from self._fill({column: ticket}, {column: bar._replace(open=price)}, rules)
+            yield from self._fill({column: order}, {column: bar._replace(open=price)}, rules)
 
     def _fill(
         self, batch: dict[int, Order], bars: dict[int, Bar], rules: decision.Rules
     ) -> Iterator[OrderEvent]:
-        ledger, quotes = self.ledger, self._quotes
+        accounts, quotes = self.accounts, self._quotes
         volume = quotes.volume[_NOW]  # what earlier rounds have left of it
-        ledger.outcome[:], quotes.fill_price[_NOW] = Outcome.NONE, np.nan
-        for column, ticket in batch.items():
-            ledger.orders[0, column], ledger.outcome[0, column] = ticket.remaining, Outcome.OPEN
+        accounts.outcome[:], quotes.fill_price[_NOW] = Outcome.NONE, np.nan
+        for column, order in batch.items():
+            accounts.orders[0, column], accounts.outcome[0, column] = order.remaining, Outcome.OPEN
         for column, bar in bars.items():
             quotes.fill_price[_NOW, column] = bar.open
             quotes.shares_per_unit[_NOW, column] = bar.shares_per_unit
             quotes.has_volume[_NOW, column] = bar.has_volume
             if not (bar.has_volume and volume[column] >= 0):
                 volume[column] = bar.volume if bar.volume > 0 else 0.0
-        decision.fill(ledger, quotes, rules)
-        for column, ticket in batch.items():
-            outcome, fill = _OUTCOMES[ledger.outcome.item(column)], None
-            if traded := ledger.filled.item(column):
-                fill = Fill(traded, ledger.price.item(column), ledger.fee.item(column))
+        decision.fill(accounts, quotes, rules)
+        for column, order in batch.items():
+            outcome, fill = _OUTCOMES[accounts.outcome.item(column)], None
+            if traded := accounts.filled.item(column):
+                fill = Fill(traded, accounts.price.item(column), accounts.fee.item(column))
                 if rules.fee_in_asset and traded > 0:
                     traded += fill.fee / fill.price
-                ticket.remaining -= traded
+                order.remaining -= traded
                 volume[column] = max(volume[column] - abs(traded) / rules.volume_limit, 0.0)
-            if fill or outcome != ticket.outcome:
-                ticket.outcome, ticket.is_open = outcome, outcome in _STAYS_OPEN
-                yield ticket, fill
+            if fill or outcome != order.outcome:
+                order.outcome, order.is_open = outcome, outcome in _STAYS_OPEN
+                yield order, fill
 
 
 def fit_buys(
@@ -165,15 +169,17 @@ def fit_buys(
     account: Account,
 ) -> None:
     """Shrink the buys, all by one factor, until `cash` covers them at these prices."""
-    ledger = decision.new_accounts(1, len(buys), cash, _NOW)
-    ledger.filled[0] = [ticket.remaining for ticket in buys]
-    ledger.holdings[0] = [holdings.get(ticket.symbol, 0.0) for ticket in buys]
-    quotes = _new_quotes([ticket.symbol for ticket in buys], [False] * len(buys), account)
+    accounts = decision.new_accounts(1, len(buys), cash, _NOW)
+    accounts.filled[0] = [order.remaining for order in buys]
+    accounts.holdings[0] = [holdings.get(order.symbol, 0.0) for order in buys]
+    quotes = _new_quotes([order.symbol for order in buys], [False] * len(buys), account)
     quotes.fill_price[_NOW] = prices
-    decision.fit_buys_to_cash(ledger, 0, quotes, account_rules(account, costs.changed(impact=0.0)))
-    for column in np.flatnonzero(ledger.outcome[0] == Outcome.SHORT_OF_CASH).tolist():
-        ticket = buys[column]
-        ticket.remaining, ticket.outcome = ledger.filled.item(column), Outcome.SHORT_OF_CASH
+    decision.fit_buys_to_cash(
+        accounts, 0, quotes, account_rules(account, costs.changed(impact=0.0))
+    )
+    for column in np.flatnonzero(accounts.outcome[0] == Outcome.SHORT_OF_CASH).tolist():
+        order = buys[column]
+        order.remaining, order.outcome = accounts.filled.item(column), Outcome.SHORT_OF_CASH
 
 
 def _new_quotes(symbols: Sequence[str], reinvests: Sequence[bool], account: Account) -> Quotes:

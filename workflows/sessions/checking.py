@@ -16,8 +16,8 @@ from ...engine.simulation.swap import respelled
 from ...policies.runtime.policy_file import Policy, load_policy
 from ..overrides import Overrides
 from .creation import asked_for, new_settings
-from .loaded_policies import line_up
-from .running import first_roster, policy_defaults
+from .loaded_policies import load_policies
+from .running import first_deployments, policy_defaults
 from .session import Session
 
 
@@ -46,8 +46,8 @@ def check_paper(
     settings, findings = new_settings(policy_defaults(loaded), asked), []
     names = respelled(symbols, loaded.setup.symbols) or list(loaded.setup.symbols)
     with (
-        tempfile.TemporaryDirectory() as scratch,
-        (folder := SessionFolder(scratch)).writing() as journal,
+        tempfile.TemporaryDirectory() as temporary,
+        (folder := SessionFolder(temporary)).writing() as journal,
     ):
         session = Session(folder, journal, settings, clock, replay)
 
@@ -58,29 +58,30 @@ def check_paper(
 
         def time() -> str:
             if not session.venue:
-                return "Bars are timed by their vendor's clock, where it tells one."
+                return "Bars are timed by their vendor's clock, if it has one."
             offset = session.clock.offset
             return f"The venue is {offset:+.1f} s from this machine. Sessions go by the venue."
 
-        def known() -> str:
-            listings = checked_instruments(session.venue, names) if session.venue else {}
-            return listed((own.code for own in listings.values()) if listings else names, 50)
+        def known_symbols() -> str:
+            instruments = checked_instruments(session.venue, names) if session.venue else {}
+            return listed([instrument.code for instrument in instruments.values()] or names, 50)
 
         def history() -> str:
-            lineup = line_up(session, first_roster(session, loaded, symbols, plugins, asked))
-            bars = lineup.desk.stream.bars
-            warnings.extend(lineup.warnings)
+            deployments = first_deployments(session, loaded, symbols, plugins, asked)
+            policies = load_policies(session, deployments)
+            bars = policies.manager.stream.bars
+            warnings.extend(policies.warnings)
             return (
                 f"{len(bars):,} bars to {moment(bars.stamps[-1])}; the features need "
                 f"{loaded.setup.warm_up}. The policy can decide, with a budget of "
-                f"{session.book.cash:,.2f}."
+                f"{session.ledger.cash:,.2f}."
             )
 
         warnings: list[str] = []
         steps: dict[str, Callable[[], str]] = {
             "keys": keys,
             "clock": time,
-            "symbols": known,
+            "symbols": known_symbols,
             "history": history,
         }
         for subject, step in steps.items():

@@ -8,7 +8,7 @@ from ...brokers.paper.records.folder import SessionFolder
 from ...engine.data.bars import BarSource
 from ...engine.errors import SessionError, SettingsError
 from ...policies.runtime.policy_file import Policy, load_policy
-from .deployments import kept_term
+from .deployments import new_version
 from .requests import deliver
 
 
@@ -47,7 +47,7 @@ def swap(
     request: dict[str, object] = {"kind": kinds[0]}
     if policy is not None:
         loaded = policy if isinstance(policy, Policy) else load_policy(policy, runtime)
-        request["term"] = kept_term(folder, loaded, symbols, plugins).model_dump()
+        request["term"] = new_version(folder, loaded, symbols, plugins).model_dump()
     return deliver(folder, request, clock, replay)
 
 

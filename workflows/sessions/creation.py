@@ -11,7 +11,7 @@ from ...brokers.paper.execution.venue_manager import VenueOrderManager
 from ...brokers.paper.records.folder import SessionFolder
 from ...brokers.paper.records.journal import Journal
 from ...brokers.paper.settings import SessionSettings
-from ...brokers.venues import checked_instruments
+from ...brokers.venues import SIMULATED, checked_instruments
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource, ReadOptions
 from ...engine.errors import SettingsError, VenueError
@@ -36,8 +36,10 @@ def asked_for(
 ) -> dict[str, Any]:
     """The settings that the caller named, in the shape of `SessionSettings`."""
     asked = overridden({}, overrides)
-    for key in sorted(asked.keys() & {"seconds", "venue", "replay", "start"}):
-        raise SettingsError(f"'{key}' cannot be given with --set. See barstep paper --help.")
+    if reserved := sorted(asked.keys() & {"seconds", "venue", "replay", "start"}):
+        raise SettingsError(
+            f"'{reserved[0]}' cannot be given with --set. See barstep paper --help."
+        )
     if isinstance(read := asked.get("read"), dict):
         anchored = validated(ReadOptions, read, "--set read").anchored(Path())
         asked["read"] = anchored.model_dump(include=set(read))
@@ -54,7 +56,7 @@ def asked_for(
 
 def new_settings(defaults: dict[str, Any], asked: dict[str, Any]) -> SessionSettings:
     settings = validated(SessionSettings, merged(defaults, asked), "The session's settings")
-    if settings.replay is not None and settings.venue != "simulated":
+    if settings.replay is not None and settings.venue != SIMULATED:
         raise SettingsError(
             f"--replay fills locally, so it cannot go with --venue {settings.venue}."
         )
@@ -78,11 +80,12 @@ def resumed_settings(
         asked = {key: value for key, value in asked.items() if key != "start"}
     settings = validated(SessionSettings, merged(stored.model_dump(), asked), "--set")
     sources = settings.read.model_dump(include={"columns", "fundamentals"})
-    # A zone that was never given can be, once a file that needs it is added.
+    # A time zone may be set later if it was never given: a new file may need one.
     sources["timezone"] = stored.read.timezone or settings.read.timezone
     stored = stored.changed(read=stored.read.changed(**sources))
     changed = [key for key, value in settings if value != getattr(stored, key)]
-    changed += ["access.mode"] * (settings.access.mode != stored.access.mode)
+    if settings.access.mode != stored.access.mode:
+        changed.append("access.mode")
     if fixed := [key for key in changed if key not in _MAY_CHANGE]:
         raise SettingsError(
             f"The session already exists with other settings for '{fixed[0]}', which cannot "
@@ -104,32 +107,32 @@ def agree_with_venue(session: Session, symbols: Sequence[str], asked: dict[str, 
     if not (venue := session.venue):
         return
     settings = session.settings
-    listings = session.patiently(lambda: checked_instruments(venue, symbols))
-    with_venue_rules(settings.account, listings)
-    fees = session.patiently(lambda: venue.fees(symbols))
-    cash, _ = session.patiently(lambda: venue.balances(listings))
-    budget, quote = settings.account.cash, listings[symbols[0]].quote
+    instruments = session.retry_call(lambda: checked_instruments(venue, symbols))
+    with_venue_rules(settings.account, instruments)
+    fees = session.retry_call(lambda: venue.fees(symbols))
+    cash, _ = session.retry_call(lambda: venue.balances(instruments))
+    budget, quote = settings.account.cash, instruments[symbols[0]].quote
     if cash <= 0 or (cash < budget and "cash" in asked.get("account", {})):
         raise VenueError(
             f"The budget is {budget:,.2f}, but {venue.title} holds {cash:,.2f} {quote}. "
             "Give a smaller --budget, or add funds."
         )
     unnamed = {key: value for key, value in fees.items() if key not in asked.get("costs", {})}
-    session.book.cash = min(budget, cash)
+    session.ledger.cash = min(budget, cash)
     session.settings = settings.changed(
-        account=settings.account.changed(cash=session.book.cash),
+        account=settings.account.changed(cash=session.ledger.cash),
         costs=validated(type(settings.costs), settings.costs.model_dump() | unnamed, venue.title),
     )
 
 
-def found(session: Session, asked: dict[str, Any]) -> None:
+def create(session: Session, asked: dict[str, Any]) -> None:
     """From the next commit, the folder is a session."""
     start = {"start": str(asked["start"]).strip()} if "start" in asked else {}
-    session.journal.note(id=f"bs{secrets.token_hex(6)}", asked=start)
+    session.journal.set_facts(id=f"bs{secrets.token_hex(6)}", asked=start)
 
 
-def accept_venue(session: Session, desk: OrderManager) -> None:
-    """Go on from what the venue holds, once all that it can still report has been booked."""
-    if isinstance(desk, VenueOrderManager):
-        session.patiently(desk.accept)
-        session.journal.tell("accepted", "The session goes on from what the venue holds.")
+def accept_venue(session: Session, manager: OrderManager) -> None:
+    """Go on from what the venue holds, once all that it can still report has been recorded."""
+    if isinstance(manager, VenueOrderManager):
+        session.retry_call(manager.accept)
+        session.journal.log_event("accepted", "The session goes on from what the venue holds.")

@@ -38,7 +38,10 @@ class PolicyVersion(Settings):
 
 
 class Deployments(Settings):
-    """earlier: what each rollback restores, the next last. With no `active`, a user's strategy."""
+    """`active` is None in a session that runs a user's own strategy.
+
+    earlier: the policies that were active before, oldest first. A rollback restores the last.
+    """
 
     active: PolicyVersion | None = None
     challenger: PolicyVersion | None = None
@@ -46,12 +49,13 @@ class Deployments(Settings):
 
     @property
     def running(self) -> list[PolicyVersion]:
-        return [term for term in (self.active, self.challenger) if term]
+        return [version for version in (self.active, self.challenger) if version]
 
 
-def kept_term(
+def new_version(
     folder: SessionFolder, policy: Policy, symbols: Sequence[str], plugins: Sequence[str | PathLike]
 ) -> PolicyVersion:
+    """Copy a policy into the session's folder, and describe it."""
     origin = os.path.relpath(policy.path.resolve().parent, folder.path.resolve())
     return PolicyVersion(
         digest=folder.keep_policy(policy.path),
@@ -63,10 +67,10 @@ def kept_term(
     )
 
 
-def stored_terms(journal: Journal) -> list[tuple[int | None, PolicyVersion]]:
-    """Every policy that has been active, with the last bar before it was."""
-    rows = journal.run("SELECT after, term FROM terms ORDER BY id")
-    return [(after, PolicyVersion.model_validate_json(term)) for after, term in rows]
+def stored_versions(journal: Journal) -> list[tuple[int | None, PolicyVersion]]:
+    """Every policy that has been active, with the last bar before it took over."""
+    rows = journal.policies.versions()
+    return [(after, PolicyVersion.model_validate_json(text)) for after, text in rows]
 
 
 def absolute(paths: Sequence[str | PathLike]) -> tuple[str, ...]:

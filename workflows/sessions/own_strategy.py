@@ -9,6 +9,7 @@ import backtrader as bt
 from ...brokers.network.clock import Clock
 from ...brokers.paper.broker import PaperBroker
 from ...brokers.paper.records.folder import SessionFolder
+from ...brokers.paper.store import PaperStore
 from ...engine.calendars.calendar import interval_seconds
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
@@ -55,24 +56,26 @@ def paper_session(
     if interval:
         asked["seconds"] = interval_seconds(interval)
     with folder.writing() as journal:
-        is_new = journal.fact("id") is None
+        is_new = journal.is_new
         settings = new_settings({}, asked) if is_new else resumed_settings(folder, journal, asked)
-        held = Session(folder, journal, settings, clock, replay, end)
-        if held.roster.active:
+        opened = Session(folder, journal, settings, clock, replay, end)
+        if opened.deployments.active:
             raise SessionError(f"{session} is a policy's session. Give another folder.")
         if settings.replay is not None:
-            bars = held.replayed
+            bars = opened.replayed
             symbols = respelled(symbols, bars.symbols) or bars.symbols
-            held.settings = settings.changed(
+            opened.settings = settings.changed(
                 seconds=bars.seconds, start=settings.start or bars.stamp(0)
             )
-        symbols = respelled(symbols, list(held.book.marks))
+        symbols = respelled(symbols, list(opened.ledger.marks))
         if is_new:
-            agree_with_venue(held, symbols, asked)
-        with listening(held, alerts, on_event):
-            desk = held.patiently(lambda: held.wire(symbols, warm_up), forever=not is_new)
-            broker = PaperBroker(begin(held, desk, asked, adopt=adopt, accept=accept))
-            broker.attach(cerebro)
-            with held.watched():
-                yield broker
-                answer_requests(held)
+            agree_with_venue(opened, symbols, asked)
+        with listening(opened, alerts, on_event):
+            manager = opened.retry_call(
+                lambda: opened.order_manager(symbols, warm_up), forever=not is_new
+            )
+            store = PaperStore(begin(opened, manager, asked, adopt=adopt, accept=accept))
+            store.attach(cerebro)
+            with opened.recording_failure():
+                yield store.broker
+                answer_requests(opened)

@@ -6,16 +6,17 @@ from typing import Any
 
 from ...brokers.network.clock import Clock
 from ...brokers.paper.records.folder import InUse, SessionFolder
+from ...brokers.paper.records.journal import Answer
 from ...engine.data.bars import BarSource
 from ...engine.errors import BarstepError, SessionError, listed
 from ...engine.features.registry import plugins_on_trial
 from ...engine.simulation.swap import respelled, successor_symbols
 from .creation import resumed_settings
 from .deployments import Deployments, PolicyVersion
-from .loaded_policies import LoadedPolicies, line_up
+from .loaded_policies import LoadedPolicies, load_policies
 from .session import Session
 
-_GLANCE = 0.05  # seconds
+_POLL_SECONDS = 0.05
 
 
 def deliver(
@@ -25,7 +26,7 @@ def deliver(
     name = folder.ask(**request)
     while True:
         try:
-            with suppress(InUse), folder.writing(patience=_GLANCE) as journal:
+            with suppress(InUse), folder.writing(timeout=_POLL_SECONDS) as journal:
                 settings = resumed_settings(folder, journal, {})
                 session = Session(folder, journal, settings, clock, replay)
                 while name in folder.requests():
@@ -34,29 +35,29 @@ def deliver(
             folder.drop(name)  # It is reported as failed, so it must not happen later.
             raise
         with folder.reading() as journal:
-            answers = journal.run("SELECT granted, text FROM answers WHERE request = ?", name)
-        for granted, text in answers:
-            if not granted:
-                raise SessionError(text)
-            return text
-        time.sleep(_GLANCE)
+            answer = journal.answer_to(name)
+        if answer:
+            if not answer.granted:
+                raise SessionError(answer.text)
+            return answer.text
+        time.sleep(_POLL_SECONDS)
 
 
 def answer_requests(session: Session) -> tuple[LoadedPolicies | None, bool]:
-    """Gives the new lineup if there is one, and whether the session is to stop.
+    """Returns the new policies if they have changed, and whether the session is to stop.
 
     An answer is committed with its effect, so a request is carried out once, whatever is killed.
     """
-    journal, lineup = session.journal, None
+    journal, loaded = session.journal, None
     for name, request in session.folder.requests().items():
         stops = False
-        if not journal.run("SELECT 1 FROM answers WHERE request = ?", name):
-            before = session.roster
+        if not journal.answer_to(name):
+            before = session.deployments
             try:
                 if stops := request["kind"] == "stop":
                     text = _stop(session, name, request["sell"])
                 else:
-                    lineup, text = _swap(session, request)
+                    loaded, text = _swap(session, request)
             except BarstepError as error:
                 session.roll_back()
                 text = f"{'The sale failed' if stops else 'The swap is refused'}. {error}"
@@ -65,74 +66,80 @@ def answer_requests(session: Session) -> tuple[LoadedPolicies | None, bool]:
                 granted = False
             else:
                 granted = True
-            journal.put("answers", request=name, granted=granted, text=text)
-            journal.tell(request["kind"] if stops else "swap", text)
-            journal.note(book=vars(session.book))
-            journal.commit()
+            journal.add_answer(name, Answer(granted, text))
+            journal.log_event("stop" if stops else "swap", text)
+            journal.commit_with(session.ledger)
         session.folder.drop(name)
         if stops:
             return None, True
-    return lineup, False
+    return loaded, False
 
 
 def _stop(session: Session, name: str, sell: bool) -> str:
-    if sell and (session.book.holdings or session.journal.open_tickets()):
-        desk = session.patiently(lambda: session.wire([]))
-        connection = session.connect(desk)
+    if sell and (session.ledger.holdings or session.journal.orders.still_open()):
+        manager = session.retry_call(lambda: session.order_manager([]))
+        loop = session.connect(manager)
 
         def given_up() -> bool:
             later = (r for other, r in session.folder.requests().items() if other > name)
             return any(request["kind"] == "stop" for request in later)
 
-        connection.sell_everything(given_up)
-    held, waiting = sorted(session.book.holdings), len(session.journal.open_tickets())
-    text = f"The session is stopped, with {session.book.cash:,.2f} in cash."
-    text += f" It {'could not sell all of' if sell else 'holds'} {listed(held)}." * bool(held)
-    return text + f" Open orders: {waiting}." * bool(waiting)
+        loop.sell_everything(given_up)
+    held, waiting = sorted(session.ledger.holdings), len(session.journal.orders.still_open())
+    text = f"The session is stopped, with {session.ledger.cash:,.2f} in cash."
+    if held:
+        text += f" It {'could not sell all of' if sell else 'holds'} {listed(held)}."
+    if waiting:
+        text += f" Open orders: {waiting}."
+    return text
 
 
 def _swap(session: Session, request: dict[str, Any]) -> tuple[LoadedPolicies, str]:
-    roster, text = _new_roster(session, request)
-    with plugins_on_trial([path for term in roster.running for path in term.plugins]):
-        lineup = session.patiently(lambda: line_up(session, roster))
-        session.connect(lineup.desk)
-    if roster.running != session.roster.running:
-        session.journal.note(shadows=None)
-        session.journal.run("DELETE FROM shadow WHERE ?", roster.challenger is not None)
-    session.appoint(roster)
-    return lineup, " ".join([text, *lineup.warnings])
+    deployments, text = _new_deployments(session, request)
+    with plugins_on_trial([path for version in deployments.running for path in version.plugins]):
+        loaded = session.retry_call(lambda: load_policies(session, deployments))
+        session.connect(loaded.manager)
+    if deployments.running != session.deployments.running:
+        session.journal.set_facts(shadows=None)
+        if deployments.challenger:
+            session.journal.policies.clear_shadow_equity()
+    session.deploy(deployments)
+    return loaded, " ".join([text, *loaded.warnings])
 
 
-def _new_roster(session: Session, request: dict[str, Any]) -> tuple[Deployments, str]:
-    roster, kind = session.roster, request["kind"]
-    active = roster.active
+def _new_deployments(session: Session, request: dict[str, Any]) -> tuple[Deployments, str]:
+    deployments, kind = session.deployments, request["kind"]
+    active = deployments.active
     assert active is not None
     if kind == "rollback":
-        if not roster.earlier:
+        if not deployments.earlier:
             raise SessionError("The session has had no earlier policy.")
-        restored = roster.earlier[-1]
-        roster = roster.changed(active=restored, earlier=roster.earlier[:-1])
-        return roster, f"{restored.title} is restored, from the next bar."
+        restored = deployments.earlier[-1]
+        deployments = deployments.changed(active=restored, earlier=deployments.earlier[:-1])
+        return deployments, f"{restored.title} is restored, from the next bar."
     if kind in ("promote", "dismiss"):
-        if not (term := roster.challenger):
+        if not (version := deployments.challenger):
             raise SessionError("The session has no challenger. Add one with swap --shadow.")
-        roster = roster.changed(challenger=None)
+        deployments = deployments.changed(challenger=None)
     else:
-        term = _with_symbols(session, PolicyVersion(**request["term"]), active)
+        version = _with_symbols(session, PolicyVersion(**request["term"]), active)
     if kind == "dismiss":
-        return roster, f"{term.title} is dismissed."
+        return deployments, f"{version.title} is dismissed."
     if kind == "shadow":
-        return roster.changed(challenger=term), f"{term.title} now shadows {active.title}."
-    if term == active:
-        return roster, f"{term.title} is already the session's policy."
-    challenger = None if roster.challenger == term else roster.challenger
-    roster = Deployments(active=term, challenger=challenger, earlier=(*roster.earlier, active))
-    return roster, f"{term.title} takes over from {active.title} at the next bar."
+        deployments = deployments.changed(challenger=version)
+        return deployments, f"{version.title} now shadows {active.title}."
+    if version == active:
+        return deployments, f"{version.title} is already the session's policy."
+    challenger = None if deployments.challenger == version else deployments.challenger
+    deployments = Deployments(
+        active=version, challenger=challenger, earlier=(*deployments.earlier, active)
+    )
+    return deployments, f"{version.title} takes over from {active.title} at the next bar."
 
 
-def _with_symbols(session: Session, term: PolicyVersion, active: PolicyVersion) -> PolicyVersion:
+def _with_symbols(session: Session, version: PolicyVersion, active: PolicyVersion) -> PolicyVersion:
     """In the session's own spelling, so that a holding is not taken for another symbol's."""
-    new, old = (t.load(session.folder, session.settings).setup for t in (term, active))
-    symbols = term.symbols or successor_symbols(new, old, active.symbols)
-    known = session.book.marks if session.settings.replay is None else session.replayed.symbols
-    return term.changed(symbols=tuple(sorted(set(respelled(symbols, list(known))))))
+    new, old = (each.load(session.folder, session.settings).setup for each in (version, active))
+    symbols = version.symbols or successor_symbols(new, old, active.symbols)
+    known = session.ledger.marks if session.settings.replay is None else session.replayed.symbols
+    return version.changed(symbols=tuple(sorted(set(respelled(symbols, list(known))))))

@@ -10,10 +10,12 @@ import backtrader as bt
 
 from ...brokers.network.clock import Clock
 from ...brokers.paper.alerts import Alerts
-from ...brokers.paper.broker import PaperBroker
+from ...brokers.paper.execution.order_manager import OrderManager
+from ...brokers.paper.records.account_log import Decision
 from ...brokers.paper.records.folder import SessionFolder, policy_digest
 from ...brokers.paper.records.journal import Event
 from ...brokers.paper.session_loop import SessionLoop
+from ...brokers.paper.store import PaperStore
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
 from ...engine.errors import SessionError, SettingsError
@@ -29,12 +31,12 @@ from .creation import (
     accept_venue,
     agree_with_venue,
     asked_for,
-    found,
+    create,
     new_settings,
     resumed_settings,
 )
-from .deployments import Deployments, absolute, kept_term
-from .loaded_policies import LoadedPolicies, line_up
+from .deployments import Deployments, absolute, new_version
+from .loaded_policies import LoadedPolicies, load_policies
 from .reports.watching import status
 from .requests import answer_requests
 from .session import Session
@@ -77,27 +79,29 @@ def paper(
         folder.check_exists()
     progress("Preparing", 0.0)
     with folder.writing() as journal:
-        if is_new := journal.fact("id") is None:
+        if is_new := journal.is_new:
             assert policy is not None
             settings = new_settings(policy_defaults(policy), asked)
         else:
             settings = resumed_settings(folder, journal, asked)
         if end is not None and settings.replay is None:
             raise SettingsError("--end needs --replay. End a live session with barstep stop.")
-        held = Session(folder, journal, settings, clock, replay, end)
+        opened = Session(folder, journal, settings, clock, replay, end)
         if is_new and policy:
-            roster = first_roster(held, policy, symbols, plugins, asked)
+            deployments = first_deployments(opened, policy, symbols, plugins, asked)
         else:
-            roster = _resumed_roster(held, policy, symbols, plugins)
-        with listening(held, alerts, on_event):
-            lineup = held.patiently(lambda: line_up(held, roster), forever=not is_new)
-            held.appoint(roster)
-            connection = begin(held, lineup.desk, asked, adopt=adopt, accept=accept)
-            for warning in lineup.warnings:
-                journal.tell("warning", warning)
+            deployments = _resumed_deployments(opened, policy, symbols, plugins)
+        with listening(opened, alerts, on_event):
+            loaded = opened.retry_call(
+                lambda: load_policies(opened, deployments), forever=not is_new
+            )
+            opened.deploy(deployments)
+            loop = begin(opened, loaded.manager, asked, adopt=adopt, accept=accept)
+            for warning in loaded.warnings:
+                journal.log_event("warning", warning)
             journal.commit()
-            with held.watched():
-                _run(held, lineup, connection, progress)
+            with opened.recording_failure():
+                _run(opened, loaded, loop, progress)
     return status(session)
 
 
@@ -109,30 +113,30 @@ def policy_defaults(policy: Policy) -> dict[str, Any]:
 
 
 def begin(
-    session: Session, desk: Any, asked: dict[str, Any], *, adopt: bool, accept: bool
+    session: Session, manager: OrderManager, asked: dict[str, Any], *, adopt: bool, accept: bool
 ) -> SessionLoop:
-    """Commit the start of a spell of trading. Only a new session adopts holdings."""
+    """Commit the start of trading, new or resumed. Only a new session adopts holdings."""
     journal = session.journal
-    is_new = journal.fact("id") is None
-    connection = session.connect(desk, adopt=adopt and is_new)
+    is_new = journal.is_new
+    loop = session.connect(manager, adopt=adopt and is_new)
     if is_new:
-        found(session, asked)
+        create(session, asked)
     if accept:
-        accept_venue(session, desk)
+        accept_venue(session, manager)
     place = str(session.folder.path.resolve())
-    journal.note(settings=session.settings.model_dump(), folder=place, halted=None)
-    active = session.roster.active
-    journal.tell(
+    journal.set_facts(settings=session.settings.model_dump(), folder=place, halted=None)
+    active = session.deployments.active
+    journal.log_event(
         "start",
         f"{'Started' if is_new else 'Resumed'} {active.title if active else 'your strategy'} on "
         f"{session.venue.title if session.venue else 'the simulated venue'}, with "
-        f"{session.book.equity:,.2f} in equity.",
+        f"{session.ledger.equity:,.2f} in equity.",
     )
-    desk.commit()
+    manager.commit()
     for name, request in session.folder.requests().items():
-        if request["kind"] == "stop" and not request["sell"] and name < session.folder.taken_at:
+        if request["kind"] == "stop" and not request["sell"] and name < session.folder.locked_at:
             session.folder.drop(name)  # It was meant for a process that has since ended.
-    return connection
+    return loop
 
 
 @contextmanager
@@ -142,10 +146,10 @@ def listening(
     if not addresses and session.settings.replay is None:
         addresses = os.environ.get("BARSTEP_ALERTS", "").split()
     if on_event:
-        # A replay's fills come by the thousand.
-        unsaid = () if session.settings.replay is None else ("fill", "features")
+        # A replay has too many of these to show.
+        hidden = () if session.settings.replay is None else ("fill", "features")
         session.journal.listeners.append(
-            lambda events: [on_event(event) for event in events if event.kind not in unsaid]
+            lambda events: [on_event(event) for event in events if event.kind not in hidden]
         )
     if not addresses:
         yield
@@ -158,7 +162,7 @@ def listening(
         alerts.close()
 
 
-def first_roster(
+def first_deployments(
     session: Session,
     policy: Policy,
     symbols: Sequence[str],
@@ -178,19 +182,19 @@ def first_roster(
         plan = plan_policy(policy, bars, settings.start, None, changes)
         symbols = plan.market_data.bars.symbols
         session.settings = settings.changed(start=plan.market_data.bars.stamp(plan.rows.start))
-    return Deployments(active=kept_term(session.folder, policy, symbols, plugins))
+    return Deployments(active=new_version(session.folder, policy, symbols, plugins))
 
 
-def _resumed_roster(
+def _resumed_deployments(
     session: Session,
     policy: Policy | None,
     symbols: Sequence[str],
     plugins: Sequence[str | PathLike],
 ) -> Deployments:
-    roster = session.roster
-    if not (active := roster.active):
+    deployments = session.deployments
+    if not (active := deployments.active):
         raise SessionError("This session belongs to a strategy of your own. Resume it from Python.")
-    known = {term.digest: term for term in reversed(session.terms())}
+    known = {version.digest: version for version in reversed(session.versions())}
     first = known.get(policy_digest(policy.path.read_bytes())) if policy else active
     if not first or (symbols and set(respelled(symbols, first.symbols)) != set(first.symbols)):
         raise SessionError(
@@ -198,37 +202,33 @@ def _resumed_roster(
             "use barstep swap; to resume it, leave them out; or give a new --session folder."
         )
     if plugins and first.digest == active.digest:
-        roster = roster.changed(active=active.changed(plugins=absolute(plugins)))
-    for plugin in (path for term in roster.running for path in term.plugins):
+        deployments = deployments.changed(active=active.changed(plugins=absolute(plugins)))
+    for plugin in (path for version in deployments.running for path in version.plugins):
         load_plugin(plugin)
-    return roster
+    return deployments
 
 
-def _run(
-    session: Session, lineup: LoadedPolicies, connection: SessionLoop, progress: Progress
-) -> None:
+def _run(session: Session, loaded: LoadedPolicies, loop: SessionLoop, progress: Progress) -> None:
     """A request ends Cerebro between two bars. A new one then starts as after any restart."""
     while True:
         changed, stops = answer_requests(session)
         if stops:
             return
         if changed:
-            lineup, connection = (
-                changed,
-                SessionLoop(changed.desk, session.clock, session.folder.has_requests),
-            )
-        assert session.roster.active is not None
-        connection.policy, fact = session.roster.active.digest, session.journal.fact
+            loaded = changed
+            loop = SessionLoop(loaded.manager, session.clock, session.folder.has_requests)
+        assert session.deployments.active is not None
+        loop.decision, fact = Decision(session.deployments.active.digest), session.journal.fact
         state = AccountState(
             peak=fact("peak", 0.0),
             halt=fact("halt", 0),
-            symbols=connection.stream.symbols,
+            symbols=loop.stream.symbols,
             recall=fact("recall", {}),
         )
         cerebro = bt.Cerebro(stdstats=False, exactbars=1)  # pyright: ignore[reportCallIssue]
-        PaperBroker(connection).attach(cerebro)
-        cerebro.addstrategy(PolicyStrategy, policy=lineup.active, state=state)
-        cerebro.addanalyzer(Supervisor, connection=connection, lineup=lineup, progress=progress)
+        PaperStore(loop).attach(cerebro)
+        cerebro.addstrategy(PolicyStrategy, policy=loaded.active, state=state)
+        cerebro.addanalyzer(Supervisor, loop=loop, loaded=loaded, progress=progress)
         cerebro.run()
-        if connection.ended:
+        if loop.ended:
             return

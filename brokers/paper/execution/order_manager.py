@@ -1,8 +1,7 @@
-"""What happens to a session's orders, wherever they fill: each change is booked and journalled."""
+"""What happens to a session's orders, wherever they fill. Each change goes into the journal."""
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
@@ -13,110 +12,128 @@ from ..records.journal import Journal
 from ..records.ledger import Ledger
 from ..settings import SessionSettings
 from ..streams.stream import Close, Stream
-
-
-class Listener(Protocol):
-    def on_order(self, ticket: Order, fill: Fill | None) -> None: ...
-
-    def on_holding(self, symbol: str) -> None:
-        """The holding changed without a fill."""
+from .events import AccountEvent, HoldingUpdate, OrderUpdate
 
 
 class OrderManager:
-    """tickets: the open orders. A market order lasts for its symbol's next bar."""
+    """It alone changes the ledger while a session trades.
+
+    orders: the open ones. A market order lasts for its symbol's next bar.
+    events: what has happened since `take_events` was last called.
+    """
 
     def __init__(
         self,
         settings: SessionSettings,
         journal: Journal,
-        book: Ledger,
+        ledger: Ledger,
         stream: Stream,
         reinvests: Sequence[bool],
     ) -> None:
-        self.settings, self.journal, self.book, self.stream = settings, journal, book, stream
-        self.tickets = journal.open_tickets()
-        self.listener: Listener | None = None
+        self.settings, self.journal, self.ledger, self.stream = settings, journal, ledger, stream
+        self.orders = journal.orders.still_open()
+        self.events: list[AccountEvent] = []
         self.reinvests = list(reinvests)
         self._matcher = Matcher(stream.symbols, reinvests, settings.costs, settings.account)
 
-    def place(self, ticket: Order, policy: str | None) -> None:
-        column = self._matcher.columns[ticket.symbol]
-        self._matcher.ledger.holdings[0, column] = self.book.held(ticket.symbol)
-        self._matcher.closes[column] = self.book.marks.get(ticket.symbol, 0.0)
-        self._matcher.admit(ticket)
-        if ticket.is_open and self._is_late(ticket):
-            ticket.close(Outcome.LATE)
-        self.journal.add_order(ticket, self.book.stamp, policy)
-        if ticket.is_open:
-            self.tickets.append(ticket)
+    def record_warm_up(self) -> None:
+        """Store the warm-up bars, and take each symbol's latest close from them."""
+        bars, row, ledger = self.stream.bars, self.stream.row, self.ledger
+        self.journal.bars.add_history(bars, self.stream.recent_rows())
+        if row < 0:
+            return
+        for column in np.flatnonzero(bars.latest_row[row] >= 0):
+            cell, symbol = (bars.latest_row[row, column], column), bars.symbols[column]
+            if ledger.seen.get(symbol, -1) < bars.stamps[cell[0]]:
+                close = bars.columns["close"][cell] / bars.shares_per_unit[cell]
+                ledger.marks[symbol], ledger.seen[symbol] = float(close), int(bars.stamps[cell[0]])
 
-    def withdraw(self, ticket: Order) -> None:
-        ticket.cancel()
-        self.update(ticket)
+    def place(self, order: Order, policy: str | None) -> None:
+        column = self._matcher.columns[order.symbol]
+        self._matcher.accounts.holdings[0, column] = self.ledger.held(order.symbol)
+        self._matcher.closes[column] = self.ledger.marks.get(order.symbol, 0.0)
+        self._matcher.admit(order)
+        if order.is_open and self._is_late(order):
+            order.close(Outcome.LATE)
+        self.journal.orders.add(order, self.ledger.stamp, policy)
+        if order.is_open:
+            self.orders.append(order)
+
+    def withdraw(self, order: Order) -> None:
+        order.cancel()
+        self._update(order)
 
     def work(self, bar_is_over: bool) -> float:
-        """Do what is due. Gives the seconds until more is."""
+        """Do what is due. Returns the seconds until more is due."""
         return math.inf
 
-    def hasten(self) -> None:
-        """Fill the open orders without another bar."""
+    def fill_now(self) -> None:
+        """Fill the open orders without waiting for another bar."""
 
     @property
     def is_settled(self) -> bool:
-        """Whether the book is sure enough for the next decision."""
+        """Whether the ledger is certain enough for the next decision."""
         return True
 
-    def book_bar(self, close: Close) -> None:
+    def apply_bar(self, close: Close) -> None:
+        """Value the account at a new close."""
+        ledger = self.ledger
         for column in np.flatnonzero(~np.isnan(close.close)):
             symbol = self.stream.symbols[column]
-            self.book.marks[symbol], self.book.seen[symbol] = close.close.item(column), close.stamp
-        self.book.stamp = close.stamp
-        self.book.ruined |= bool(self.book.equity <= 0)
+            ledger.marks[symbol], ledger.seen[symbol] = close.close.item(column), close.stamp
+        ledger.stamp = close.stamp
+        ledger.ruined |= bool(ledger.equity <= 0)
 
-    def update(self, ticket: Order, fill: Fill | None = None, client_id: str | None = None) -> None:
-        if fill:
-            self.book.trade(ticket.symbol, fill)
-            self.record(
-                "fills", ticket.symbol, order_id=ticket.id, client_id=client_id, **fill._asdict()
-            )
-            verb = "Bought" if fill.quantity > 0 else "Sold"
-            self.journal.tell(
-                "fill", f"{verb} {abs(fill.quantity):.8g} {ticket.symbol} at {fill.price:.8g}."
-            )
-        self.journal.update_order(ticket)
-        if not ticket.is_open:
-            self.tickets.remove(ticket)
-        if self.listener:
-            self.listener.on_order(ticket, fill)
-
-    def adjust(self, kind: str, symbol: str, quantity: float, cash: float) -> None:
-        """Change a holding and the cash without an order."""
-        if quantity:
-            self.book.trade(symbol, Fill(quantity, self.book.marks[symbol], 0.0))
-            self.book.cash += quantity * self.book.marks[symbol]
-            if self.listener:
-                self.listener.on_holding(symbol)
-        self.book.cash += cash
-        self.record("adjustments", symbol, kind=kind, quantity=quantity, cash=cash)
-
-    def grow(self, symbol: str, ratio: float) -> None:
-        """Carry the holding and the open orders across a split, or a reinvested dividend."""
-        self.book.grow(symbol, ratio)
-        for ticket in self.tickets:
-            if ticket.symbol == symbol:
-                ticket.remaining *= ratio
-                ticket.price = ticket.price and ticket.price / ratio
-                self.journal.update_order(ticket)
-        if self.listener:
-            self.listener.on_holding(symbol)
+    def take_events(self) -> list[AccountEvent]:
+        events, self.events = self.events, []
+        return events
 
     def commit(self) -> None:
-        """The book is stored in the same commit as the rows that changed it."""
-        self.journal.note(book=vars(self.book))
-        self.journal.commit()
+        self.journal.commit_with(self.ledger)
 
-    def _is_late(self, ticket: Order) -> bool:
-        return ticket.send_by is not None and self.stream.now() > ticket.send_by
+    def _update(self, order: Order, fill: Fill | None = None, client_id: str | None = None) -> None:
+        journal, ledger = self.journal, self.ledger
+        if fill:
+            ledger.trade(order.symbol, fill)
+            journal.orders.add_fill(order, fill, client_id, ledger.stamp, journal.now())
+            verb = "Bought" if fill.quantity > 0 else "Sold"
+            journal.log_event(
+                "fill", f"{verb} {abs(fill.quantity):.8g} {order.symbol} at {fill.price:.8g}."
+            )
+        journal.orders.update(order)
+        if not order.is_open:
+            self.orders.remove(order)
+        if fill or not order.is_open:
+            held = ledger.held(order.symbol)
+            self.events.append(OrderUpdate(order, fill, order.outcome, order.is_open, held))
 
-    def record(self, table: str, symbol: str, **row: object) -> None:
-        self.journal.put(table, bar=self.book.stamp, time=self.journal.now(), symbol=symbol, **row)
+    def _adjust(self, kind: str, symbol: str, quantity: float, cash: float) -> None:
+        """Change a holding and the cash without an order."""
+        if quantity:
+            self.ledger.trade(symbol, Fill(quantity, self.ledger.marks[symbol], 0.0))
+            self.ledger.cash += quantity * self.ledger.marks[symbol]
+            self._report_holding(symbol)
+        self.ledger.cash += cash
+        self._record_adjustment(kind, symbol, quantity, cash)
+
+    def _grow(self, symbol: str, ratio: float) -> None:
+        """Carry the holding and the open orders across a split, or a reinvested dividend."""
+        self.ledger.grow(symbol, ratio)
+        for order in self.orders:
+            if order.symbol == symbol:
+                order.remaining *= ratio
+                order.price = order.price and order.price / ratio
+                self.journal.orders.update(order)
+        self._report_holding(symbol)
+
+    def _report_holding(self, symbol: str) -> None:
+        remaining = {order: order.remaining for order in self.orders if order.symbol == symbol}
+        held, entry_price = self.ledger.held(symbol), self.ledger.entries.get(symbol, 0.0)
+        self.events.append(HoldingUpdate(symbol, held, entry_price, remaining))
+
+    def _record_adjustment(self, kind: str, symbol: str, quantity: float, cash: float) -> None:
+        bar, time = self.ledger.stamp, self.journal.now()
+        self.journal.account.add_adjustment(kind, symbol, quantity, cash, bar, time)
+
+    def _is_late(self, order: Order) -> bool:
+        return order.send_by is not None and self.stream.now() > order.send_by

@@ -1,11 +1,13 @@
-"""The session's book against the venue's account, which may also hold other things."""
+"""The session's ledger against the venue's account, which may also hold other things."""
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from ....engine.calendars.calendar import DAY
 from ...venues.contract import Instrument, Split, Venue
-from .order_manager import OrderManager
+from ..records.ledger import Ledger
+from ..streams.stream import Stream
 
 CASH = "cash"
 _CASH_TOLERANCE = 1e-3  # of the budget: venues round to the cent, and post some fees later
@@ -13,102 +15,107 @@ _EARLY_MORNING = 6 * 3600  # in New York, past midnight and before the open
 _LOOK_BACK = 7 * DAY
 
 
+class Reconciliation(NamedTuple):
+    """differences: what does not add up, in words, by symbol or under `CASH`.
+
+    slack: new values for `Ledger.slack`, if everything adds up.
+    """
+
+    differences: dict[str, str]
+    slack: dict[str, float]
+
+
 class Reconciler:
+    """It reads the ledger and the venue, and changes neither."""
+
     def __init__(
-        self, desk: OrderManager, venue: Venue, listings: Mapping[str, Instrument]
+        self,
+        ledger: Ledger,
+        stream: Stream,
+        venue: Venue,
+        instruments: Mapping[str, Instrument],
+        budget: float,
     ) -> None:
-        self._desk, self._book, self._stream = desk, desk.book, desk.stream
-        self._venue, self._listings = venue, listings
+        self._ledger, self._stream, self._budget = ledger, stream, budget
+        self._venue, self._instruments = venue, instruments
         self._splits: list[Split] = []
         self._splits_day = None
 
-    def meet(self, adopt: bool) -> None:
-        """Note what the account already holds of each symbol that is new to the session."""
-        book = self._book
-        if not (new := [symbol for symbol in self._listings if symbol not in book.met]):
-            return
-        _, held = self._venue.balances(self._listings)
+    def earlier_holdings(self) -> dict[str, float]:
+        """What the account already holds of each symbol that is new to the session."""
+        if not (new := [symbol for symbol in self._instruments if symbol not in self._ledger.met]):
+            return {}
+        _, held = self._venue.balances(self._instruments)
         self._read_splits()
-        book.met |= dict.fromkeys(new, self._stream.stamp)
-        for symbol in new:
-            size = held[symbol] / self._ratio_to_come(symbol, begun=True)
-            book.outside[symbol] = 0.0 if adopt else size
-            if adopt and size:
-                self._desk.adjust("adopted", symbol, size, 0.0)
+        return {symbol: held[symbol] / self._pending_ratio(symbol, begun=True) for symbol in new}
 
-    def differences(self) -> dict[str, str]:
-        """What does not add up, in words, by symbol or under `CASH`."""
+    def compare(self) -> Reconciliation:
         if self._splits_day != self._stream.now() // DAY:
             self._read_splits()
-        cash, held = self._venue.balances(self._listings)
-        if any(self._gap(symbol, size) for symbol, size in held.items()):
+        cash, held = self._venue.balances(self._instruments)
+        if self._gaps(held):
             self._read_splits()
-        found = {
-            symbol: f"{size:.10g} {symbol} where {self._expected(symbol):.10g} was expected"
-            for symbol, size in held.items()
-            if self._gap(symbol, size)
+        differences = {
+            symbol: f"{held[symbol]:.10g} {symbol} where {self._expected(symbol):.10g} was expected"
+            for symbol in self._gaps(held)
         }
-        if cash < self._book.cash - _CASH_TOLERANCE * self._desk.settings.account.cash:
-            found[CASH] = f"{cash:,.2f} in cash where the session has {self._book.cash:,.2f}"
-        if not found:
-            for symbol in self._book.slack.keys() & held.keys():
-                self._book.slack[symbol] = max(held[symbol] - self._expected(symbol), 0.0)
-        return found
+        ledger = self._ledger
+        if cash < ledger.cash - _CASH_TOLERANCE * self._budget:
+            differences[CASH] = f"{cash:,.2f} in cash where the session has {ledger.cash:,.2f}"
+        if differences:
+            return Reconciliation(differences, {})
+        slack = {
+            symbol: max(held[symbol] - self._expected(symbol), 0.0)
+            for symbol in ledger.slack.keys() & held.keys()
+        }
+        return Reconciliation({}, slack)
 
-    def accept(self) -> None:
-        """Take the venue's word. What is missing counts as sold; what is extra is not ours."""
-        book = self._book
-        cash, held = self._venue.balances(self._listings)
-        for symbol, size in held.items():
-            if gap := self._gap(symbol, size):
-                ours = book.held(symbol)
-                lost = math.copysign(min(abs(gap), abs(ours)), gap) if gap * ours < 0 else 0.0
-                book.outside[symbol] += gap - lost
-                self._desk.adjust("accepted", symbol, lost, -lost * book.marks.get(symbol, 0.0))
-        if cash < book.cash:
-            self._desk.adjust("accepted", "", 0.0, cash - book.cash)
+    def cash_and_gaps(self) -> tuple[float, dict[str, float]]:
+        """The venue's cash, and how much more than expected it holds of each symbol."""
+        cash, held = self._venue.balances(self._instruments)
+        return cash, self._gaps(held)
 
-    def apply_splits(self, stamp: int) -> bool:
-        """Apply those that hold for the bar at `stamp` and have begun. True if there was one."""
-        due = [split for split in self._to_come() if split.day <= stamp and self._has_begun(split)]
-        for split in due:
-            gain = self._book.held(split.symbol) * (split.ratio - 1)
-            self._desk.grow(split.symbol, split.ratio)
-            self._desk.record("adjustments", split.symbol, kind="split", quantity=gain, cash=0.0)
-            self._book.splits[_key(split)] = split.ratio
-            self._desk.journal.tell("split", f"{split.symbol} has split {split.ratio:g} for 1.")
-        return bool(due)
+    def due_splits(self, stamp: int) -> list[Split]:
+        """Those that the ledger lacks, that hold for the bar at `stamp`, and that have begun."""
+        return [s for s in self._pending_splits() if s.day <= stamp and self._has_begun(s)]
 
     def _expected(self, symbol: str) -> float:
-        return self._book.held(symbol) + self._book.outside[symbol]
+        return self._ledger.held(symbol) + self._ledger.outside[symbol]
+
+    def _gaps(self, held: Mapping[str, float]) -> dict[str, float]:
+        return {symbol: gap for symbol, size in held.items() if (gap := self._gap(symbol, size))}
 
     def _gap(self, symbol: str, size: float) -> float:
-        """The venue may be ahead of us by splits that lie in bars we have yet to book."""
-        expected, slack = self._expected(symbol), self._book.slack.get(symbol, 0.0)
-        gaps = (size - expected, size / self._ratio_to_come(symbol) - expected)
+        """The venue may be ahead of us by splits that lie in bars we have yet to reach."""
+        expected, slack = self._expected(symbol), self._ledger.slack.get(symbol, 0.0)
+        gaps = (size - expected, size / self._pending_ratio(symbol) - expected)
         tolerance = 2e-8 + 1e-9 * abs(size)
         if any(-tolerance <= gap <= slack + tolerance for gap in gaps):
             return 0.0
-        return size / self._ratio_to_come(symbol, begun=True) - expected
+        return size / self._pending_ratio(symbol, begun=True) - expected
 
     def _read_splits(self) -> None:
         now = int(self._stream.now())
-        self._splits = self._venue.splits(self._listings, self._stream.stamp - _LOOK_BACK, now)
+        self._splits = self._venue.splits(self._instruments, self._stream.stamp - _LOOK_BACK, now)
         self._splits_day = now // DAY
 
-    def _to_come(self) -> list[Split]:
-        book = self._book
+    def _pending_splits(self) -> list[Split]:
+        """Those since the symbol joined the session, or since the latest bar if it is new."""
         return [
-            s for s in self._splits if s.day > book.met[s.symbol] and _key(s) not in book.splits
+            split
+            for split in self._splits
+            if split.day > self._ledger.met.get(split.symbol, self._stream.stamp)
+            and split_key(split) not in self._ledger.splits
         ]
 
-    def _ratio_to_come(self, symbol: str, begun: bool = False) -> float:
-        own = (split for split in self._to_come() if split.symbol == symbol)
-        return math.prod(split.ratio for split in own if not begun or self._has_begun(split))
+    def _pending_ratio(self, symbol: str, begun: bool = False) -> float:
+        splits = (split for split in self._pending_splits() if split.symbol == symbol)
+        return math.prod(split.ratio for split in splits if not begun or self._has_begun(split))
 
     def _has_begun(self, split: Split) -> bool:
         return self._stream.hours.next_open(split.day + _EARLY_MORNING) <= self._stream.now()
 
 
-def _key(split: Split) -> str:
+def split_key(split: Split) -> str:
+    """Its key in `Ledger.splits`."""
     return f"{split.symbol} {split.day}"

@@ -1,186 +1,207 @@
-"""Sending each request exactly once, and following it until the venue says that it has ended."""
+"""Sending each child order exactly once, and following it until the venue says it has ended."""
 
 import math
 from collections import Counter
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from ....engine.decision import Outcome
 from ...network.errors import Refused, Unavailable
 from ...orders import Fill, Order
 from ...venues.contract import Instrument, Report, Request, Venue
-from .child_orders import ChildOrder, State, client_id, sends_in_flight, sends_made
-from .order_manager import OrderManager
-from .reconcile import Reconciler
+from ..records.journal import Journal
+from ..records.order_log import ChildOrder, State
+from ..streams.stream import Stream
 
 # A request counts as lost only after all of this, and with the holding unchanged.
 # By then Binance would refuse it for its age, and Alpaca refuses a second use of its id.
 _MISSES, _LOST_AFTER = 3, 30.0
-_SOONEST_LOOK, _LATEST_LOOK, _LOOK_WHILE_CLOSED = 0.2, 30.0, 3600.0
-_MOST_SETBACKS = 5
+_SOONEST_POLL, _LATEST_POLL, _POLL_WHILE_CLOSED = 0.2, 30.0, 3600.0
+_MOST_FAILURES = 5  # of one order's children
+
+
+class Execution(NamedTuple):
+    """An order has filled further or has ended, and the ledger has yet to show it.
+
+    estimated_fee: a fee in the asset that the venue may not have taken.
+    paid_in: the third asset, if any, that the fill's fee was paid in, and how much of it.
+    """
+
+    child: ChildOrder
+    fill: Fill | None = None
+    estimated_fee: float = 0.0
+    paid_in: tuple[str, float] | None = None
+
+
+class Missing(NamedTuple):
+    """The venue has not found a child order for so long that it may be given up."""
+
+    child: ChildOrder
 
 
 class OrderRouter:
+    """It keeps the orders and their children up to date, and knows nothing of the ledger."""
+
     def __init__(
         self,
-        desk: OrderManager,
+        journal: Journal,
+        stream: Stream,
         venue: Venue,
-        listings: Mapping[str, Instrument],
-        reconciler: Reconciler,
+        instruments: Mapping[str, Instrument],
+        open_orders: list[Order],
     ) -> None:
-        self._desk, self._journal, self._now = desk, desk.journal, desk.stream.now
-        self._venue, self._listings, self._reconciler = venue, listings, reconciler
-        self._setbacks: Counter[Order] = Counter()
-        self.in_flight = sends_in_flight(self._journal, desk.tickets)
+        self._journal, self._stream, self._now = journal, stream, stream.now
+        self._venue, self._instruments = venue, instruments
+        self._failures: Counter[Order] = Counter()
+        self.in_flight = journal.orders.children_in_flight(open_orders)
         self.was_short_of_funds = False
 
     @property
     def in_doubt(self) -> bool:
-        return any(send.state == "unknown" for send in self.in_flight.values())
+        return any(child.state == "unknown" for child in self.in_flight.values())
 
     @property
-    def next_look(self) -> float:
-        return min((send.next_look for send in self.in_flight.values()), default=math.inf)
+    def next_poll(self) -> float:
+        return min((child.next_poll for child in self.in_flight.values()), default=math.inf)
 
-    def hurry(self) -> None:
-        for send in self.in_flight.values():
-            send.next_look = min(send.next_look, self._now() + _SOONEST_LOOK)
+    def poll_soon(self) -> None:
+        for child in self.in_flight.values():
+            child.next_poll = min(child.next_poll, self._now() + _SOONEST_POLL)
 
-    def send(self, ticket: Order, quantity: float) -> None:
-        name = client_id(self._journal.fact("id"), ticket, sends_made(self._journal, ticket))
-        send = self.in_flight[ticket] = ChildOrder(ticket, name, quantity, self._now())
-        self._journal.update_order(ticket)
-        self._save(send, "unknown")
-        self._desk.commit()
+    def new_child(self, order: Order, quantity: float) -> ChildOrder:
+        """Write a child order to the journal, which must be committed before `send`."""
+        # The id is the same after a restart, and within Binance's 36 characters.
+        journal = self._journal
+        client_id = f"{journal.fact('id')}-{order.id}-{journal.orders.children_sent(order)}"
+        child = self.in_flight[order] = ChildOrder(order, client_id, quantity, self._now())
+        journal.orders.update(order)
+        self._save(child, "unknown")
+        return child
+
+    def send(self, child: ChildOrder) -> Execution | None:
+        order = child.parent
+        request = Request(child.client_id, child.quantity, order.kind, order.price)
         try:
-            request = Request(name, quantity, ticket.kind, ticket.price)
-            report = self._venue.submit(self._listings[ticket.symbol], request)
+            report = self._venue.submit(self._instrument(child), request)
         except Refused as refusal:
-            self._save(send, "refused")
-            if not (refusal.lacks_funds and self._may_try_again(ticket)):
-                self._reject(ticket, str(refusal))
-            elif quantity > 0:
+            self._save(child, "refused")
+            if not (refusal.lacks_funds and self._may_try_again(order)):
+                return self._reject(child, str(refusal))
+            if child.quantity > 0:
                 self.was_short_of_funds = True
             else:  # The venue may have rounded a fee the other way.
-                ticket.remaining += self._listings[ticket.symbol].lot
+                order.remaining += self._instrument(child).lot
+            return None
         except Unavailable as failure:
             if failure.unsent:
-                self._save(send, "void")
+                self._save(child, "void")
                 raise
-            self._put_off(send)
-        else:
-            self._take(send, report)
+            self._schedule_poll(child)
+            return None
+        return self._read_report(child, report)
 
-    def follow(self, ticket: Order, ends: bool) -> None:
-        """Look the request up if it is time to. Cancel it if it was withdrawn, or `ends`."""
-        send, listing = self.in_flight[ticket], self._listings[ticket.symbol]
-        if (ends or ticket.withdrawn) and send.state == "live" and not send.cancel_asked:
-            self._venue.cancel(listing, send.report.venue_id)
-            send.cancel_asked, send.next_look = True, 0.0
-        if self._now() < send.next_look:
-            return
-        if report := self._venue.find(listing, send.client_id):
-            self._take(send, report)
-            return
-        send.misses += 1
-        self._put_off(send)
-        overdue = send.misses >= _MISSES and self._now() - send.time >= _LOST_AFTER
-        if overdue and ticket.symbol not in self._reconciler.differences():
-            self._give_up(send)
+    def follow(self, child: ChildOrder, ends: bool) -> Execution | Missing | None:
+        """Look it up if it is time to. Cancel it if its order was withdrawn, or `ends`."""
+        if (ends or child.parent.withdrawn) and child.state == "live" and not child.cancel_asked:
+            self._venue.cancel(self._instrument(child), child.report.venue_id)
+            child.cancel_asked, child.next_poll = True, 0.0
+        if self._now() < child.next_poll:
+            return None
+        if report := self._venue.find(self._instrument(child), child.client_id):
+            return self._read_report(child, report)
+        child.misses += 1
+        self._schedule_poll(child)
+        if child.misses >= _MISSES and self._now() - child.time >= _LOST_AFTER:
+            return Missing(child)
+        return None
 
-    def close_out(self) -> None:
-        for ticket, send in list(self.in_flight.items()):
-            if report := self._venue.find(self._listings[ticket.symbol], send.client_id):
-                self._take(send, report)
-            else:
-                send.state = "live"  # Whether or not it arrived, it must not go again.
-                self._give_up(send)
+    def find_or_end(self, child: ChildOrder) -> Execution | None:
+        """Look it up once, and end its order if the venue does not know it."""
+        if report := self._venue.find(self._instrument(child), child.client_id):
+            return self._read_report(child, report)
+        child.state = "live"  # Whether or not it arrived, it must not go again.
+        return self.give_up(child)
 
-    def _give_up(self, send: ChildOrder) -> None:
-        """One that never arrived may be sent again; one that the venue has forgotten may not."""
-        if send.state == "unknown":
-            self._save(send, "void")
-        else:
-            self._save(send, "done")
-            self._reject(send.ticket, f"{self._venue.title} no longer knows it.")
+    def give_up(self, child: ChildOrder) -> Execution | None:
+        """One that never arrived may be sent again. One that the venue has forgotten may not."""
+        if child.state == "unknown":
+            self._save(child, "void")
+            return None
+        self._save(child, "done")
+        return self._reject(child, f"{self._venue.title} no longer knows it.")
 
-    def _take(self, send: ChildOrder, report: Report) -> None:
-        ticket, fill = send.ticket, None
-        if report.filled < send.report.filled:  # a reply from a server that lags
-            self._put_off(send)
-            return
-        if report.filled > send.report.filled:
-            fill = self._new_fill(send, report)
-        send.report, send.misses = report, 0
-        self._save(send, "done" if report.final else "live")
-        self._put_off(send)
+    def _read_report(self, child: ChildOrder, report: Report) -> Execution | None:
+        order, execution = child.parent, Execution(child)
+        if report.filled < child.report.filled:  # a reply from a server that lags
+            self._schedule_poll(child)
+            return None
+        if report.filled > child.report.filled:
+            execution = self._new_fill(child, report)
+        child.report, child.misses = report, 0
+        self._save(child, "done" if report.final else "live")
+        self._schedule_poll(child)
         if report.status == "rejected":
-            self._journal.tell(
-                "rejected", f"{self._venue.title} rejected an order for {ticket.symbol}."
+            self._journal.log_event(
+                "rejected", f"{self._venue.title} rejected an order for {order.symbol}."
             )
-        if report.final and (outcome := self._ending(send)):
-            self._setbacks.pop(ticket, None)
-            ticket.close(outcome)
-        if fill or not ticket.is_open:
-            self._desk.update(ticket, fill, send.client_id)
+        if report.final and (outcome := self._final_outcome(child)):
+            self._failures.pop(order, None)
+            order.close(outcome)
+        return execution if execution.fill or not order.is_open else None
 
-    def _new_fill(self, send: ChildOrder, report: Report) -> Fill:
-        before, symbol, book = send.report, send.ticket.symbol, self._desk.book
+    def _new_fill(self, child: ChildOrder, report: Report) -> Execution:
+        """A report holds totals, so the fill is what it adds to the report before."""
+        before = child.report
         filled, asset_fee = report.filled - before.filled, report.asset_fee - before.asset_fee
-        price, traded = (report.cost - before.cost) / filled, math.copysign(filled, send.quantity)
-        send.ticket.remaining -= traded
-        if asset_fee and self._venue.estimates_asset_fees:
-            book.slack[symbol] = book.slack.get(symbol, 0.0) + asset_fee
-        if report.paid_in:
-            asset, amount = report.paid_in
-            self._pay_in(asset, amount - (before.paid_in[1] if before.paid_in else 0.0))
-        return Fill(traded - asset_fee, price, report.fee - before.fee + asset_fee * price)
+        price, traded = (report.cost - before.cost) / filled, math.copysign(filled, child.quantity)
+        child.parent.remaining -= traded
+        fill = Fill(traded - asset_fee, price, report.fee - before.fee + asset_fee * price)
+        paid_in = report.paid_in
+        if paid_in and before.paid_in:
+            paid_in = paid_in[0], paid_in[1] - before.paid_in[1]
+        estimated_fee = asset_fee if self._venue.estimates_asset_fees else 0.0
+        return Execution(child, fill, estimated_fee, paid_in)
 
-    def _pay_in(self, asset: str, amount: float) -> None:
-        """The fill charges the fee to our cash, so coins of ours that paid it count as sold."""
-        book = self._desk.book
-        for symbol in (s for s, listing in self._listings.items() if listing.base == asset):
-            ours = max(amount - book.outside[symbol], 0.0)
-            book.outside[symbol] -= amount - ours
-            if ours:
-                self._desk.adjust("fee", symbol, -ours, ours * book.marks[symbol])
-
-    def _ending(self, send: ChildOrder) -> Outcome | None:
-        """How the order ends now that this request has; None if more is to be sent."""
-        ticket, status = send.ticket, send.report.status
-        if abs(ticket.remaining) < self._listings[ticket.symbol].lot * (1 - 1e-6) + 1e-12 * abs(
-            send.quantity
-        ):
-            return Outcome.FILLED if ticket.outcome == Outcome.OPEN else ticket.outcome
+    def _final_outcome(self, child: ChildOrder) -> Outcome | None:
+        """How the order ends now that this child has ended; None if more is to be sent."""
+        order, status = child.parent, child.report.status
+        under_a_lot = self._instrument(child).lot * (1 - 1e-6) + 1e-12 * abs(child.quantity)
+        if abs(order.remaining) < under_a_lot:
+            return Outcome.FILLED if order.outcome == Outcome.OPEN else order.outcome
         if status == "rejected":
             return Outcome.REJECTED
         if status == "cancelled":
-            ran_out = send.cancel_asked and not ticket.withdrawn
+            ran_out = child.cancel_asked and not order.withdrawn
             return Outcome.EXPIRED if ran_out else Outcome.CANCELLED
-        if status == "expired" and not (ticket.kind == "market" and self._may_try_again(ticket)):
+        if status == "expired" and not (order.kind == "market" and self._may_try_again(order)):
             return Outcome.EXPIRED
         return None
 
-    def _may_try_again(self, ticket: Order) -> bool:
-        self._setbacks[ticket] += 1
-        return self._setbacks[ticket] < _MOST_SETBACKS
+    def _may_try_again(self, order: Order) -> bool:
+        self._failures[order] += 1
+        return self._failures[order] < _MOST_FAILURES
 
-    def _reject(self, ticket: Order, reason: str) -> None:
-        self._setbacks.pop(ticket, None)
-        self._journal.tell("rejected", f"An order for {ticket.symbol} failed. {reason}")
-        ticket.close(Outcome.REJECTED)
-        self._desk.update(ticket)
+    def _reject(self, child: ChildOrder, reason: str) -> Execution:
+        order = child.parent
+        self._failures.pop(order, None)
+        self._journal.log_event("rejected", f"An order for {order.symbol} failed. {reason}")
+        order.close(Outcome.REJECTED)
+        return Execution(child)
 
-    def _put_off(self, send: ChildOrder) -> None:
+    def _schedule_poll(self, child: ChildOrder) -> None:
         now = self._now()
-        send.next_look = now + min(max((now - send.time) / 2, _SOONEST_LOOK), _LATEST_LOOK)
-        if send.cancel_asked:
-            send.next_look = min(send.next_look, now + 1.0)
-        elif send.state == "live" and not send.misses and send.ticket.kind != "market":
-            opens = self._desk.stream.hours.next_open(now)
-            send.next_look = max(send.next_look, min(opens, now + _LOOK_WHILE_CLOSED))
+        child.next_poll = now + min(max((now - child.time) / 2, _SOONEST_POLL), _LATEST_POLL)
+        if child.cancel_asked:
+            child.next_poll = min(child.next_poll, now + 1.0)
+        elif child.state == "live" and not child.misses and child.parent.kind != "market":
+            opens = self._stream.hours.next_open(now)
+            child.next_poll = max(child.next_poll, min(opens, now + _POLL_WHILE_CLOSED))
 
-    def _save(self, send: ChildOrder, state: State) -> None:
-        send.state = state
-        send.save(self._journal)
+    def _instrument(self, child: ChildOrder) -> Instrument:
+        return self._instruments[child.parent.symbol]
+
+    def _save(self, child: ChildOrder, state: State) -> None:
+        child.state = state
+        self._journal.orders.save_child(child)
         if state not in ("unknown", "live"):
-            del self.in_flight[send.ticket]
+            del self.in_flight[child.parent]

@@ -19,7 +19,7 @@ from .journal import Journal, opened
 
 JOURNAL = "journal.sqlite"
 SESSION_FILES = (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm", "lock", "policies", "requests")
-_GLANCE = 1.0  # seconds. `is_running` holds the lock for an instant, which must not turn us away.
+_LOCK_TIMEOUT = 1.0  # seconds. It must outlast the instant for which `is_running` takes the lock.
 
 
 class InUse(SessionError):
@@ -36,7 +36,7 @@ class SessionFolder:
         if not (self.path / JOURNAL).is_file():
             return False
         with opened(self.path / JOURNAL) as journal:
-            return journal.fact("id") is not None
+            return not journal.is_new
 
     def reading(self) -> AbstractContextManager[Journal]:
         self.check_exists()
@@ -45,25 +45,26 @@ class SessionFolder:
     def check_exists(self) -> None:
         if not self.exists:
             raise SessionError(
-                f"{self.path} is not a session folder. Give the --session of a barstep paper."
+                f"{self.path} is not a session folder. Give the folder that was passed to "
+                "barstep paper --session."
             )
 
     @contextmanager
-    def writing(self, patience: float = _GLANCE) -> Iterator[Journal]:
+    def writing(self, timeout: float = _LOCK_TIMEOUT) -> Iterator[Journal]:
         """The lock is the system's, and so goes with the process however that ends."""
         is_new = not self.path.exists()
         if not (self.path / JOURNAL).is_file():
             check_output(self.path, True, SESSION_FILES)
         self._requests.mkdir(parents=True, exist_ok=True)
         try:
-            held = FileLock(self.path / "lock").acquire(patience)
+            lock = FileLock(self.path / "lock").acquire(timeout)
         except Timeout:
             raise InUse(
                 f"The session {self.path} is already running in another process. "
                 "See barstep status, or end it with barstep stop."
             ) from None
-        with held:
-            self.taken_at = str(time.time_ns())
+        with lock:
+            self.locked_at = str(time.time_ns())
             try:
                 with opened(self.path / JOURNAL, write=True) as journal:
                     yield journal
@@ -85,8 +86,8 @@ class SessionFolder:
         """Copy a policy file in, and give the name that it has here."""
         data = path.read_bytes()
         if not (copy := self.policy_path(digest := policy_digest(data))).is_file():
-            with staged(copy) as scratch:
-                scratch.write_bytes(data)
+            with staged(copy) as temporary:
+                temporary.write_bytes(data)
         return digest
 
     def policy_path(self, digest: str) -> Path:

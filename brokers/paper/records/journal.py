@@ -3,19 +3,19 @@
 import json
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
-
-from ....engine.decision import Outcome
-from ....engine.errors import SessionError, check_version
-from ...orders import Order
-
-FORMAT_VERSION = 1
-_OUTCOMES = {outcome.label: outcome for outcome in Outcome}
+from ....engine.errors import SessionError
+from ...venues.contract import Instrument
+from .account_log import AccountLog
+from .bar_log import BarLog
+from .database import Database
+from .ledger import Ledger
+from .order_log import OrderLog
+from .policy_log import PolicyLog
 
 
 class Event(NamedTuple):
@@ -24,118 +24,101 @@ class Event(NamedTuple):
     text: str
 
 
-class Journal:
-    """Only the holder of the session's lock may write.
+class Answer(NamedTuple):
+    """The reply to a request to swap or to stop."""
 
-    listeners: told of each event once it is committed. now: the time to put on new rows.
+    granted: bool
+    text: str
+
+
+class Journal:
+    """Only the holder of the session's lock may write. Its logs share one transaction.
+
+    listeners: are given each event once it is committed.
+    now: gives the time to put on new rows.
     """
 
     def __init__(self, path: Path, *, write: bool = False) -> None:
         self.listeners: list[Callable[[list[Event]], object]] = []
         self.now: Callable[[], float] = time.time
-        self._untold: list[Event] = []
-        self._db = sqlite3.connect(path, timeout=30)
-        self._db.row_factory = sqlite3.Row
-        self._db.execute(f"PRAGMA query_only = {not write}")
-        self.version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        check_version(path, self.version, FORMAT_VERSION, SessionError)
-        if not write:
-            self._db.execute("BEGIN")  # One view of a journal that may be growing.
-        elif not self.version:
-            schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-            self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {schema} COMMIT;")
-            self.version = FORMAT_VERSION
+        self._uncommitted: list[Event] = []
+        self._db = Database(path, write=write)
+        self.orders, self.account = OrderLog(self._db), AccountLog(self._db)
+        self.bars, self.policies = BarLog(self._db), PolicyLog(self._db)
 
     def skip_disk_waits(self) -> None:
         """A power cut may then lose the last commits, which is harmless if nothing was sent."""
-        self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.run("PRAGMA synchronous = NORMAL")
 
     def commit(self) -> None:
-        self._db.commit()
-        events, self._untold = self._untold, []
-        for listener in self.listeners if events else ():
-            listener(events)
+        self._db.connection.commit()
+        events, self._uncommitted = self._uncommitted, []
+        if events:
+            for listener in self.listeners:
+                listener(events)
+
+    def commit_with(self, ledger: Ledger) -> None:
+        """Store the ledger in the same commit as the rows that changed it."""
+        self.set_facts(book=vars(ledger))
+        self.commit()
 
     def rollback(self) -> None:
-        self._db.rollback()
-        self._untold = []
+        self._db.connection.rollback()
+        self._uncommitted = []
 
     def close(self) -> None:
-        self._db.close()
+        self._db.connection.close()
 
-    def run(self, sql: str, *values: Any) -> list[sqlite3.Row]:
-        return self._db.execute(sql, values).fetchall()
+    @property
+    def is_new(self) -> bool:
+        """Whether the session has yet to be created."""
+        return self.fact("id") is None
 
-    def run_each(self, sql: str, rows: list[tuple]) -> None:
-        self._db.executemany(sql, rows)
+    def ledger(self) -> Ledger:
+        return Ledger(**self.fact("book"))
 
-    def table(self, sql: str) -> pd.DataFrame:
-        return pd.read_sql_query(sql, self._db)
+    def instruments(self) -> dict[str, Instrument]:
+        """The venue's rules for each symbol that the session has had."""
+        return {symbol: Instrument(*rules) for symbol, rules in self.fact("listings", {}).items()}
 
-    def put(self, table: str, **row: Any) -> int:
-        """Add a row, or replace the one with its key. Gives the row's id."""
-        sql = f"REPLACE INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-        return self._db.execute(sql, tuple(row.values())).lastrowid or 0
+    def add_instruments(self, instruments: Mapping[str, Instrument]) -> None:
+        self.set_facts(listings={**self.instruments(), **instruments})
 
     def fact(self, name: str, default: Any = None) -> Any:
-        rows = self.run("SELECT value FROM facts WHERE name = ?", name) if self.version else []
+        if not self._db.version:
+            return default
+        rows = self._db.run("SELECT value FROM facts WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else default
 
-    def note(self, **facts: Any) -> None:
+    def set_facts(self, **facts: Any) -> None:
         for name, value in facts.items():
-            self.put("facts", name=name, value=json.dumps(value))
+            self._db.put("facts", name=name, value=json.dumps(value))
 
-    def tell(self, kind: str, text: str) -> None:
+    def log_event(self, kind: str, text: str) -> None:
         event = Event(self.now(), kind, text)
-        self._untold.append(event)
+        self._uncommitted.append(event)
         if kind != "fill":  # Fills have a table of their own.
-            self.put("events", **event._asdict())
+            self._db.put("events", **event._asdict())
 
-    def add_order(self, ticket: Order, bar: int | None, policy: str | None) -> None:
-        ticket.id = self.put(
-            "orders",
-            bar=bar,
-            policy=policy,
-            symbol=ticket.symbol,
-            quantity=ticket.remaining,
-            valid_until=ticket.valid_until,
-            send_by=ticket.send_by,
-            **_state(ticket),
-        )
+    def latest_events(self, count: int) -> list[Event]:
+        """The newest first."""
+        query = "SELECT time, kind, text FROM events ORDER BY id DESC LIMIT ?"
+        return [Event(*row) for row in self._db.run(query, count)]
 
-    def update_order(self, ticket: Order) -> None:
-        state = _state(ticket)
-        columns = ", ".join(f"{name} = ?" for name in state)
-        self.run(f"UPDATE orders SET {columns} WHERE id = ?", *state.values(), ticket.id)
+    def add_answer(self, request: str, answer: Answer) -> None:
+        self._db.put("answers", request=request, **answer._asdict())
 
-    def open_tickets(self) -> list[Order]:
-        kept = ("symbol", "remaining", "kind", "price", "valid_until", "send_by", "withdrawn", "id")
-        return [
-            Order(outcome=_OUTCOMES[row["outcome"]], **{name: row[name] for name in kept})
-            for row in self.run("SELECT * FROM orders WHERE is_open ORDER BY id")
-        ]
-
-
-def _state(ticket: Order) -> dict[str, Any]:
-    return {
-        "kind": ticket.kind,
-        "price": ticket.price,
-        "remaining": ticket.remaining,
-        "outcome": ticket.outcome.label,
-        "is_open": ticket.is_open,
-        "withdrawn": ticket.withdrawn,
-    }
+    def answer_to(self, request: str) -> Answer | None:
+        rows = self._db.run("SELECT granted, text FROM answers WHERE request = ?", request)
+        return Answer(*rows[0]) if rows else None
 
 
 @contextmanager
 def opened(path: Path, *, write: bool = False) -> Iterator[Journal]:
     """What the block leaves uncommitted is dropped."""
     try:
-        journal = Journal(path, write=write)
-        try:
+        with closing(Journal(path, write=write)) as journal:
             yield journal
-        finally:
-            journal.close()
     except sqlite3.Error as error:
         raise SessionError(
             f"Cannot use the journal {path}: {error}. Check the file, and the disk's free space."

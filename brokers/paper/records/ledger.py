@@ -9,12 +9,14 @@ _ROUND_OFF = 1e-12
 
 @dataclass
 class Ledger:
-    """stamp: of the latest bar booked. entries: each holding's average price.
+    """The journal stores the fields under these names.
 
+    stamp: of the latest bar applied.
+    entries: each holding's average price.
     marks, seen: each symbol's latest close, and its stamp.
     outside: what the venue's account holds beside the session. It is never sold.
     met: the stamp at which `outside` was first measured.
-    slack: fees that were booked by estimate, and that the venue may not have taken.
+    slack: fees that were charged by estimate, and that the venue may not have taken.
     splits: the ratio of each one already applied, by symbol and day.
     settled: holdings that were turned into cash, and that come back if their symbol does.
     ruined: equity has been at or below zero at a close.

@@ -31,7 +31,7 @@ class LiveStream(Stream):
         vendor: Vendor,
         side_inputs: SideInputs,
         symbols: Sequence[str],
-        book: Ledger,
+        ledger: Ledger,
         length: int,
         lateness: float,
         clock: Clock,
@@ -41,12 +41,12 @@ class LiveStream(Stream):
         self.hours, self.symbols = vendor.hours, tuple(sorted(symbols))
         self._synced_for = self._next_poll = 0.0
         vendor.sync_clock()
-        latest, stamp = self._latest_final(), book.stamp
+        latest, stamp = self._latest_final(), ledger.stamp
         if stamp is None:
             in_time = self.now() < self._deadline(latest)
             stamp = self.hours.latest(self.hours.closes_at(latest), 1 + in_time)
         bars = self._fetch(self.hours.latest(self.hours.closes_at(stamp), length), stamp)
-        super().__init__(side_inputs.attach(self._with_idle_symbols(bars, book)), stamp, length)
+        super().__init__(side_inputs.attach(self._with_idle_symbols(bars, ledger)), stamp, length)
         self._ready_until = stamp
 
     @property
@@ -87,12 +87,12 @@ class LiveStream(Stream):
             raise Unavailable(str(error)) from None
 
         waited = self.now() - self._final_at(latest)
-        patience = self._opens_after(latest) + min(self._lateness / 4, _STRAGGLERS) - self.now()
+        time_left = self._opens_after(latest) + min(self._lateness / 4, _STRAGGLERS) - self.now()
         lagging = self.bars.present[-2:-1] & ~self.bars.present[-1:]
         whole = self.bars.stamps[-1] == latest and not (lagging.any() or awaits_columns)
-        self._ready_until = latest if whole or patience <= 0 else latest - 1
+        self._ready_until = latest if whole or time_left <= 0 else latest - 1
         pause = min(max(waited / 2, 1.0), _LONGEST_PAUSE, self._lateness / 4)
-        pause = min(pause, patience) if patience > 0 else pause
+        pause = min(pause, time_left) if time_left > 0 else pause
         self._next_poll = 0.0 if self.has_next else self.now() + pause
         return pause
 
@@ -119,10 +119,10 @@ class LiveStream(Stream):
             )
         return replace(bars.keep(regular), time_basis=TimeBasis("start", zone_is_assumed=False))
 
-    def _with_idle_symbols(self, bars: Bars, book: Ledger) -> Bars:
+    def _with_idle_symbols(self, bars: Bars, ledger: Ledger) -> Bars:
         """A symbol that has stopped trading keeps its last close, and so its holding a value."""
         idle = [s for column, s in enumerate(bars.symbols) if not bars.present[:, column].any()]
-        if unknown := [symbol for symbol in idle if symbol not in book.seen]:
+        if unknown := [symbol for symbol in idle if symbol not in ledger.seen]:
             raise VenueError(
                 f"There are no recent bars for {listed(unknown)}. "
                 "Check the names, or choose others with --symbols."
@@ -131,8 +131,8 @@ class LiveStream(Stream):
             return bars
         parts = []
         for symbol in bars.symbols:
-            stamps = np.array([book.seen[symbol]] if symbol in idle else [], dtype=np.int64)
-            close = np.full(len(stamps), book.marks.get(symbol, 0.0))
+            stamps = np.array([ledger.seen[symbol]] if symbol in idle else [], dtype=np.int64)
+            close = np.full(len(stamps), ledger.marks.get(symbol, 0.0))
             columns = dict.fromkeys(bars.columns, close) | {"volume": 0 * close}
             parts.append(symbol_bars(symbol, stamps, columns))
         return replace(spliced(align(parts, bars.seconds), bars), adjusted=bars.adjusted)

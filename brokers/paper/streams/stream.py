@@ -79,11 +79,11 @@ class Stream:
         return self._close(row, growth)
 
     def _close(self, row: int, growth: np.ndarray) -> Close:
-        own = {name: values[row] for name, values in self.bars.columns.items()}
-        close = own["close"]
-        prices = (own.get(name, close) for name in PRICES)
+        values = {name: column[row] for name, column in self.bars.columns.items()}
+        close = values["close"]
+        prices = (values.get(name, close) for name in PRICES)
         open_, high, low, close = (np.where(np.isnan(p), close, p) / self._basis for p in prices)
-        volume = np.nan_to_num(own.get("volume", 0 * close) * self._basis)
+        volume = np.nan_to_num(values.get("volume", 0 * close) * self._basis)
         return Close(int(self.bars.stamps[row]), open_, high, low, close, volume, growth)
 
     @property
@@ -99,7 +99,7 @@ class Stream:
         raise NotImplementedError
 
     def poll(self) -> float | None:
-        """Look for new bars. Gives the seconds until it is worth trying again; None at the end."""
+        """Look for new bars. Returns the seconds until the next try, or None at the end."""
         raise NotImplementedError
 
     def send_by(self) -> float | None:

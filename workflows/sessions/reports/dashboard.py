@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from ....brokers.paper.records.folder import SessionFolder
-from ....brokers.paper.records.journal import Journal
 from ....engine.errors import BarstepError, SessionError
 from .watching import describe
 
@@ -34,10 +33,10 @@ class Dashboard(ThreadingHTTPServer):
 
         with self.folder.reading() as journal:
             status = describe(self.folder, journal)
-            equity = _curves(journal, "SELECT bar, equity FROM closes ORDER BY bar")["equity"]
-            contest = _curves(journal, "SELECT * FROM shadow ORDER BY bar")
+            equity = _by_time(journal.account.equity())["equity"]
+            comparison = _by_time(journal.policies.shadow_equity())
         with self._drawing:
-            return dashboard_page(self.folder.path.resolve().name, status, equity, contest)
+            return dashboard_page(self.folder.path.resolve().name, status, equity, comparison)
 
 
 class _Page(BaseHTTPRequestHandler):
@@ -67,6 +66,5 @@ class _Page(BaseHTTPRequestHandler):
         """The page reloads itself, which would fill the terminal."""
 
 
-def _curves(journal: Journal, query: str) -> Any:
-    table = journal.table(query)
+def _by_time(table: pd.DataFrame) -> Any:
     return table.set_index(pd.to_datetime(table.pop("bar"), unit="s"))

@@ -23,9 +23,8 @@ def split_drift(record: Record, backtest: History, market_data: MarketData) -> d
     paper = History(*(values[: last + 1] for values in record.history))
     later = slice(record.rows.start + 1, record.rows.start + last + 1)
     close, filled = market_data.quotes.close[later], paper.filled[:-1]
-    opening = np.where(
-        np.isnan(market_data.quotes.fill_price[later]), close, market_data.quotes.fill_price[later]
-    )
+    fill_price = market_data.quotes.fill_price[later]
+    opening = np.where(np.isnan(fill_price), close, fill_price)
 
     def expected_price(quantity: np.ndarray) -> np.ndarray:
         return opening * (1 + np.sign(quantity) * market_data.rules.slippage)

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from ....brokers.paper.records.journal import Journal
-from ....brokers.paper.records.ledger import Ledger
-from ....brokers.paper.records.stored_bars import stored_bars
 from ....brokers.paper.settings import SessionSettings
 from ....engine.data.bars import Bars
 from ....engine.data.bars.read import in_market
@@ -16,14 +14,14 @@ from ....engine.data.bars.splice import spliced
 from ....engine.decision import Outcome
 from ....engine.decision.history import History, new_history
 from ....engine.errors import SessionError
-from ..deployments import stored_terms
+from ..deployments import stored_versions
 
 _CODES = {outcome.label: outcome.value for outcome in Outcome}
 
 
 @dataclass(frozen=True)
 class Record:
-    """Quantities are in the units of `bars`, of which the session booked `rows`.
+    """Quantities are in the units of `bars`, of which the session traded `rows`.
 
     ends_between_bars: the last row stands for the present, at the closes of the row before.
     """
@@ -37,23 +35,26 @@ class Record:
 
 
 def read_record(journal: Journal, settings: SessionSettings, *, total_return: bool) -> Record:
-    """Without `total_return`, prices are adjusted only for the splits that the session booked."""
-    book, closes = (
-        Ledger(**journal.fact("book")),
-        journal.table("SELECT * FROM closes ORDER BY bar"),
-    )
+    """Without `total_return`, prices are adjusted only for the splits that the session applied."""
+    ledger, closes = journal.ledger(), journal.account.closes()
     if len(closes) < 2:
         raise SessionError(f"A report needs 2 bars, and the session has traded {len(closes)}.")
-    bars = stored_bars(journal, settings.seconds, None if total_return else book.splits)
+    bars = journal.bars.read(settings.seconds, None if total_return else ledger.splits)
     bars = in_market(bars, settings.read)
-    bars = _with_unlisted(bars, {s for _, term in stored_terms(journal) for s in term.symbols})
+    bars = _with_unlisted(
+        bars, {s for _, version in stored_versions(journal) for s in version.symbols}
+    )
     stamps = closes["bar"].to_numpy()
     bars = bars.keep((bars.stamps < stamps[0]) | np.isin(bars.stamps, stamps))
     first = len(bars) - len(closes)
-    fills = journal.table("SELECT * FROM fills ORDER BY id")
-    if between := bool((fills["bar"] == book.stamp).any()):
+    fills = journal.orders.fills()
+    if between := bool((fills["bar"] == ledger.stamp).any()):
         bars = _with_present(bars)
-        now = {"equity": book.equity, "cash": book.cash, "holdings": json.dumps(book.holdings)}
+        now = {
+            "equity": ledger.equity,
+            "cash": ledger.cash,
+            "holdings": json.dumps(ledger.holdings),
+        }
         closes.loc[len(closes)] = closes.iloc[-1].to_dict() | now | {"bar": bars.stamps[-1]}
 
     cells = _Cells(bars, first)
@@ -64,7 +65,7 @@ def read_record(journal: Journal, settings: SessionSettings, *, total_return: bo
         map(json.loads, closes["holdings"]), columns=list(bars.symbols), dtype=float
     )
     history.holdings[:] = held.fillna(0.0).to_numpy() / cells.basis
-    adjustments = journal.table("SELECT * FROM adjustments WHERE kind IN ('settled', 'adopted')")
+    adjustments = journal.account.settlements_and_adoptions()
     settled, adopted = (adjustments[adjustments["kind"] == kind] for kind in ("settled", "adopted"))
     settled = settled.assign(price=-settled["cash"] / settled["quantity"])
     filled = cells.in_units(fills)
@@ -115,7 +116,7 @@ def _table(times: np.ndarray, source: pd.DataFrame, **columns: np.ndarray) -> pd
 
 
 def _orders(journal: Journal, cells: _Cells, fills: pd.DataFrame, history: History) -> pd.DataFrame:
-    orders = journal.table("SELECT * FROM orders ORDER BY id")
+    orders = journal.orders.table()
     at, shares = cells.of(orders), orders["quantity"].to_numpy(float)
     quantity = shares / cells.basis[at]
     np.add.at(history.orders, at, quantity)

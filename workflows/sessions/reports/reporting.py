@@ -1,7 +1,7 @@
 """A session as a run, with its drift from a backtest."""
 
 from dataclasses import replace
-from importlib.metadata import version
+from importlib import metadata
 from os import PathLike
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from ....brokers.paper.records.folder import SessionFolder
 from ....brokers.paper.records.journal import Journal
 from ....brokers.paper.settings import SessionSettings
-from ....brokers.venues.contract import Instrument
+from ....brokers.venues import SIMULATED, VENUES
 from ....engine.calendars.calendar import moment
 from ....engine.features import load_plugin
 from ....engine.reports.assemble import assemble_run
@@ -20,7 +20,7 @@ from ....engine.simulation.setup import Setup
 from ....engine.system.progress import Progress, silent
 from ...backtests.schedule import Schedule, Swap, account_data
 from ...backtests.venue_terms import with_venue_rules
-from ..deployments import stored_terms
+from ..deployments import stored_versions
 from .drift import split_drift
 from .record import Record, read_record
 
@@ -31,13 +31,10 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
     with folder.reading() as journal:
         settings = _settings(journal)
         # A real venue pays no dividends, so its account is shown on prices that leave them out.
-        record = read_record(journal, settings, total_return=settings.venue == "simulated")
-        reinvested = (
-            record
-            if settings.venue == "simulated"
-            else read_record(journal, settings, total_return=True)
-        )
-        schedule, terms = _schedule(folder, journal, settings)
+        record = reinvested = read_record(journal, settings, total_return=True)
+        if settings.venue != SIMULATED:
+            record = read_record(journal, settings, total_return=False)
+        schedule, versions = _schedule(folder, journal, settings)
     bars, rows = record.bars, record.rows
     base = schedule.first.setup if schedule else Setup(symbols=(), calendar=bars.calendar)
     account = settings.account.changed(cash=float(record.history.equity[0]))
@@ -50,8 +47,8 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
         tables=record.tables,
         settings={
             "name": folder.path.resolve().name,
-            "barstep": version("barstep"),
-            "policies": terms,
+            "barstep": metadata.version("barstep"),
+            "policies": versions,
         }
         | settings.model_dump(mode="json"),
         benchmark=make_benchmark("equal-weight", market_data, rows, settings.read),
@@ -62,10 +59,10 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
     )
     if not schedule:
         return run
-    decided = range(rows.start, rows.stop - record.ends_between_bars)
+    decided = rows[:-1] if record.ends_between_bars else rows
     market_data = account_data(setup, reinvested.bars, record.turbulence)
     backtest = schedule.run(market_data, decided, progress)
-    curve = np.r_[backtest.equity, [backtest.equity[-1]] * record.ends_between_bars]
+    curve = np.pad(backtest.equity, (0, len(rows) - len(decided)), mode="edge")
     return replace(
         run,
         metrics=run.metrics | {"drift": split_drift(reinvested, backtest, market_data)},
@@ -75,24 +72,24 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
 
 def _settings(journal: Journal) -> SessionSettings:
     settings = SessionSettings(**journal.fact("settings"))
-    listings = {
-        symbol: Instrument(*values) for symbol, values in journal.fact("listings", {}).items()
-    }
-    account = with_venue_rules(settings.account, listings) if listings else settings.account
-    return settings.changed(account=account)
+    if instruments := journal.instruments():
+        return settings.changed(account=with_venue_rules(settings.account, instruments))
+    return settings
 
 
 def _schedule(
     folder: SessionFolder, journal: Journal, settings: SessionSettings
 ) -> tuple[Schedule | None, list[dict[str, Any]]]:
     entries, described = [], []
-    for after, term in stored_terms(journal):
-        for plugin in term.plugins:
+    for after, version in stored_versions(journal):
+        for plugin in version.plugins:
             load_plugin(plugin)
         if after is None:  # It replaced another before the first bar.
             entries, described = [], []
-        entries.append(Swap(moment((after or 0) + 1), term.load(folder, settings), term.symbols))
-        described.append({"policy": term.title, "after": after and moment(after)})
+        entries.append(
+            Swap(moment((after or 0) + 1), version.load(folder, settings), version.symbols)
+        )
+        described.append({"policy": version.title, "after": after and moment(after)})
     if not entries:
         return None, []
     (_, first, symbols), *successors = entries
@@ -102,13 +99,16 @@ def _schedule(
 def _notes(record: Record, settings: SessionSettings, schedule: Schedule | None) -> list[str]:
     notes = []
     if record.ends_between_bars:
-        notes.append("The last row is the present: its fills are in, at the closes before them.")
-    if settings.venue == "alpaca" and record.bars.calendar.days == "weekdays":
-        notes.append("Alpaca's paper account pays no dividends, so the benchmark gets none either.")
+        notes.append(
+            "The last row is the present. It includes the latest fills, at the last closes."
+        )
+    note_on_stocks = VENUES[settings.venue].note_on_stocks
+    if note_on_stocks and record.bars.calendar.days == "weekdays":
+        notes.append(note_on_stocks)
     if schedule and any(
         set(entry.symbols) != set(schedule.symbols) for entry in schedule.successors
     ):
         notes.append(
-            "The symbols changed. The benchmark holds each while the session had its bars."
+            "The symbols changed. The benchmark holds each one while the session had its bars."
         )
     return notes

@@ -1,0 +1,72 @@
+"""The journal's history of the account: its state at each close, and changes without an order."""
+
+import json
+from typing import NamedTuple
+
+import pandas as pd
+
+from .database import Database
+from .ledger import Ledger
+
+_SUMMARY = """
+SELECT count(*), (SELECT equity FROM closes ORDER BY bar LIMIT 1), max(equity),
+    (SELECT turbulence FROM closes ORDER BY bar DESC LIMIT 1)
+FROM closes
+"""
+
+
+class Decision(NamedTuple):
+    """Which policy decided at a close, and under what risk state. Empty for a user's strategy."""
+
+    policy: str | None = None
+    halt: int | None = None
+    turbulence: float | None = None
+
+
+class Summary(NamedTuple):
+    bars: int
+    first_equity: float | None
+    peak_equity: float | None
+    last_turbulence: float | None
+
+
+class AccountLog:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add_close(self, ledger: Ledger, time: float, decision: Decision) -> None:
+        self._db.put(
+            "closes",
+            bar=ledger.stamp,
+            time=time,
+            equity=ledger.equity,
+            cash=ledger.cash,
+            holdings=json.dumps(ledger.holdings),
+            **decision._asdict(),
+        )
+
+    def closes(self) -> pd.DataFrame:
+        return self._db.table("SELECT * FROM closes ORDER BY bar")
+
+    def equity(self) -> pd.DataFrame:
+        """The columns `bar` and `equity`."""
+        return self._db.table("SELECT bar, equity FROM closes ORDER BY bar")
+
+    def summary(self) -> Summary:
+        return Summary(*self._db.run(_SUMMARY)[0])
+
+    def add_adjustment(
+        self, kind: str, symbol: str, quantity: float, cash: float, bar: int | None, time: float
+    ) -> None:
+        self._db.put(
+            "adjustments",
+            bar=bar,
+            time=time,
+            kind=kind,
+            symbol=symbol,
+            quantity=quantity,
+            cash=cash,
+        )
+
+    def settlements_and_adoptions(self) -> pd.DataFrame:
+        return self._db.table("SELECT * FROM adjustments WHERE kind IN ('settled', 'adopted')")

@@ -1,0 +1,140 @@
+"""The journal's orders, the child orders that carry them to a venue, and their fills."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from ....engine.decision import Outcome
+from ...orders import Fill, Order
+from ...venues.contract import Report
+from .database import Database
+
+# unknown: it may have arrived. void: it is known not to have, so its id can be used again.
+State = Literal["unknown", "live", "done", "refused", "void"]
+
+_OUTCOMES = {outcome.label: outcome for outcome in Outcome}
+_LATEST_ORDERS = """
+SELECT bar, symbol, quantity, kind, outcome, is_open, policy,
+    (SELECT total(quantity) FROM fills WHERE order_id = orders.id) AS filled,
+    (SELECT sum(quantity * price) / sum(quantity) FROM fills WHERE order_id = orders.id) AS price
+FROM orders
+WHERE id IN (SELECT id FROM orders WHERE is_open) OR id > (SELECT max(id) FROM orders) - ?
+ORDER BY id DESC
+"""
+
+
+@dataclass
+class ChildOrder:
+    """One request to a venue.
+
+    An order needs several if it flips a position, is too large, or is only partly filled.
+
+    misses: the look-ups in a row that did not find it.
+    """
+
+    parent: Order
+    client_id: str
+    quantity: float
+    time: float
+    state: State = "unknown"
+    report: Report = Report()  # noqa: RUF009
+    misses: int = 0
+    next_poll: float = 0.0
+    cancel_asked: bool = False
+
+    @property
+    def unfilled(self) -> float:
+        return abs(self.quantity) - self.report.filled
+
+
+class OrderLog:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, order: Order, bar: int | None, policy: str | None) -> None:
+        """Store a new order, and give it its id."""
+        order.id = self._db.put(
+            "orders",
+            bar=bar,
+            policy=policy,
+            symbol=order.symbol,
+            quantity=order.remaining,
+            valid_until=order.valid_until,
+            send_by=order.send_by,
+            **_state(order),
+        )
+
+    def update(self, order: Order) -> None:
+        state = _state(order)
+        columns = ", ".join(f"{name} = ?" for name in state)
+        self._db.run(f"UPDATE orders SET {columns} WHERE id = ?", *state.values(), order.id)
+
+    def still_open(self) -> list[Order]:
+        kept = ("symbol", "remaining", "kind", "price", "valid_until", "send_by", "withdrawn", "id")
+        return [
+            Order(outcome=_OUTCOMES[row["outcome"]], **{name: row[name] for name in kept})
+            for row in self._db.run("SELECT * FROM orders WHERE is_open ORDER BY id")
+        ]
+
+    def latest(self, count: int) -> list[dict[str, Any]]:
+        """The last `count` orders and all open ones, the newest first, with what has filled."""
+        return [dict(row) for row in self._db.run(_LATEST_ORDERS, count)]
+
+    def table(self) -> pd.DataFrame:
+        return self._db.table("SELECT * FROM orders ORDER BY id")
+
+    def save_child(self, child: ChildOrder) -> None:
+        self._db.put(
+            "sends",
+            client_id=child.client_id,
+            order_id=child.parent.id,
+            time=child.time,
+            quantity=child.quantity,
+            state=child.state,
+            report=json.dumps(child.report._asdict()),
+        )
+
+    def children_in_flight(self, orders: list[Order]) -> dict[Order, ChildOrder]:
+        query = "SELECT * FROM sends WHERE order_id = ? AND state IN ('unknown', 'live')"
+        return {
+            order: ChildOrder(
+                order,
+                report=Report(**json.loads(row["report"])),
+                **{name: row[name] for name in ("client_id", "quantity", "time", "state")},
+            )
+            for order in orders
+            for row in self._db.run(query, order.id)
+        }
+
+    def children_sent(self, order: Order) -> int:
+        query = "SELECT count(*) FROM sends WHERE order_id = ? AND state != 'void'"
+        return self._db.run(query, order.id)[0][0]
+
+    def add_fill(
+        self, order: Order, fill: Fill, client_id: str | None, bar: int | None, time: float
+    ) -> None:
+        self._db.put(
+            "fills",
+            order_id=order.id,
+            client_id=client_id,
+            bar=bar,
+            time=time,
+            symbol=order.symbol,
+            **fill._asdict(),
+        )
+
+    def fills(self) -> pd.DataFrame:
+        return self._db.table("SELECT * FROM fills ORDER BY id")
+
+
+def _state(order: Order) -> dict[str, Any]:
+    return {
+        "kind": order.kind,
+        "price": order.price,
+        "remaining": order.remaining,
+        "outcome": order.outcome.label,
+        "is_open": order.is_open,
+        "withdrawn": order.withdrawn,
+    }
