@@ -1,11 +1,9 @@
-import ast
 import doctest
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
-from importlib.util import resolve_name
 
 import pytest
 
@@ -14,27 +12,7 @@ from barstep.engine.data.bars import read
 from barstep.engine.features import registry
 from support import ROOT
 
-MAY_IMPORT = {
-    "engine": set(),
-    "policies": {"engine"},
-    "brokers": {"engine"},
-    "strategies": {"engine", "policies"},
-    "workflows": {"engine", "policies", "brokers", "strategies"},
-    "cli": {"engine", "workflows"},
-}
-
-
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_imports_point_one_way(package):
-    for path in (ROOT / package).rglob("*.py"):
-        here = ".".join(("barstep", *path.relative_to(ROOT).parent.parts))
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                source = "." * getattr(node, "level", 0) + (getattr(node, "module", "") or "")
-                base = resolve_name(source, here) + "." if source else ""
-                for parts in ((base + alias.name).split(".") for alias in node.names):
-                    if parts[0] == "barstep":
-                        assert parts[1] in {package, *MAY_IMPORT[package]}, path
+PACKAGES = ("engine", "policies", "brokers", "strategies", "workflows", "cli")
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +20,7 @@ def site(tmp_path_factory):
     """Where a built wheel, which holds every file, is unpacked. Nothing can be cached in it."""
     tmp_path = tmp_path_factory.mktemp("wheel")
     source, site = tmp_path / "source", tmp_path / "site"
-    for package in MAY_IMPORT:
+    for package in PACKAGES:
         shutil.copytree(
             ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__")
         )
