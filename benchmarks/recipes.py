@@ -46,10 +46,10 @@ def main():
         print(figures["start"], "to", figures["end"], figures["verdict"], figures["failed_jobs"])
         print(f"seeds from {min(returns):.1%} to {max(returns):.1%}")
         accounts = {"policy": figures["policy"]} | figures["candidates"] | figures["baselines"]
-        for name, own in accounts.items():
+        for name, metrics in accounts.items():
             print(
-                f"{name:13} {own['total_return']:8.1%}  Sharpe {own['sharpe'] or 0:5.2f}  "
-                f"drawdown {own['max_drawdown']:6.1%}  exposure {own['exposure']:4.0%}",
+                f"{name:13} {metrics['total_return']:8.1%}  Sharpe {metrics['sharpe'] or 0:5.2f}  "
+                f"drawdown {metrics['max_drawdown']:6.1%}  exposure {metrics['exposure']:4.0%}",
                 flush=True,
             )
 

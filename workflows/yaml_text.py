@@ -17,10 +17,11 @@ class _Loader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
         waiting, count = [node], 0
         while waiting:
-            if isinstance(own := waiting.pop(), yaml.CollectionNode):
-                inner = own.value if isinstance(own, yaml.SequenceNode) else [*chain(*own.value)]
-                waiting += inner
-                if (count := count + len(inner)) > MAX_VALUES:
+            if isinstance(parent := waiting.pop(), yaml.CollectionNode):
+                is_mapping = isinstance(parent, yaml.MappingNode)
+                children = list(chain(*parent.value)) if is_mapping else parent.value
+                waiting += children
+                if (count := count + len(children)) > MAX_VALUES:
                     raise OverflowError
         return super().construct_document(node)
 

@@ -33,7 +33,7 @@ def steps(rounds):
 def ppo(rounds):
     def shapes(contestant, pairs, warm):
         options = ({"size": size, "horizon": horizon} for size, horizon in pairs)
-        return best_of([Entry(contestant, "ppo", own) for own in options], warm)
+        return best_of([Entry(contestant, "ppo", option) for option in options], warm)
 
     entries = [
         shapes("barstep", [(256, 16), (1024, 16)], warm=True),  # Its first round imports torch.
@@ -92,7 +92,7 @@ def features(rounds):
 
 
 def main():
-    races = {own.__name__: own for own in (steps, ppo, edge, events, replay, features)}
+    races = {run.__name__: run for run in (steps, ppo, edge, events, replay, features)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("races", nargs="*", metavar="RACE", help=", ".join(races))
     parser.add_argument("--rounds", type=int, default=5)

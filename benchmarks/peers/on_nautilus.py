@@ -76,7 +76,7 @@ def _instrument(name):
 def events():
     market, (first, orders) = load("market"), worker.order_lists()
     instruments = [_instrument(str(name)) for name in market["symbols"]]
-    bar_types = [BarType.from_str(f"{own.id}-1-DAY-LAST-EXTERNAL") for own in instruments]
+    bar_types = [BarType.from_str(f"{stock.id}-1-DAY-LAST-EXTERNAL") for stock in instruments]
     stamps = market["times"].astype("datetime64[ns]").astype(int).tolist()
     bars = [
         Bar(
@@ -101,7 +101,7 @@ def events():
         engine.add_data(bars)
         engine.add_strategy(strategy)
         seconds, _ = timed(engine.run)
-        held = [float(engine.portfolio.net_position(own.id)) for own in instruments]
+        held = [float(engine.portfolio.net_position(stock.id)) for stock in instruments]
         cash = engine.portfolio.account(VENUE).balance_total(USD).as_double()
         equity = cash + float(market["close"][-1] @ held)
         engine.dispose()

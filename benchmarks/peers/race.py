@@ -32,11 +32,12 @@ def started(entry):
     script = Path(__file__).with_name(f"on_{library_of(entry.contestant)}.py")
     command = [python_of(entry.contestant), "-Wignore", script, entry.job]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*command, json.dumps(entry.options)], env=_ENVIRONMENT, **pipes) as own:
+    command.append(json.dumps(entry.options))
+    with subprocess.Popen(command, env=_ENVIRONMENT, **pipes) as process:
 
         def run():
-            print(file=own.stdin, flush=True)
-            return json.loads(own.stdout.readline() or sys.exit(f"{entry.label} failed."))
+            print(file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline() or sys.exit(f"{entry.label} failed."))
 
         yield run
 
