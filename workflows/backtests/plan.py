@@ -39,7 +39,7 @@ class BacktestSettings(Settings):
     report: ReportSettings = ReportSettings()
 
     @property
-    def trading(self) -> dict[str, Settings]:
+    def trading(self) -> dict[str, Any]:
         return {"account": self.account, "costs": self.costs, "risk": self.risk}
 
 
