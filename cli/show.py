@@ -10,6 +10,7 @@ from typing import Any
 from ..engine.errors import listed, printable
 from ..engine.reports import summary
 from ..engine.reports.run import TEARSHEET, Run
+from ..engine.simulation.actions import ACTION_TYPES
 from ..workflows.demonstration import Demo
 from ..workflows.reporting import Report
 from .terminal import UNWRAPPED, console, print_json, print_table
@@ -129,6 +130,7 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
     scores = [point["score"] for point in training["checkpoints"] if point["score"] is not None]
     halt, read = facts["halt_levels"], training["read"]
     sources = [*read["columns"], *read["fundamentals"], facts["risk"]["turbulence_series"]]
+    action_keys = ("type", *ACTION_TYPES[facts["action"]["type"]].settings)
     bars = f"{facts['interval']}, with {listed(facts['columns'])}"
     if facts["plugin_features"]:
         bars += ", and what its plugin reads"
@@ -145,9 +147,7 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Also reads": ", ".join(filter(None, sources)),
         "Plugin for": ", ".join(facts["plugin_features"]),
         "Observation": observation,
-        "Action": settings(
-            {key: facts["action"][key] for key in _ACTION_KEYS[facts["action"]["type"]]}
-        ),
+        "Action": settings({key: facts["action"][key] for key in action_keys}),
         "Account": settings(facts["account"]),
         "Costs": settings(facts["costs"]),
         "Risk": settings(facts["risk"]),
@@ -174,12 +174,3 @@ def _export_check(check: Mapping[str, Any] | None) -> str:
         return f"matches the model on {rows}, including {check['ties']} ties"
     worst, tolerance = check["worst_error"], check["tolerance"]
     return f"worst error {worst:.2g} on {rows}, within the tolerance of {tolerance:.2g}"
-
-
-_ACTION_KEYS = {
-    "weights": ("type", "concentration", "band"),
-    "shares": ("type", "max_shares", "band"),
-    "cash": ("type", "max_cash", "band"),
-    "pairs": ("type", "arms"),
-    "discrete": ("type", "max_cash", "band"),
-}
