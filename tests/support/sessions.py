@@ -33,10 +33,10 @@ def stock_market(bars=300, symbols=("AAA", "BBB", "CCC"), seed=0):
 
 
 def with_split(frame, symbol, day, ratio):
-    frame, own = frame.copy(), frame["symbol"] == symbol
-    frame.loc[own & (frame["time"] < day), ["open", "high", "low", "close"]] *= ratio
-    frame.loc[own & (frame["time"] < day), "volume"] /= ratio
-    frame.loc[own & (frame["time"] == day), "split"] = ratio
+    frame, rows = frame.copy(), frame["symbol"] == symbol
+    frame.loc[rows & (frame["time"] < day), ["open", "high", "low", "close"]] *= ratio
+    frame.loc[rows & (frame["time"] < day), "volume"] /= ratio
+    frame.loc[rows & (frame["time"] == day), "split"] = ratio
     return frame
 
 
@@ -137,7 +137,7 @@ class Stage:
                 assert traded[number] <= asked + 1e-8
 
         account = status(self.folder)
-        ours = Counter({own["symbol"]: own["quantity"] for own in account["holdings"]})
+        ours = Counter({holding["symbol"]: holding["quantity"] for holding in account["holdings"]})
         ours.update({CASH: account["cash"]})
         ours.update(outside or {})
         for asset in {*ours, *exchange.balances}:

@@ -27,7 +27,7 @@ def live(request, stage, monkeypatch):
 
 
 def held(live):
-    return [round(own["quantity"], 8) for own in status(live.folder)["holdings"]]
+    return [round(holding["quantity"], 8) for holding in status(live.folder)["holdings"]]
 
 
 @pytest.mark.parametrize("hidden", [[], ["not found yet"]])

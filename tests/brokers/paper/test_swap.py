@@ -62,7 +62,7 @@ def test_a_running_session_switches_between_two_bars(stage, market, coin_policy,
     threads[0].join()
     assert "takes over from first" in answers[0]
     assert_swapped_once(live, coin_policy, successor, market)
-    weights = {own["symbol"]: own["weight"] for own in status(live.folder)["holdings"]}
+    weights = {holding["symbol"]: holding["weight"] for holding in status(live.folder)["holdings"]}
     assert weights.get("BTC_USDT-1h", 0) < 1e-4
     assert "BTC_USDT-1h" in live.table("SELECT * FROM closes")["holdings"][6]
     assert read_session(live.folder).metrics["drift"]["total"] == pytest.approx(0, abs=0.01)
