@@ -209,6 +209,25 @@ def test_bounce_is_no_edge_where_the_open_repeats_the_close(change):
     assert search_score(comparison_of(weights, frame))[0] < 0.05
 
 
+def next_bar_profit(weights, frame):
+    """The annual return that fills at the close would show, ignoring volume and gaps."""
+    return 252 * (weights.shift() * wide(frame).pct_change()).sum(axis=1).mean()
+
+
+def test_a_stale_price_that_cannot_be_traded_is_no_edge():
+    frame = traps.stale_market(1000)
+    weights = np.sign(wide(frame, "missed")) / 8
+    assert next_bar_profit(weights, frame) > 0.3
+    assert metrics_of(weights, frame, SHORTING | {"costs": FREE})["verdict"] != "edge"
+
+
+def test_rises_that_only_make_up_for_suspensions_are_no_edge():
+    frame = traps.halting_market(1000)
+    weights = wide(frame, "distress").fillna(0) / 24
+    assert next_bar_profit(weights, frame) > 0.1
+    assert metrics_of(weights, frame, {"costs": FREE})["verdict"] != "edge"
+
+
 def test_runs_side_by_side_keep_their_verdicts(tmp_path):
     frame = traps.bouncing_market(1000, bars=300)
     for name, trader in (("bounce", long_only(-wide(frame).pct_change())), ("idle", "cash")):
