@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ..calendars.calendar import Calendar
 from ..data.bars import Bars
@@ -66,6 +66,14 @@ class Setup(Settings):
     window: Annotated[int, Field(gt=0, le=10_000)] = 1
     critical: tuple[float, ...] = ()
 
+    @field_validator("symbols")
+    @classmethod
+    def _are_distinct(cls, symbols: tuple[str, ...]) -> tuple[str, ...]:
+        """The widths count them, and the bars have one column for each."""
+        if len(set(symbols)) < len(symbols):
+            raise ValueError("a symbol is listed twice.")
+        return symbols
+
     @property
     def action_type(self) -> ActionType:
         return EXACT_WEIGHTS if self.exact_weights else ACTION_TYPES[self.action.type]
@@ -97,7 +105,7 @@ class Setup(Settings):
         return [entry.label for entry in self.inputs]
 
     def inputs_of(self, feature: Feature) -> np.ndarray:
-        """Which numbers of an observation belong to one of `features`."""
+        """A mask over an observation. `feature` must be taken from this setup's `features`."""
         return np.tile([entry.feature is feature for entry in self.inputs], self.window)
 
     @property

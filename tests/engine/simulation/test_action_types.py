@@ -7,6 +7,7 @@ from barstep.engine.settings import Action
 from barstep.engine.simulation.actions import ACTION_TYPES
 from barstep.engine.simulation.actions.trades import Cash
 from barstep.engine.simulation.market_data import MarketData
+from barstep.engine.simulation.setup import Setup
 from support import fitted_market_data, market_data_of, panel, smooth_market, trade
 
 
@@ -56,6 +57,11 @@ def test_a_per_symbol_policy_is_as_wide_as_the_symbols_that_it_trades():
     wider = MarketData.prepare(trained.setup, panel(A=[1, 1], B=[1, 1], C=[1, 1]))
     assert (wider.setup.outputs, wider.outputs) == (1, 3)
     assert wider.observe(wider.new_accounts()).shape == (3, 1)
+
+
+def test_a_repeated_symbol_is_refused_before_it_can_widen_an_observation():
+    with pytest.raises(ValueError, match="listed twice"):
+        Setup(symbols=("A", "A"), calendar=panel(A=[1, 1]).calendar, layout="flat")
 
 
 def test_an_inputs_role_does_not_depend_on_its_label():
