@@ -58,7 +58,9 @@ def test_a_library_that_has_lost_a_part_is_refused(stage, monkeypatch, server, l
     assert not live.server.requests
 
 
-@pytest.mark.parametrize("name", ["alpaca-py", "backtrader", "ccxt", "numba", "stable-baselines3"])
+@pytest.mark.parametrize(
+    "name", ["alpaca-py", "backtrader", "ccxt", "numba", "onnx", "stable-baselines3"]
+)
 def test_only_the_tested_minor_version_is_allowed(name):
     lines = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     (allowed,) = (item.specifier for item in map(Requirement, lines) if item.name == name)
