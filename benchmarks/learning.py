@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from barstep.engine.simulation.baselines import baseline_setup
 from barstep.engine.simulation.market_data import MarketData
 from barstep.engine.simulation.replay import replay
-from barstep.engine.simulation.setup import Setup
 from barstep.engine.synthetic import SIGNALS, planted_market
 from barstep.workflows import backtest, read_bars, train
 
@@ -29,7 +29,7 @@ def informed_return(bars):
     signal = bars.columns["signal"][TRAINING_BARS:]
     held = pd.DataFrame(np.select([signal > 0.3, signal < -0.1], [1, 0], np.nan)).ffill().fillna(0)
     weights = held.div(held.sum(axis=1).clip(lower=1), axis=0).to_numpy()
-    setup = Setup(symbols=bars.symbols, calendar=bars.calendar, costs=COSTS, exact_weights=True)
+    setup = baseline_setup(bars, costs=COSTS)
     equity = replay(
         MarketData.prepare(setup, bars), range(TRAINING_BARS, len(bars)), weights
     ).equity
