@@ -148,7 +148,8 @@ def test_samples_that_claim_a_huge_shape_are_refused(policy, tmp_path):
 def test_a_short_manifest_cannot_ask_for_billions_of_inputs(policy, tmp_path):
     def widen(manifest):
         setup = manifest["setup"]
-        setup.update(layout="flat", symbols=["A"] * 10**6, features=setup["features"] * 1000)
+        symbols = [f"S{number}" for number in range(10**6)]
+        setup.update(layout="flat", symbols=symbols, features=setup["features"] * 1000)
 
     with pytest.raises(PolicyError, match="over 2,000,000 numbers"):
         load_policy(rewritten(policy, tmp_path, *in_manifest(widen)))
