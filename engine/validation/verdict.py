@@ -89,8 +89,7 @@ def judge_walk(
     figures = judge(comparison, trials, objection if only_holds else "")
     periods = comparison.days_per_year
 
-    def described(fits: list[Fit], delayed_fits: list[Fit]) -> Figures:
-        tested = _tested(comparison, np.column_stack([fit.estimates for fit in fits]), trials)
+    def described(tested: Figures, fits: list[Fit], delayed_fits: list[Fit]) -> Figures:
         break_even = max(cost + tested["gain"] / traded, 0.0) if traded > LEAST_TURNOVER else None
         return tested | {
             "by_fold": _by_fold(comparison, [periods * fit.hedged for fit in fits]),
@@ -99,12 +98,14 @@ def judge_walk(
             "break_even_cost": break_even,
         }
 
+    def against(name: str) -> Figures:
+        fits = comparison.fits_against(name)
+        tested = _tested(comparison, np.column_stack([fit.estimates for fit in fits]), trials)
+        return described(tested, fits, delayed.fits_against(name))
+
     return figures | {
-        "against_all": described(comparison.fits, delayed.fits),
-        "against": {
-            name: described(comparison.fits_against(name), delayed.fits_against(name))
-            for name in rivals
-        },
+        "against_all": described(figures["against_all"], comparison.fits, delayed.fits),
+        "against": {name: against(name) for name in rivals},
         "turnover": chosen_turnover(comparison),
         "influence": importance,
         "only_holds": only_holds,
