@@ -97,7 +97,7 @@ class Broker(bt.BrokerBase):
             self._withdraw(order.barstep_order)
 
     def _close_account(self, adds_orders: bool = True) -> None:
-        """For a ruined account, whatever its strategy wants: leave only orders that close holdings.
+        """For a liquidation, whatever the strategy wants: leave only orders that close holdings.
 
         With `adds_orders`, also order the closing of whatever those leave open.
         """

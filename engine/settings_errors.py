@@ -22,7 +22,8 @@ def describe_error(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     if fault["type"] == "model_type":
         return f"{key or 'the file'} holds {given}, but must be 'key: value' settings."
     problem = fault["msg"].replace("Input should", "it must").replace("valid tuple", "list in [ ]")
-    is_rate = fault["type"].startswith("less_than") and path[0] in ("costs", "risk")
+    is_rate = fault["type"].startswith("less_than") and path[0] in ("account", "costs", "risk")
+    is_rate = is_rate and fault["ctx"].get("le", 1) < 10
     hint = " Rates are fractions: 0.001 is 0.1%." if is_rate else ""
     return f"{key} is {given}, but {problem}.{hint}"
 

@@ -10,10 +10,13 @@ import numpy as np
 from ..engine.decision import Halt, Outcome, admit, mark
 from ..engine.decision.sizing import ROUND_OFF
 from ..engine.errors import DataError
-from ..engine.simulation.market_data import MarketData, order_rules
+from ..engine.simulation.market_data import MarketData
+from ..engine.simulation.quotes import order_rules
 from ..engine.simulation.swap import AccountState
 from .feeds import share_basis
 from .sources import MarketDataSource
+
+_HELD_BACK = (Outcome.VOLUME_LIMIT, Outcome.PRICE_LIMIT)
 
 
 class PlannedStrategy(bt.Strategy):
@@ -100,7 +103,7 @@ class PlannedStrategy(bt.Strategy):
         for symbol, order in unfilled.items():
             if not order.alive():
                 continue
-            had_a_bar = order.executed.size or order.info.get("outcome") == Outcome.VOLUME_LIMIT
+            had_a_bar = order.executed.size or order.info.get("outcome") in _HELD_BACK
             planned = quantities.get(symbol, 0.0)
             if not had_a_bar and math.isclose(order.executed.remsize, planned, rel_tol=ROUND_OFF):
                 carried[symbol] = order
@@ -124,6 +127,9 @@ class PlannedStrategy(bt.Strategy):
         held = np.array([self._held(feed) for feed in self.source.feeds], dtype=float)
         accounts.bar[0], accounts.cash[0] = row, cash
         accounts.holdings[0] = held / self.source.scale
+        if market_data.rules.is_futures:  # Its cash is all of its equity.
+            value = accounts.holdings[0] @ market_data.quotes.close[row]
+            accounts.cash[0] = self.broker.getvalue() - value
         mark(accounts, market_data.quotes)
         return held
 

@@ -50,6 +50,9 @@ class Recorder(bt.Analyzer):
             stamps = self._market_data.bars.stamps
             row = int(stamps.searchsorted(to_seconds(now))) - self._rows.start
             self._record_by_symbol(row)
+        if row:
+            paid = strategy.broker.financing
+            self._history.holding_fee[row - 1], self._history.interest[row - 1] = paid
         orders = [(order, (row, self._columns[symbol])) for symbol, order in self._open_orders()]
         self._places = {order.ref: place for order, place in orders}
         self._carried = [

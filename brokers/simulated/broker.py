@@ -1,25 +1,34 @@
 """A Backtrader broker whose fills are those of the training environment."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...engine.calendars.day_numbers import to_seconds
 from ...engine.data.bars import Bars
+from ...engine.errors import SettingsError
 from ...engine.settings import Account, Costs
-from ...engine.simulation.volumes import real_volumes
+from ...engine.simulation.quotes import BarTerms, bar_terms
 from ..base import Broker
 from ..feeds import ArrayFeed, RowFeed
 from ..orders import Order
 from .matching import Bar, Matcher
 
 
+class _Panel(NamedTuple):
+    """The terms of one panel, and where its feeds are among the broker's columns and its own."""
+
+    terms: BarTerms
+    ours: np.ndarray
+    theirs: np.ndarray
+
+
 class SimulatedBroker(Broker):
     """Fills orders in the next bar of their feed, sells first, at the given costs.
 
-    What the volume limit or a gap holds back stays open until it fills, is cancelled, or its symbol
-    ends. A buy that is cut to the available cash ends as `Margin`. A ruined account is closed for
-    good.
+    What a gap or a limit on volume or price holds back stays open until it fills, is cancelled, or
+    its symbol ends. An order that is cut to the available cash or margin ends as `Margin`. An
+    account below its maintenance margin is liquidated, and a ruined one is closed for good.
     """
 
     def __init__(self, costs: Costs | None = None, account: Account | None = None) -> None:
@@ -44,10 +53,23 @@ class SimulatedBroker(Broker):
         self.startingcash = self.account.cash
         self._is_ruined = False
         self._settled_entries: dict[int, float] = {}
+        self._panels = self._panels_behind_feeds()
         # A panel also knows the bars before the run. Other feeds are watched for a first volume.
-        self._real_volumes: dict[Bars, np.ndarray] = {}
         self._without_volume = {
             column for column, feed in enumerate(self._feeds) if not isinstance(feed, ArrayFeed)
+        }
+
+    def _panels_behind_feeds(self) -> dict[Bars, _Panel]:
+        columns: dict[Bars, list[tuple[int, int]]] = {}
+        for column, feed in enumerate(self._feeds):
+            if isinstance(feed, ArrayFeed):
+                columns.setdefault(feed.bars, []).append((column, feed.column))
+        has_series = any(isinstance(rate, str) for rate in self.account.rates.values())
+        if has_series and self._feeds and not columns:
+            raise SettingsError("A rate that names a column needs barstep's feeds. Use add_feeds.")
+        return {
+            bars: _Panel(bar_terms(bars, self.account, self.costs), *np.transpose(pairs))
+            for bars, pairs in columns.items()
         }
 
     def setcash(self, cash: float) -> None:
@@ -57,7 +79,15 @@ class SimulatedBroker(Broker):
     set_cash = setcash
 
     def getcash(self) -> float:
+        if self.account.type == "futures":
+            return self._equity()
         return self._matcher.accounts.cash.item()
+
+    @property
+    def financing(self) -> tuple[float, float]:
+        """What the latest bar cost in borrow fees or funding, and in interest."""
+        accounts = self._matcher.accounts
+        return float(accounts.holding_fee.sum()), accounts.interest.item()
 
     def _equity(self) -> float:
         return self._matcher.accounts.equity.item()
@@ -80,10 +110,14 @@ class SimulatedBroker(Broker):
         # Whole seconds, so that idle times and borrow fees match the other drivers' exactly.
         self._stamps = to_seconds(stamps)
         matcher = self._matcher
-        if self._is_ruined:
+        if self._is_ruined or matcher.has_margin_call:
             self._close_account()
         if not matcher.roll(self._stamps, closes):
             return
+        now = int(np.fmax.reduce(self._stamps))
+        for bars, (terms, ours, theirs) in self._panels.items():
+            if bars.stamps[row := _row(bars, now)] == now:
+                matcher.take_terms(terms, row, ours, theirs)
         for column in list(self._without_volume):
             if len(feed := self._feeds[column]) and feed.lines.volume[0] > 0:
                 self._without_volume.remove(column)
@@ -116,10 +150,12 @@ class SimulatedBroker(Broker):
         feed = self._feeds[column]
         if not isinstance(feed, ArrayFeed):
             return column not in self._without_volume and feed.lines.volume[0] >= 0
-        if (bars := feed.bars) not in self._real_volumes:
-            self._real_volumes[bars] = real_volumes(bars, self.costs)
-        row = bars.stamps.searchsorted(int(self._stamps[column]), side="right") - 1
-        return self._real_volumes[bars].item(row, feed.column)
+        row = _row(feed.bars, int(self._stamps[column]))
+        return self._panels[feed.bars].terms.has_volume.item(row, feed.column)
+
+
+def _row(bars: Bars, stamp: int) -> int:
+    return int(bars.stamps.searchsorted(stamp, side="right")) - 1
 
 
 def _shares_per_unit(feed: Any) -> float:

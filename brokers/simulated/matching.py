@@ -8,13 +8,13 @@ import numpy as np
 from ...engine import decision
 from ...engine.calendars.calendar import DAY
 from ...engine.decision import Outcome, Quotes
+from ...engine.decision.state import VOLUME_LIMIT
 from ...engine.settings import Account, Costs
-from ...engine.simulation.market_data import order_rules
-from ...engine.simulation.setup import account_rules
+from ...engine.simulation.quotes import BarTerms, account_rules, cost_table, order_rules
 from ..orders import Fill, Order, OrderEvent
 
 _BEFORE, _NOW = 0, 1  # the two rows of the quotes
-_STAYS_OPEN = (Outcome.NO_BAR, Outcome.VOLUME_LIMIT)
+_STAYS_OPEN = (Outcome.NO_BAR, Outcome.VOLUME_LIMIT, Outcome.PRICE_LIMIT)
 _OUTCOMES = tuple(Outcome)
 
 
@@ -32,7 +32,7 @@ class Bar(NamedTuple):
 
 
 class Matcher:
-    """One account. For each bar: `roll`, then `match`, then `settle`."""
+    """One account. For each bar: `roll`, `take_terms` if there is a panel, `match`, `settle`."""
 
     def __init__(
         self, symbols: Sequence[str], reinvests: Sequence[bool], costs: Costs, account: Account
@@ -40,10 +40,10 @@ class Matcher:
         self.columns = {symbol: column for column, symbol in enumerate(symbols)}
         self.accounts = decision.new_accounts(1, len(symbols), account.cash, _NOW)
         self._rules = account_rules(account, costs)
-        self._limit_rules = self._rules._replace(slippage=0.0, impact=0.0)
         self._stamps = np.full(len(symbols), np.nan)
         self._arrived = np.zeros(len(symbols), dtype=bool)
-        self._quotes = _new_quotes(symbols, reinvests, account)
+        self._quotes = _new_quotes(symbols, reinvests, costs, account)
+        self._limit_costs = cost_table(costs.changed(slippage=0.0, spread=0.0, impact=0.0), symbols)
         self.closes = self._quotes.close[_NOW]
 
     def admit(self, order: Order, shares_per_unit: float = 1.0) -> None:
@@ -72,17 +72,34 @@ class Matcher:
         days = self._stamps / DAY
         quotes.days[_NOW] = np.fmax.reduce(days)
         quotes.idle_days[_NOW] = quotes.days[_NOW] - days
-        quotes.volume[_NOW] = np.nan
+        quotes.volume[_NOW], quotes.funding_rate[:] = np.nan, 0.0
         return True
+
+    def take_terms(
+        self, terms: BarTerms, row: int, ours: np.ndarray | slice, theirs: np.ndarray | slice
+    ) -> None:
+        """A row's membership, funding and rates. `theirs` are the panel's columns for `ours`."""
+        if len(terms.is_member):
+            if not len(self._quotes.is_member):
+                self._quotes = self._quotes._replace(
+                    is_member=np.ones((2, len(self.columns)), bool)
+                )
+            self._quotes.is_member[_NOW, ours] = terms.is_member[row, theirs]
+        if len(terms.funding_rate):
+            self._quotes.funding_rate[_NOW, ours] = terms.funding_rate[row, theirs]
+        self._quotes.cash_rate[_NOW] = terms.cash_rate[row]
+        self._quotes.loan_rate[_NOW] = terms.loan_rate[row]
 
     def stand_still(self) -> None:
         """Offer every symbol once more, with no time gone by."""
-        self._arrived = np.ones_like(self._arrived)
-        self._quotes.days[_BEFORE], self._quotes.volume[_NOW] = self._quotes.days[_NOW], np.nan
+        quotes, self._arrived = self._quotes, np.ones_like(self._arrived)
+        quotes.close[_BEFORE], quotes.days[_BEFORE] = quotes.close[_NOW], quotes.days[_NOW]
+        quotes.volume[_NOW] = np.nan
 
     def match(self, orders: Sequence[Order], bar_of: Callable[[int], Bar]) -> Iterator[OrderEvent]:
         """Charge for borrowing, then fill: market orders first, and sells before buys."""
-        decision.charge_borrow(self.accounts, self._quotes, self._rules)
+        if self._rules.shorting or self._rules.has_interest:
+            decision.charge_financing(self.accounts, self._quotes, self._rules)
         queue = sorted(orders, key=lambda order: order.remaining > 0)
         resting = [order for order in queue if order.kind != "market"]
         queue = [order for order in queue if order.kind == "market"]
@@ -98,19 +115,29 @@ class Matcher:
                 later += [batch.pop(column) for column in buys]  # They wait for those sales.
             offered = ((column, bar_of(column)) for column in batch if self._arrived[column])
             bars = {column: bar for column, bar in offered if bar.has_trades}
-            yield from self._fill(batch, bars, self._rules)
+            yield from self._fill(batch, bars, self._quotes)
             queue = later
         for order in resting:
             yield from self._try_resting(order, bar_of)
 
     def settle(self) -> dict[int, float]:
-        """Value the account at the close. Returns what settlements added to holdings, by column."""
+        """Pay funding and value the account. Returns what settlements added, by column."""
+        if self._rules.is_futures:
+            decision.pay_funding(self.accounts, self._quotes)
         settled = self.accounts.settled[0]
         before = settled.copy()
         decision.settle(self.accounts, self._quotes, self._rules)
         decision.mark(self.accounts, self._quotes)
         changes = before - settled
         return {column: changes.item(column) for column in np.flatnonzero(changes).tolist()}
+
+    @property
+    def has_margin_call(self) -> bool:
+        """As of the last `settle`."""
+        rules = self._rules
+        return bool(rules.maintenance) and decision.has_margin_call(
+            self.accounts, 0, self._quotes, rules
+        )
 
     def has_ended(self, symbol: str) -> bool:
         """Whether it has had no bar for so long that holdings are settled, and orders lapse."""
@@ -129,13 +156,13 @@ class Matcher:
         if bar.has_trades and (bar.low <= level if awaits_fall else bar.high >= level):
             price = min(bar.open, level) if awaits_fall else max(bar.open, level)
             order.kind = "limit" if is_limit else "market"
-            rules = self._limit_rules if is_limit else self._rules
-            yield from self._fill({column: order}, {column: bar._replace(open=price)}, rules)
+            quotes = self._quotes._replace(costs=self._limit_costs) if is_limit else self._quotes
+            yield from self._fill({column: order}, {column: bar._replace(open=price)}, quotes)
 
     def _fill(
-        self, batch: dict[int, Order], bars: dict[int, Bar], rules: decision.Rules
+        self, batch: dict[int, Order], bars: dict[int, Bar], quotes: Quotes
     ) -> Iterator[OrderEvent]:
-        accounts, quotes = self.accounts, self._quotes
+        accounts, rules = self.accounts, self._rules
         volume = quotes.volume[_NOW]  # what earlier rounds have left of it
         accounts.outcome[:], quotes.fill_price[_NOW] = Outcome.NONE, np.nan
         for column, order in batch.items():
@@ -154,7 +181,8 @@ class Matcher:
                 if rules.fee_in_asset and traded > 0:
                     traded += fill.fee / fill.price
                 order.remaining -= traded
-                volume[column] = max(volume[column] - abs(traded) / rules.volume_limit, 0.0)
+                used = abs(traded) / quotes.costs.item(VOLUME_LIMIT, column)
+                volume[column] = max(volume[column] - used, 0.0)
             if fill or outcome != order.outcome:
                 order.outcome, order.is_open = outcome, outcome in _STAYS_OPEN
                 yield order, fill
@@ -172,26 +200,36 @@ def fit_buys(
     accounts = decision.new_accounts(1, len(buys), cash, _NOW)
     accounts.filled[0] = [order.remaining for order in buys]
     accounts.holdings[0] = [holdings.get(order.symbol, 0.0) for order in buys]
-    quotes = _new_quotes([order.symbol for order in buys], [False] * len(buys), account)
+    symbols, costs = [order.symbol for order in buys], costs.changed(impact=0.0)
+    quotes = _new_quotes(symbols, [False] * len(buys), costs, account)
     quotes.fill_price[_NOW] = prices
-    decision.fit_buys_to_cash(
-        accounts, 0, quotes, account_rules(account, costs.changed(impact=0.0))
-    )
+    decision.fit_buys_to_cash(accounts, 0, quotes, account_rules(account, costs))
     for column in np.flatnonzero(accounts.outcome[0] == Outcome.SHORT_OF_CASH).tolist():
         order = buys[column]
         order.remaining, order.outcome = accounts.filled.item(column), Outcome.SHORT_OF_CASH
 
 
-def _new_quotes(symbols: Sequence[str], reinvests: Sequence[bool], account: Account) -> Quotes:
-    shape = (2, len(symbols))
+def _new_quotes(
+    symbols: Sequence[str], reinvests: Sequence[bool], costs: Costs, account: Account
+) -> Quotes:
+    shape, (lot_size, min_notional) = (2, len(symbols)), order_rules(account, symbols)
+    fixed_rates = {
+        key: np.full(2, 0.0 if isinstance(rate, str) else rate)
+        for key, rate in account.rates.items()
+    }
     return Quotes(
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape),
-        np.zeros(shape, dtype=bool),
-        np.ones(shape),
-        np.zeros(shape),
-        np.zeros(2),
-        *order_rules(account, symbols),
-        np.array(reinvests, dtype=bool),
+        fill_price=np.zeros(shape),
+        close=np.zeros(shape),
+        volume=np.zeros(shape),
+        has_volume=np.zeros(shape, dtype=bool),
+        shares_per_unit=np.ones(shape),
+        idle_days=np.zeros(shape),
+        days=np.zeros(2),
+        lot_size=lot_size,
+        min_notional=min_notional,
+        reinvests=np.array(reinvests, dtype=bool),
+        costs=cost_table(costs, symbols),
+        is_member=np.zeros((0, len(symbols)), dtype=bool),
+        funding_rate=np.zeros(shape),
+        **fixed_rates,
     )

@@ -4,7 +4,7 @@ Kernels change an `Accounts` in place and trust their caller to have checked the
 """
 
 from .fill import fill, fit_buys_to_cash
-from .ledger import charge_borrow, mark, settle
+from .ledger import charge_financing, has_margin_call, mark, pay_funding, settle
 from .observe import observe
 from .plan import plan
 from .sizing import admit
@@ -30,14 +30,16 @@ __all__ = [
     "Quotes",
     "Rules",
     "admit",
-    "charge_borrow",
+    "charge_financing",
     "copy_of",
     "fill",
     "fit_buys_to_cash",
+    "has_margin_call",
     "mark",
     "new_accounts",
     "next_bar",
     "observe",
+    "pay_funding",
     "plan",
     "reopen",
     "settle",

@@ -48,7 +48,7 @@ def _compiled(function: Function, allocates: bool, **options: Any) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that makes no array.
 
-    It then counts no references, which for the 35 arrays of a call costs more than a bar's work.
+    It then counts no references, which for the 45 arrays of a call costs more than a bar's work.
     """
     return _compiled(function, allocates=False)
 

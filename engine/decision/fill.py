@@ -1,10 +1,22 @@
-"""Orders to fills: the volume limit, slippage, commission, and buys cut to the cash there is."""
+"""Orders to fills: what the market allows, what the account can pay for, and the costs."""
 
 import math
 
 from .compile import inlined, kernel, plus
-from .sizing import ROUND_OFF, commission, round_down, slipped_price
-from .state import Accounts, Outcome, Quotes, Rules
+from .sizing import ROUND_OFF, impact_share, kept, round_down
+from .state import (
+    COMMISSION,
+    IMPACT,
+    MIN_COMMISSION,
+    PER_SHARE,
+    PRICE_LIMIT,
+    SLIPPAGE,
+    VOLUME_LIMIT,
+    Accounts,
+    Outcome,
+    Quotes,
+    Rules,
+)
 
 
 @kernel
@@ -17,7 +29,13 @@ def fill(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     """
     for account in range(len(accounts.bar)):
         _fit_to_bar(accounts, account, quotes, rules)
-        _fit_to_volume(accounts, account, quotes, rules)
+        if len(quotes.is_member):
+            _fit_to_universe(accounts, account, quotes)
+        if rules.has_price_limit:
+            _fit_to_price_limit(accounts, account, quotes)
+        _fit_to_volume(accounts, account, quotes)
+        if rules.maintenance > 0.0:
+            _fit_to_margin(accounts, account, quotes, rules)
         fit_buys_to_cash(accounts, account, quotes, rules)
         _apply_fills(accounts, account, rules)
 
@@ -41,14 +59,42 @@ def _fit_to_bar(accounts: Accounts, account: int, quotes: Quotes, rules: Rules) 
 
 
 @inlined
-def _fit_to_volume(accounts: Accounts, account: int, quotes: Quotes, rules: Rules) -> None:
+def _fit_to_universe(accounts: Accounts, account: int, quotes: Quotes) -> None:
+    """An order from the close of a symbol's last day in the universe may only reduce a holding."""
+    holdings, filled = accounts.holdings[account], accounts.filled[account]
+    is_member = quotes.is_member[accounts.bar[account]]
+    for symbol in range(len(filled)):
+        if filled[symbol] != 0.0 and not is_member[symbol]:
+            held, after = holdings[symbol], holdings[symbol] + filled[symbol]
+            if abs(after) > kept(held, after):
+                filled[symbol] = 0.0 if held * after >= 0.0 else -held
+                accounts.outcome[account, symbol] = Outcome.OUTSIDE_UNIVERSE.value
+
+
+@inlined
+def _fit_to_price_limit(accounts: Accounts, account: int, quotes: Quotes) -> None:
+    """Nobody sells at a limit up, and nobody buys at a limit down."""
+    bar, filled = accounts.bar[account], accounts.filled[account]
+    for symbol in range(len(filled)):
+        last = quotes.close[bar - 1, symbol]
+        if filled[symbol] != 0.0 and last > 0.0:
+            move = quotes.fill_price[bar, symbol] / last - 1.0
+            against = move if filled[symbol] > 0.0 else -move
+            if against >= quotes.costs[PRICE_LIMIT, symbol] - ROUND_OFF:
+                filled[symbol], accounts.waiting[account, symbol] = 0.0, True
+                accounts.outcome[account, symbol] = Outcome.PRICE_LIMIT.value
+
+
+@inlined
+def _fit_to_volume(accounts: Accounts, account: int, quotes: Quotes) -> None:
     bar, filled = accounts.bar[account], accounts.filled[account]
     volume, has_volume, excess = quotes.volume[bar], quotes.has_volume[bar], 0.0
+    limit = quotes.costs[VOLUME_LIMIT]
     for symbol in range(len(filled)):
-        over = max(abs(filled[symbol]) - rules.volume_limit * volume[symbol], 0.0)
+        over = max(abs(filled[symbol]) - limit[symbol] * volume[symbol], 0.0)
         excess = plus(excess, over * has_volume[symbol])
     for symbol in range(0 if excess == 0.0 else len(filled)):
-        most = rules.volume_limit * volume[symbol]
+        most = limit[symbol] * volume[symbol]
         if has_volume[symbol] and abs(filled[symbol]) > most:
             lot = quotes.lot_size[symbol] / quotes.shares_per_unit[bar, symbol]
             filled[symbol] = round_down(math.copysign(most, filled[symbol]), lot)
@@ -56,20 +102,49 @@ def _fit_to_volume(accounts: Accounts, account: int, quotes: Quotes, rules: Rule
             accounts.waiting[account, symbol] = True
 
 
+@inlined
+def _fit_to_margin(accounts: Accounts, account: int, quotes: Quotes, rules: Rules) -> None:
+    """Shrink by one factor what adds exposure, if it would break the maintenance margin.
+
+    Holdings count at the last close, as they did when the orders were placed.
+    """
+    bar, holdings, filled = (
+        accounts.bar[account],
+        accounts.holdings[account],
+        accounts.filled[account],
+    )
+    equity, staying, added = accounts.cash[account], 0.0, 0.0
+    for symbol in range(len(filled)):
+        held, after = holdings[symbol], holdings[symbol] + filled[symbol]
+        equity += held * quotes.close[bar - 1, symbol]
+        staying += kept(held, after) * quotes.close[bar - 1, symbol]
+        if filled[symbol] != 0.0:
+            added += (abs(after) - kept(held, after)) * quotes.fill_price[bar, symbol]
+    room = max(equity / rules.maintenance - staying, 0.0)
+    for symbol in range(len(filled) if added > room else 0):
+        held, after = holdings[symbol], holdings[symbol] + filled[symbol]
+        opened = abs(after) - kept(held, after)
+        if opened > 0.0:
+            lot = quotes.lot_size[symbol] / quotes.shares_per_unit[bar, symbol]
+            closed = -held if held * after < 0.0 else 0.0
+            filled[symbol] = closed + round_down(math.copysign(opened * room / added, after), lot)
+            accounts.outcome[account, symbol] = Outcome.SHORT_OF_CASH.value
+
+
 @kernel
 def fit_buys_to_cash(accounts: Accounts, account: int, quotes: Quotes, rules: Rules) -> None:
     """Price an account's `filled`, with its buys all shrunk by one factor if they have to be.
 
-    The cash, with what the sells bring in, must cover them and their fees. What buys back a short
-    is never shrunk: it pays a debt, and an account that could not do so would stay short for ever.
+    In a cash account, the cash and what the sells bring in must cover them and their fees. What
+    buys back a short is never shrunk: it pays a debt, and the account would stay short for ever.
     """
     raised, needed = _price(accounts, account, quotes, rules, 1.0)
     cash = max(accounts.cash[account] + raised, 0.0)
-    if needed <= cash * (1.0 + 1e-12):
+    if needed <= cash * (1.0 + 1e-12) or rules.maintenance > 0.0:
         return
     # A cost that is not proportional to size still rises with it, so halving steps find the share.
     share, step = cash / needed, 0.0
-    if rules.min_commission > 0.0 or rules.impact > 0.0:
+    if rules.has_min_commission or rules.has_impact:
         share, step = 0.0, 0.5
     elif rules.shorting:
         owed = _price(accounts, account, quotes, rules, 0.0)[1]
@@ -94,17 +169,24 @@ def _price(
 ) -> tuple[float, float]:
     """Set `price` and `fee` for that share of each trade, beyond what it buys back of a short.
 
-    Gives the sells' and the buys' cash.
+    A fee never exceeds the trade's value, so a sale cannot overdraw. Gives the sells' and the
+    buys' cash.
     """
     bar, filled = accounts.bar[account], accounts.filled[account]
     prices, fees = accounts.price[account], accounts.fee[account]
     fill_price, shares_per_unit = quotes.fill_price[bar], quotes.shares_per_unit[bar]
     holdings, volume, raised, needed = accounts.holdings[account], quotes.volume[bar], 0.0, 0.0
+    costs = quotes.costs
     for symbol in range(len(filled)):
         asked, quoted = filled[symbol], fill_price[symbol]
         quantity = asked * share + _covering(asked, holdings[symbol]) * (1.0 - share)
-        price = slipped_price(quantity, quoted if quantity != 0.0 else 0.0, volume[symbol], rules)
-        fee = commission(quantity, price, shares_per_unit[symbol], rules)
+        slippage = costs[SLIPPAGE, symbol]
+        if rules.has_impact:
+            slippage += costs[IMPACT, symbol] * impact_share(quantity, volume[symbol])
+        price = (quoted if quantity != 0.0 else 0.0) * (1.0 + math.copysign(slippage, quantity))
+        value, shares = abs(quantity) * price, abs(quantity) * shares_per_unit[symbol]
+        fee = value * costs[COMMISSION, symbol] + shares * costs[PER_SHARE, symbol]
+        fee = min(max(fee, costs[MIN_COMMISSION, symbol]), value)
         prices[symbol], fees[symbol] = price, fee
         bought, sold = max(quantity, 0.0) * price, max(-quantity, 0.0) * price
         raised = plus(raised, sold - (fee if quantity < 0.0 else 0.0))
@@ -146,6 +228,7 @@ def _apply_fills(accounts: Accounts, account: int, rules: Rules) -> None:
         raised, paid = plus(raised, max(-cost, 0.0)), plus(paid, max(cost, 0.0))
         holdings[symbol] += filled[symbol]
     cash = accounts.cash[account] + raised
-    # Unless a short was bought back, buys were fitted to the cash: only round-off takes it lower.
-    is_overdrawn = rules.shorting and paid > max(cash, 0.0) * (1.0 + ROUND_OFF)
+    # Where buys were fitted to the cash, only round-off would take it below zero.
+    can_overdraw = rules.shorting or rules.maintenance > 0.0
+    is_overdrawn = can_overdraw and paid > max(cash, 0.0) * (1.0 + ROUND_OFF)
     accounts.cash[account] = cash - paid if is_overdrawn else max(cash - paid, min(cash, 0.0))

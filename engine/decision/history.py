@@ -18,6 +18,8 @@ class History(NamedTuple):
     equity: np.ndarray  # (bars,)
     cash: np.ndarray
     halt: np.ndarray
+    holding_fee: np.ndarray  # paid in the bar after, as is the interest
+    interest: np.ndarray
     action_state: np.ndarray  # (bars, any) after the decision
     actions: np.ndarray  # (bars, outputs)
     holdings: np.ndarray  # (bars, symbols), as are the rest
@@ -34,6 +36,8 @@ def new_history(bars: int, symbols: int, outputs: int, state_size: int = 0) -> H
         equity=np.zeros(bars),
         cash=np.zeros(bars),
         halt=np.zeros(bars, dtype=np.int8),
+        holding_fee=np.zeros(bars),
+        interest=np.zeros(bars),
         action_state=np.zeros((bars, state_size)),
         actions=np.zeros((bars, outputs)),
         holdings=np.zeros(shape),
@@ -102,3 +106,5 @@ def _record_fills(history: History, row: int, account: Accounts) -> None:
     copy(account.filled[0], history.filled[row])
     copy(account.price[0], history.price[row])
     copy(account.fee[0], history.fee[row])
+    history.holding_fee[row] = account.holding_fee[0].sum()
+    history.interest[row] = account.interest[0]

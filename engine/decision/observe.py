@@ -21,6 +21,7 @@ def observe(
     Per symbol, for one symbol after another: holding, its features, the market features.
     Flat: cash, each symbol's holding and features, the market features.
     Cash is a fraction of equity; a holding is a fraction of the full weight.
+    A cross-section is like the first, with the last target weight in place of the holding.
     """
     _, symbols, per_symbol = conditions.features.shape
     shared = conditions.market_features.shape[1]
@@ -39,6 +40,8 @@ def observe(
         holdings, close = accounts.holdings[account], quotes.close[bar]
         for symbol in range(symbols):  # Unsigned, an index needs no sign check.
             out[np.uint64(symbol) * stride] = holdings[symbol] * close[symbol] * per_full
+        for symbol in range(symbols if rules.observes_targets else 0):
+            out[np.uint64(symbol) * stride] = accounts.targets[account, symbol]
 
 
 @inlined

@@ -11,7 +11,9 @@ import numpy as np
 from .actions.dispatch import want_holdings
 from .compile import inlined, kernel, plus
 from .observe import extend_trail
-from .risk import apply_halts, limit_exposure
+from .risk.exits import apply_halts, close_non_members
+from .risk.exposure import limit_gross, limit_net, limit_weights
+from .risk.stops import apply_stops
 from .sizing import NEGLIGIBLE, ROUND_OFF, admit
 from .state import Accounts, Conditions, Outcome, Quotes, Rules
 
@@ -26,18 +28,42 @@ def plan(
 
     actions: (accounts, symbols), or (accounts, 1) for a flat discrete policy. A NaN weight means
     "carry on": keep the holding, or go on towards a target that could not yet be reached.
+    Off the schedule, every action counts as NaN.
     """
     if accounts.trail.shape[1]:
         extend_trail(accounts, conditions, quotes, rules)
     _carry_orders(accounts, conditions, quotes, rules)
     parameters = conditions.action_parameters
     for account in range(len(accounts.bar)):
-        want_holdings(accounts, account, actions[account], parameters, conditions, quotes, rules)
+        action = actions[account]
+        if not _decides(accounts, account, conditions):
+            action = accounts.scratch[account, : len(action)]
+            action[:] = math.nan
+        want_holdings(accounts, account, action, parameters, conditions, quotes, rules)
         if rules.band > 0.0:
             _keep_within_band(accounts, account, conditions, quotes, rules)
-        apply_halts(accounts, account, conditions, rules)
-        limit_exposure(accounts, account, conditions, quotes, rules)
+        if min(rules.stop_loss, rules.trailing_stop) < math.inf:
+            apply_stops(accounts, account, conditions, quotes, rules)
+        if len(quotes.is_member):
+            close_non_members(accounts, account, conditions, quotes)
+        apply_halts(accounts, account, conditions, quotes, rules)
+        if rules.max_weight < math.inf:
+            limit_weights(accounts, account, quotes, rules)
+        limit_gross(accounts, account, conditions, quotes, rules)
+        if rules.max_net < math.inf:
+            limit_net(accounts, account, conditions, quotes, rules)
         _place_orders(accounts, account, conditions, quotes)
+
+
+@inlined
+def _decides(accounts: Accounts, account: int, conditions: Conditions) -> bool:
+    """A new account does not wait for its schedule."""
+    bar = accounts.bar[account]
+    if accounts.has_decided[account]:
+        return bool(conditions.decides[bar])
+    for is_tradable in conditions.tradable[bar]:
+        accounts.has_decided[account] |= is_tradable
+    return True
 
 
 @inlined
@@ -94,7 +120,7 @@ def _keep_within_band(
             if shortfall[symbol] >= furthest * (1.0 - NEGLIGIBLE):  # Ties go together.
                 idle, shortfall[symbol] = idle - shortfall[symbol], math.nan
     # A holding whose target is beyond the largest weight would otherwise be topped up on every bar.
-    largest = rules.max_weight * equity if rules.max_weight < rules.scale_weight else math.inf
+    largest = math.inf if rules.max_weight == rules.scale_weight else rules.max_weight * equity
     for symbol in range(len(holdings)):
         held, want, price = holdings[symbol], wanted[symbol], close[symbol]
         is_beyond = (abs(want) * price > largest * (1.0 + ROUND_OFF)) & (held * want > 0.0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .compile import inlined, kernel, plus
+from .ledger import interest_rate
 from .sizing import full_weight
 from .state import Accounts, Conditions, Quotes, Rules
 
@@ -76,18 +77,23 @@ def _note_profits(
         accounts.filled[account],
     )
     price, fee = accounts.price[account], accounts.fee[account]
-    borrow_fee, profit = accounts.borrow_fee[account], accounts.scratch[account]
+    holding_fee, profit = accounts.holding_fee[account], accounts.scratch[account]
     before, close, fill_price = quotes.close[bar - 1], quotes.close[bar], quotes.fill_price[bar]
+    # One symbol's share of the interest is what its value would have earned or saved as cash.
+    rate = 0.0
+    if rules.has_interest and not (rules.flat or rules.is_futures):
+        rate = interest_rate(accounts.cash[account], bar, quotes)
     all_gross = all_profit = exposure = 0.0
     for symbol in range(len(holdings)):
         held, quantity, last = holdings[symbol], filled[symbol], before[symbol]
         quoted = last if math.isnan(fill_price[symbol]) else fill_price[symbol]
-        gross = held * (close[symbol] - last) - quantity * (quoted - last) - borrow_fee[symbol]
+        gross = held * (close[symbol] - last) - quantity * (quoted - last)
+        gross -= holding_fee[symbol] + (held - quantity) * last * rate
         profit[symbol] = gross - cost_aversion * (quantity * (price[symbol] - quoted) + fee[symbol])
         all_gross, all_profit = plus(all_gross, gross), plus(all_profit, profit[symbol])
         exposure = plus(exposure, abs(held) * last)
     if rules.flat:
-        profit[0] = all_profit
+        profit[0] = all_profit - accounts.interest[account]
     elif accounts.crowded[account] and exposure > 0.0:
         for symbol in range(len(holdings)):
             profit[symbol] -= all_gross / exposure * (abs(holdings[symbol]) * before[symbol])

@@ -1,4 +1,4 @@
-"""The size, price and fee of one order."""
+"""The size of one order."""
 
 import math
 
@@ -43,18 +43,18 @@ def admit(
 
 
 @inlined
-def slipped_price(quantity: float, price: float, volume: float, rules: Rules) -> float:
-    """`price` moved against the order. Impact grows with the root of its share of the volume."""
-    slippage = rules.slippage
-    if rules.impact > 0.0:
-        share = abs(quantity) / volume if volume > abs(quantity) else 1.0
-        slippage += rules.impact * math.sqrt(share)
-    return price * (1.0 + math.copysign(slippage, quantity))
+def kept(held: float, want: float) -> float:
+    """The units of a holding that stay when it moves to `want`."""
+    return min(abs(held), abs(want)) if held * want > 0.0 else 0.0
 
 
 @inlined
-def commission(quantity: float, price: float, shares_per_unit: float, rules: Rules) -> float:
-    """The fee in cash. It never exceeds the trade's value, so a sale cannot overdraw."""
-    value = abs(quantity) * price
-    fee = value * rules.commission + abs(quantity) * shares_per_unit * rules.per_share
-    return min(max(fee, rules.min_commission), value)
+def growth(held: float, carried: float) -> float:
+    """The units of exposure that a carried order will add; negative if it takes some away."""
+    return abs(held + carried) - abs(held)
+
+
+@inlined
+def impact_share(quantity: float, volume: float) -> float:
+    """Impact grows with the root of an order's share of the volume."""
+    return math.sqrt(abs(quantity) / volume if volume > abs(quantity) else 1.0)

@@ -2,6 +2,9 @@
 
 Money is float64. Prices are on the total-return basis, and a quantity counts *units* of that
 price; `Quotes.shares_per_unit` turns units into the shares that really traded.
+
+In every type of account, equity is `cash` plus the value of the holdings. So a futures account's
+`cash` here is its balance less the value of its contracts.
 """
 
 import math
@@ -10,7 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-_MARGIN = 1024  # bytes: more than a compiled loop takes in one turn
+_PADDING = 1024  # bytes: more than a compiled loop takes in one turn
+
+# The rows of `Quotes.costs`. SLIPPAGE includes half the spread.
+COSTS = 8
+COMMISSION, PER_SHARE, MIN_COMMISSION, SLIPPAGE, IMPACT, VOLUME_LIMIT, BORROW, PRICE_LIMIT = range(
+    COSTS
+)
+# The rows of `Accounts.stops`, as of the last plan. Journals store them in this order.
+# ENTRY and BEST are multiples of that close, so that they suit any price basis.
+# LOCKED is the bars for which a stopped side stays shut: positive if long, negative if short.
+STOP_ROWS = 4
+VALUE, ENTRY, BEST, LOCKED = range(STOP_ROWS)
 
 
 class ActionKind(IntEnum):
@@ -40,6 +54,8 @@ class Outcome(IntEnum):
     EXPIRED = 10
     REJECTED = 11
     LATE = 12
+    PRICE_LIMIT = 13
+    OUTSIDE_UNIVERSE = 14
 
     @property
     def label(self) -> str:
@@ -52,10 +68,14 @@ class Halt(IntEnum):
     NONE = 0
     TURBULENCE = 1
     DRAWDOWN = 2
+    MARGIN_CALL = 3
 
 
 class Quotes(NamedTuple):
-    """What orders are sized, filled and valued at. Shaped (bars, symbols) unless noted."""
+    """What orders are sized, filled and valued at. Shaped (bars, symbols) unless noted.
+
+    `is_member` has no rows if there is no universe, and `funding_rate` none if nothing is paid.
+    """
 
     fill_price: np.ndarray  # the open, or the close where there is none; NaN with no trading
     close: np.ndarray  # the last close so far; 0 before a listing
@@ -67,6 +87,11 @@ class Quotes(NamedTuple):
     lot_size: np.ndarray  # (symbols,) shares; 0 allows any fraction
     min_notional: np.ndarray  # (symbols,)
     reinvests: np.ndarray  # (symbols,) dividends grow the holding by fractions of a share
+    costs: np.ndarray  # (COSTS, symbols)
+    is_member: np.ndarray  # in the universe, as known by the bar's open
+    funding_rate: np.ndarray  # what a long position pays in the bar, of its value at the close
+    cash_rate: np.ndarray  # (bars,) yearly, for the time since the bar before
+    loan_rate: np.ndarray  # (bars,) likewise
 
 
 class Conditions(NamedTuple):
@@ -75,38 +100,45 @@ class Conditions(NamedTuple):
     features: np.ndarray  # (bars, symbols, 1 + features) float32, scaled; room for a holding first
     market_features: np.ndarray  # (bars, features) float32, scaled
     tradable: np.ndarray  # (bars, symbols) traded in this bar, and its features are warm
-    live_count: np.ndarray  # (bars,) symbols that are warm and have not ended; at least 1
+    live_count: np.ndarray  # (bars,) members that are warm and have not ended; at least 1
     turbulence: np.ndarray  # (bars,) NaN until it can be measured
+    decides: np.ndarray  # (bars,) on the schedule
     action_parameters: np.ndarray | None  # a float64 table, if the action type has one
 
 
 class Rules(NamedTuple):
     """Settings as plain numbers. Infinity switches a limit off."""
 
-    commission: float
-    per_share: float
-    min_commission: float
     fee_in_asset: bool
-    slippage: float  # half the spread included
-    impact: float
-    volume_limit: float
-    borrow: float
+    has_min_commission: bool  # Each `has_` lets a kernel skip what no symbol needs.
+    has_impact: bool
+    has_price_limit: bool
+    has_interest: bool
     shorting: bool
+    is_futures: bool
+    maintenance: float  # 0 for a cash account, which cannot borrow
     cash_buffer: float
     settle_after_days: float
 
     action: int = int(ActionKind.EXACT_WEIGHTS)
     sets_weights: bool = True  # an action is a target, and not an amount to trade
     flat: bool = False
+    observes_targets: bool = False  # in place of the holdings
     concentration: float = 1.0
     scale_weight: float = 1.0  # these two are `Setup.scale`
     scale_gross: float = 1.0
     band: float = 0.0
     max_shares: float = math.inf
     max_cash: float = math.inf  # infinite: an equal share of equity
-    max_weight: float = 1.0
+    max_weight: float = math.inf
     max_gross: float = 1.0
+    max_net: float = math.inf
     max_drawdown: float = 1.0
+    target_volatility: float = math.inf  # of one bar
+    volatility_window: int = 0
+    stop_loss: float = math.inf
+    trailing_stop: float = math.inf
+    stop_cooldown: int = 0
     halt_above: float = math.inf
     reenter_below: float = math.inf
 
@@ -120,20 +152,25 @@ class Accounts(NamedTuple):
     peak: np.ndarray
     halt: np.ndarray
     crowded: np.ndarray  # the last targets added up to more than there was room for
+    has_decided: np.ndarray  # until then it decides on every bar, whatever the schedule
+    leverage: np.ndarray  # what the volatility target multiplies the targets by; 0 until known
+    stops_day: np.ndarray  # when `stops` was brought up to date, on the scale of `Quotes.days`
+    interest: np.ndarray  # paid in the latest bar; negative if earned
 
     holdings: np.ndarray
     settled: np.ndarray  # holdings that were turned into cash, and return if the symbol does
-    targets: np.ndarray  # the last target weights
-    waiting: np.ndarray  # a gap, a halt or the volume limit kept the target from being reached
+    targets: np.ndarray  # the last target weights, before any risk control
+    waiting: np.ndarray  # a gap, a halt or a limit on fills kept the target from being reached
     orders: np.ndarray
     outcome: np.ndarray
     filled: np.ndarray
     price: np.ndarray  # of the fill, after slippage
     fee: np.ndarray
-    borrow_fee: np.ndarray
+    holding_fee: np.ndarray  # paid in the latest bar: to borrow a short, or as funding
     wanted: np.ndarray  # the holdings that the last plan aimed at
     scratch: np.ndarray  # a kernel's working space
 
+    stops: np.ndarray  # (accounts, STOP_ROWS, symbols)
     # (accounts, earlier bars, 1 + symbols): the share not in cash and the holdings, as observed
     trail: np.ndarray
     action_state: np.ndarray  # (accounts, any) what the action type keeps from bar to bar
@@ -151,6 +188,10 @@ def new_accounts(
         peak=np.full(count, float(cash)),
         halt=np.zeros(count, dtype=np.int8),
         crowded=np.zeros(count, dtype=np.bool_),
+        has_decided=np.zeros(count, dtype=np.bool_),
+        leverage=np.zeros(count),
+        stops_day=np.zeros(count),
+        interest=np.zeros(count),
         holdings=np.zeros(shape),
         settled=np.zeros(shape),
         targets=np.zeros(shape),
@@ -160,9 +201,10 @@ def new_accounts(
         filled=np.zeros(shape),
         price=np.zeros(shape),
         fee=np.zeros(shape),
-        borrow_fee=np.zeros(shape),
+        holding_fee=np.zeros(shape),
         wanted=np.zeros(shape),
         scratch=np.zeros(shape),
+        stops=np.zeros((count, STOP_ROWS, symbols)),
         trail=np.zeros((count, window - 1, 1 + symbols), dtype=np.float32),
         action_state=np.zeros((count, state_size)),
     )
@@ -177,9 +219,9 @@ def copy_of(accounts: Accounts) -> Accounts:
     """
 
     def apart(values: np.ndarray) -> np.ndarray:
-        margin = _MARGIN // values.itemsize
-        padded = np.empty(values.size + 2 * margin, values.dtype)
-        padded[margin:-margin] = values.ravel()
-        return padded[margin:-margin].reshape(values.shape)
+        padding = _PADDING // values.itemsize
+        padded = np.empty(values.size + 2 * padding, values.dtype)
+        padded[padding:-padding] = values.ravel()
+        return padded[padding:-padding].reshape(values.shape)
 
     return Accounts(*map(apart, accounts))

@@ -4,7 +4,7 @@ import numpy as np
 
 from .compile import kernel
 from .fill import fill
-from .ledger import charge_borrow, mark, settle
+from .ledger import charge_financing, mark, pay_funding, settle
 from .state import Accounts, Quotes, Rules
 
 
@@ -13,8 +13,9 @@ def next_bar(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     """Move each account to its next bar, fill its orders there and value it at the close."""
     for account in range(len(accounts.bar)):
         accounts.bar[account] += 1
-    charge_borrow(accounts, quotes, rules)
+    charge_financing(accounts, quotes, rules)
     fill(accounts, quotes, rules)
+    pay_funding(accounts, quotes)
     settle(accounts, quotes, rules)
     mark(accounts, quotes)
 

@@ -11,7 +11,7 @@ from ..decision import Halt
 from ..decision.history import History
 from ..simulation.market_data import MarketData
 from ..simulation.metrics import bars_per_year, performance, years
-from ..simulation.trades import flows, round_trips, trade_statistics, trade_tables
+from ..simulation.trades import cash_balance, flows, round_trips, trade_statistics, trade_tables
 from ..validation.comparison import CASH, MARKET, Comparison, free_baselines
 from ..validation.importance import SampledPolicy
 from ..validation.verdict import judge_run
@@ -21,6 +21,7 @@ from .run import Run
 from .warnings import find_warnings
 
 COSTS = ["commission", "slippage", "borrow"]
+FINANCING = ["interest", "funding"]  # Either may be earned.
 
 
 def assemble_run(
@@ -86,7 +87,7 @@ def assemble_run(
         "exposure": float(np.mean(gross[history.equity > 0] / history.equity[history.equity > 0])),
         "turnover": a_year(timeline["traded"].to_numpy()),
         "cost_per_year": a_year(timeline[COSTS].to_numpy().sum(axis=1)),
-        **{f"{name}_paid": float(timeline[name].to_numpy().sum()) for name in COSTS},
+        **{f"{name}_paid": float(timeline[name].to_numpy().sum()) for name in COSTS + FINANCING},
         **trade_statistics(tables["fills"], round_trips(tables["fills"], tables["settlements"])),
         "halted_bars": int((history.halt != Halt.NONE).sum()),
         "benchmark": {
@@ -112,7 +113,9 @@ def assemble_run(
             "halt_levels": list(market_data.setup.halt_levels or ()),
         },
         metrics=metrics,
-        equity=pd.DataFrame({"equity": history.equity, "cash": history.cash}, index),
+        equity=pd.DataFrame(
+            {"equity": history.equity, "cash": cash_balance(history, market_data)}, index
+        ),
         timeline=timeline,
         holdings=pd.DataFrame(history.holdings, index, list(bars.symbols)),
         closes=pd.DataFrame(bars.last_close[span], index, list(bars.symbols)),

@@ -116,7 +116,7 @@ def _about_prices(market_data: MarketData) -> Iterator[str]:
     setup = market_data.setup
     levels = [feature.label for feature in setup.features if feature.price_power != 0]
     levels += setup.action_type.price_level_uses
-    if setup.costs.per_share > 0:
+    if setup.costs.by_symbol("per_share", setup.symbols).any():
         levels.append("per-share fees")
     if (
         levels

@@ -38,7 +38,7 @@ def fit(
     """
     setup = draft.changed(
         features=tuple(checked_features(expanded(requests, bars, first), bars)),
-        action=with_band(draft.action, draft.costs, bars.calendar),
+        action=with_band(draft.action, draft.costs, bars.calendar, bars.symbols),
     ).fit_action()
     learn, held_out = _split(setup, bars, first, holdout)
     values = raw_values(setup.features, bars)

@@ -1,6 +1,5 @@
 """Bars made ready for the decision path."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,16 +7,15 @@ from typing import Self
 import numpy as np
 
 from .. import decision
+from ..calendars.schedule import first_of_each
 from ..data.bars import Bars
 from ..decision import Accounts, Conditions, Quotes, Rules
 from ..decision.history import History, new_history
-from ..errors import SettingsError, listed, suggest
 from ..features.checks.audit import check_unchanged
-from ..features.compute import check_columns, raw_values, require_column, scaled
+from ..features.compute import check_columns, raw_values, scaled
 from ..features.turbulence import measure_turbulence
-from ..settings import Account
+from .quotes import quotes_of
 from .setup import Setup
-from .volumes import real_volumes
 from .windows import with_earlier_bars
 
 
@@ -44,31 +42,40 @@ class MarketData:
         cls, setup: Setup, bars: Bars, values: list[np.ndarray], turbulence: np.ndarray
     ) -> Self:
         """From unscaled feature values that are already computed."""
-        quotes = _quotes(setup, bars)
+        rules, quotes = setup.rules(), quotes_of(bars, setup.account, setup.costs)
+        warm = bars.warm(setup.warm_up)
+        live = warm & bars.in_universe & (quotes.idle_days <= setup.account.settle_after_days)
+        tradable = warm & ~np.isnan(quotes.fill_price)
+
         computed = list(zip(setup.features, values, strict=True))
         by_symbol = [(feature, raw) for feature, raw in computed if feature.scope == "symbol"]
         shared = [(feature, raw) for feature, raw in computed if feature.scope == "market"]
-        features = np.zeros((*bars.present.shape, 1 + len(by_symbol)), dtype=np.float32)
-        for at, (feature, raw) in enumerate(by_symbol, start=1):
+        first = len(setup.symbol_roles)
+        features = np.zeros((*bars.present.shape, first + len(by_symbol)), dtype=np.float32)
+        if setup.layout == "cross-section":
+            features[:, :, 1], features[:, :, 2] = live, live & tradable
+        for at, (feature, raw) in enumerate(by_symbol, start=first):
             features[:, :, at] = scaled(feature, bars.carried(raw))
         market_features = np.empty((len(bars), len(shared)), dtype=np.float32)
         for at, (feature, raw) in enumerate(shared):
             market_features[:, at] = scaled(feature, raw)
 
-        warm = bars.warm(setup.warm_up)
-        live = warm & (quotes.idle_days <= setup.account.settle_after_days)
-        live_count = np.maximum(live.sum(axis=1, dtype=np.int64), 1)
-        tradable = warm & ~np.isnan(quotes.fill_price)
-        rules, parameters = setup.rules(), setup.action_type.parameters(setup)
+        every = setup.action.every
         conditions = Conditions(
-            features, market_features, tradable, live_count, turbulence, parameters
+            features=features,
+            market_features=market_features,
+            tradable=tradable,
+            live_count=np.maximum(live.sum(axis=1, dtype=np.int64), 1),
+            turbulence=turbulence,
+            decides=first_of_each(bars.periods, every) if every else np.ones(len(bars), dtype=bool),
+            action_parameters=setup.action_type.parameters(setup),
         )
         return cls(setup, bars, quotes, conditions, rules)
 
     @cached_property
     def first_row(self) -> int:
         """The first bar on which anything can be traded; past the end if there is none."""
-        rows = np.flatnonzero(self.conditions.tradable.any(axis=1))
+        rows = np.flatnonzero((self.conditions.tradable & self.bars.in_universe).any(axis=1))
         return int(rows[0]) if len(rows) else len(self.bars)
 
     @cached_property
@@ -128,49 +135,3 @@ def check_features(setup: Setup, bars: Bars) -> None:
     check_columns(setup.features, bars)
     for feature in setup.features:
         check_unchanged(feature, bars, setup.symbols)
-
-
-def order_rules(account: Account, symbols: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each symbol's lot size and minimum notional."""
-
-    def by_symbol(setting: float | dict[str, float]) -> np.ndarray:
-        if isinstance(setting, dict):
-            return np.array([setting.get(symbol, 0.0) for symbol in symbols])
-        return np.full(len(symbols), setting)
-
-    return by_symbol(account.lot_size), by_symbol(account.min_notional)
-
-
-def check_order_rules(account: Account, symbols: Sequence[str]) -> None:
-    """Refuse a per-symbol rule for a symbol that does not exist: it would silently do nothing."""
-    for key, setting in (("lot_size", account.lot_size), ("min_notional", account.min_notional)):
-        if isinstance(setting, dict) and (unknown := sorted(setting.keys() - set(symbols))):
-            raise SettingsError(
-                f"account.{key} names {listed(unknown)}, which the data does not hold. "
-                + suggest(unknown[0], symbols)
-            )
-
-
-def _quotes(setup: Setup, bars: Bars) -> Quotes:
-    if setup.costs.impact or setup.costs.volume_limit:
-        require_column(bars, "volume", "costs.impact or costs.volume_limit")
-    close = bars.columns["close"]
-    open_ = bars.columns.get("open", close)
-    days = (bars.times - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-    lot_size, min_notional = order_rules(setup.account, bars.symbols)
-    volume = np.fmax(bars.columns.get("volume", np.zeros_like(close)), 0.0)
-    has_volume = real_volumes(bars, setup.costs)
-    fill_price = np.where(np.isnan(open_), close, open_)
-    fill_price[has_volume & (volume == 0)] = np.nan
-    return Quotes(
-        fill_price=fill_price,
-        close=np.fmax(bars.last_close, 0.0),
-        volume=volume,
-        has_volume=has_volume,
-        shares_per_unit=bars.carried(bars.shares_per_unit, before_listing=1.0),
-        idle_days=np.where(bars.latest_row >= 0, days[:, None] - days[bars.latest_row], 0.0),
-        days=days,
-        lot_size=lot_size,
-        min_notional=min_notional,
-        reinvests=bars.adjusted.copy(),
-    )

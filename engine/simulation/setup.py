@@ -14,8 +14,12 @@ from ..errors import DataError, SettingsError, listed
 from ..features import Feature
 from ..settings import Account, Action, Costs, Fraction, Layout, Positive, Risk, Settings
 from .actions import ACTION_TYPES, EXACT_WEIGHTS, ActionType
+from .quotes import account_rules
 
 _LEAST_TURBULENCE_BARS = 20
+_MOST_CASH_GROSS = 2.0  # all of the equity long, and as much again short
+
+Role = Literal["cash", "holding", "target", "live", "tradable", "feature"]
 
 
 class Scale(Settings):
@@ -31,7 +35,7 @@ class Scale(Settings):
 class Input(NamedTuple):
     """One number of an observation. Only in the flat layout does it name its symbol."""
 
-    role: Literal["cash", "holding", "feature"]
+    role: Role
     symbol: str | None = None
     feature: Feature | None = None
 
@@ -76,13 +80,25 @@ class Setup(Settings):
 
     @property
     def action_type(self) -> ActionType:
-        return EXACT_WEIGHTS if self.exact_weights else ACTION_TYPES[self.action.type]
+        if self.exact_weights or self.layout == "cross-section":
+            return EXACT_WEIGHTS
+        return ACTION_TYPES[self.action.type]
+
+    @property
+    def symbol_roles(self) -> tuple[Role, ...]:
+        """What an observation says of a symbol before its features.
+
+        target: the weight that the policy last asked for.
+        live: 1 for a member that is warm and has not ended. tradable: it also traded in this bar.
+        """
+        return ("target", "live", "tradable") if self.layout == "cross-section" else ("holding",)
 
     @property
     def warm_up(self) -> int:
         """The bars that a symbol needs before the one it is first traded on."""
         features = max((feature.warm_up for feature in self.features), default=0)
-        return max(features + self.window - 1, self.action_type.warm_up(self))
+        volatility = self.risk.volatility_window if self.risk.target_volatility else 0
+        return max(features + self.window - 1, self.action_type.warm_up(self), volatility)
 
     @property
     def history(self) -> int:
@@ -96,7 +112,7 @@ class Setup(Settings):
         is_flat = self.layout == "flat"
         inputs = [Input("cash")] if is_flat else []
         for symbol in self.symbols if is_flat else [None]:
-            inputs.append(Input("holding", symbol))
+            inputs += [Input(role, symbol) for role in self.symbol_roles]
             inputs += [Input("feature", symbol, feature) for feature in by_symbol]
         return inputs + [Input("feature", None, f) for f in self.features if f.scope == "market"]
 
@@ -112,7 +128,7 @@ class Setup(Settings):
     def inputs_per_bar(self) -> int:
         """The length of `inputs`, which a damaged policy file could make too long to build."""
         shared = sum(feature.scope == "market" for feature in self.features)
-        by_symbol = 1 + len(self.features) - shared
+        by_symbol = len(self.symbol_roles) + len(self.features) - shared
         if self.layout == "flat":
             return 1 + len(self.symbols) * by_symbol + shared
         return by_symbol + shared
@@ -130,7 +146,7 @@ class Setup(Settings):
     def streams(self, symbol_count: int) -> int:
         """The observations that one account has on a bar.
 
-        A per-symbol policy has one for each symbol that it trades, which need not be `symbols`.
+        Unless it is flat, a policy has one for each symbol it trades, which need not be `symbols`.
         """
         return 1 if self.layout == "flat" else symbol_count
 
@@ -182,7 +198,7 @@ class Setup(Settings):
     def traded(self, offered: Sequence[str]) -> tuple[str, ...]:
         """The symbols to trade, given those on offer. A flat policy takes no others."""
         kept = set(offered) - set(self.left_out)
-        if self.layout == "per-symbol":
+        if self.layout != "flat":
             return tuple(sorted(kept)) or self.symbols
         if (extra := sorted(kept - set(self.symbols))) and kept >= set(self.symbols):
             raise DataError(
@@ -199,12 +215,8 @@ class Setup(Settings):
     def rules(self) -> Rules:
         """The settings as the kernels take them."""
         action, risk = self.action, self.risk
-        if risk.max_gross > 1 and not self.account.shorting:
-            raise SettingsError(
-                f"risk.max_gross is {risk.max_gross}, but a cash account cannot hold more than its "
-                "equity. Set it to 1 or less, or set account.shorting."
-            )
-        self.action_type.check(self)
+        _check_leverage(self.account, risk)
+        self._check_action()
         halt_above, reenter_below = self.halt_levels or (math.inf, math.inf)
         # The cash that the gross limit leaves unspent is part of the buffer, not on top of it.
         unspent = max(min(self.scale.gross, 1.0) - risk.max_gross, 0.0)
@@ -213,44 +225,66 @@ class Setup(Settings):
             action=int(self.action_type.kind),
             sets_weights=self.action_type.sets_weights,
             flat=self.layout == "flat",
+            observes_targets=self.layout == "cross-section",
             concentration=action.concentration,
             scale_weight=self.scale.weight,
             scale_gross=self.scale.gross,
             band=action.band or 0.0,
             max_shares=float(action.max_shares),
             max_cash=action.max_cash or math.inf,
-            max_weight=risk.max_weight,
+            max_weight=risk.max_weight or math.inf,
             max_gross=risk.max_gross,
+            max_net=math.inf if risk.max_net is None else risk.max_net,
+            target_volatility=(risk.target_volatility or math.inf)
+            / math.sqrt(self.calendar.periods_per_year),
+            volatility_window=risk.volatility_window,
+            stop_loss=risk.stop_loss or math.inf,
+            trailing_stop=risk.trailing_stop or math.inf,
+            stop_cooldown=risk.stop_cooldown,
             max_drawdown=risk.max_drawdown or 1.0,
             halt_above=halt_above,
             reenter_below=reenter_below,
         )
 
-
-def account_rules(account: Account, costs: Costs) -> Rules:
-    """The rules that a broker needs; those of planning keep their defaults."""
-    if costs.fee_in_asset and account.shorting:
-        raise SettingsError(
-            "With costs.fee_in_asset, no buy would close a short. Unset it, or account.shorting."
-        )
-    return Rules(
-        commission=costs.commission,
-        per_share=costs.per_share,
-        min_commission=costs.min_commission,
-        fee_in_asset=costs.fee_in_asset,
-        slippage=costs.slippage + costs.spread / 2,
-        impact=costs.impact,
-        volume_limit=costs.volume_limit or 1.0,
-        borrow=costs.borrow,
-        shorting=account.shorting,
-        cash_buffer=account.cash_buffer,
-        settle_after_days=account.settle_after_days,
-    )
+    def _check_action(self) -> None:
+        self.action_type.check(self)
+        if self.risk.target_volatility and not self.action_type.sets_weights:
+            raise SettingsError(
+                f"risk.target_volatility scales target weights, but action.type is "
+                f"{self.action.type}. Remove it, or use weights."
+            )
+        if self.layout == "cross-section" and (self.action.type != "weights" or self.window > 1):
+            raise SettingsError(
+                "The cross-section layout needs action.type: weights, and a window of 1."
+            )
 
 
-def with_band(action: Action, costs: Costs, calendar: Calendar) -> Action:
-    """Fill in the action type's default no-trade band."""
+def _check_leverage(account: Account, risk: Risk) -> None:
+    """An account that cannot give the leverage would trade a smaller book without a word."""
+    if account.type != "cash":
+        if risk.max_gross * account.maintenance >= 1:
+            raise SettingsError(
+                f"risk.max_gross is {risk.max_gross:g}, but with a maintenance margin of "
+                f"{account.maintenance:g} the account is liquidated at {1 / account.maintenance:g} "
+                "times its equity. Lower it, or account.maintenance_margin."
+            )
+        return
+    most_gross = _MOST_CASH_GROSS if account.shorting else 1.0
+    for key, limit, most in (
+        ("max_gross", risk.max_gross, most_gross),
+        ("max_net", risk.max_net, 1),
+    ):
+        if limit is not None and limit > most:
+            raise SettingsError(
+                f"risk.{key} is {limit:g}, but a cash account cannot borrow, and so reaches "
+                f"{most:g} at most. Lower it, or set account.type to margin or futures."
+            )
+
+
+def with_band(action: Action, costs: Costs, calendar: Calendar, symbols: Sequence[str]) -> Action:
+    """Fill in the action type's default no-trade band, for the median symbol's cost."""
     if action.band is not None:
         return action
-    band = ACTION_TYPES[action.type].default_band(costs, calendar)
+    cost = float(np.median(costs.proportional(symbols)))
+    band = ACTION_TYPES[action.type].default_band(cost, calendar)
     return action if band is None else action.changed(band=band)

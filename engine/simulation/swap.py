@@ -12,7 +12,15 @@ from ..settings import Account, Costs
 from .setup import Setup
 
 # The arrays of `Accounts` that a policy recalls, under the names that journals store them by.
-_RECALLED = {"trail": "trail", "pair": "action_state"}
+_RECALLED = {
+    "trail": "trail",
+    "pair": "action_state",
+    "has_decided": "has_decided",
+    "leverage": "leverage",
+    "stops_day": "stops_day",
+}
+_RECALLED_BY_SYMBOL = ("targets", "waiting", "stops")
+_OUTLIVE_A_SWAP = ("stops", "stops_day")  # They belong to the holdings.
 
 
 class AccountState(NamedTuple):
@@ -23,7 +31,7 @@ class AccountState(NamedTuple):
     symbols: those that the account has traded. A policy must sell any that it does not trade.
     orders: placed at the last close, for the next bar to fill.
     unfilled: orders that found no bar, for the next plan to carry or drop.
-    recall: what the policy has seen and decided before. It outlives a restart, but not a swap.
+    recall: what the policy has seen and decided before. Only the stops outlive a swap.
     """
 
     cash: float = 0.0
@@ -44,6 +52,12 @@ class AccountState(NamedTuple):
             return dict(zip(symbols, (units[0] * prices).tolist(), strict=True))
 
         arrays = {key: getattr(account, name) for key, name in _RECALLED.items()}
+        recall: dict[str, Any] = {key: v.tolist() for key, v in arrays.items() if v.any()}
+        for name in _RECALLED_BY_SYMBOL:
+            values = getattr(account, name)[0].T
+            columns = np.flatnonzero(values.reshape(len(symbols), -1).any(axis=1)).tolist()
+            if columns:
+                recall[name] = {symbols[column]: values[column].tolist() for column in columns}
         return cls(
             cash=account.cash.item(),
             peak=account.peak.item(),
@@ -55,7 +69,7 @@ class AccountState(NamedTuple):
             unfilled=by_symbol(
                 np.where(account.outcome == Outcome.NO_BAR.value, account.orders, 0)
             ),
-            recall={key: values.tolist() for key, values in arrays.items() if values.any()},
+            recall=recall,
         )
 
     def restore(self, account: Accounts, symbols: Sequence[str], prices: Any = 1.0) -> None:
@@ -76,11 +90,16 @@ class AccountState(NamedTuple):
                 account.orders[0, orders != 0] = orders[orders != 0]
                 account.outcome[0, orders != 0] = outcome
         for key, values in self.recall.items():
-            getattr(account, _RECALLED[key])[:] = values
+            if key in _RECALLED:
+                getattr(account, _RECALLED[key])[:] = values
+                continue
+            for column, symbol in enumerate(symbols):
+                getattr(account, key)[0, ..., column] = values.get(symbol, 0)
 
     def for_successor(self) -> Self:
         """What another policy takes over. It decides afresh, so the last orders are dropped."""
-        return self._replace(orders={}, recall={})
+        recall = {key: self.recall[key] for key in _OUTLIVE_A_SWAP if key in self.recall}
+        return self._replace(orders={}, recall=recall)
 
 
 def respelled(symbols: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -90,12 +109,12 @@ def respelled(symbols: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def successor_symbols(new: Setup, old: Setup, traded: Sequence[str]) -> list[str]:
-    """A per-symbol policy that was trained on the same symbols carries on with those `traded`.
+    """A policy that was trained on the same symbols carries on with those `traded`.
 
-    Any other trades the symbols that it was trained on.
+    A flat policy, or any other, trades the symbols that it was trained on.
     """
     same = set(map(canonical, new.symbols)) == set(map(canonical, old.symbols))
-    return list(traded if same and new.layout == "per-symbol" else new.symbols)
+    return list(traded if same and new.layout != "flat" else new.symbols)
 
 
 def setup_on_account(
@@ -119,10 +138,7 @@ def setup_on_account(
         symbols=tuple(trained),
         left_out=tuple(sorted(set(offered) - set(symbols))),
         costs=costs,
-        account=setup.account.changed(
-            cash=account.cash,
-            lot_size=account.lot_size,
-            min_notional=account.min_notional,
-            settle_after_days=account.settle_after_days,
+        account=account.changed(
+            shorting=setup.account.shorting, cash_buffer=setup.account.cash_buffer
         ),
     )

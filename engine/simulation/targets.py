@@ -49,6 +49,17 @@ def from_row(table: np.ndarray, first: int) -> np.ndarray:
     return table[first:]
 
 
+def on_schedule(table: np.ndarray, decides: np.ndarray) -> np.ndarray:
+    """Each target moved to the next row that decides, unless a later one takes its place."""
+    if decides.all():
+        return table
+    deciding = np.union1d(0, np.flatnonzero(decides))
+    latest = pd.DataFrame(table).groupby(deciding.searchsorted(np.arange(len(table)))).last()
+    scheduled = np.full(table.shape, np.nan)
+    scheduled[deciding] = latest.to_numpy()[: len(deciding)]
+    return scheduled
+
+
 def _times(weights: pd.DataFrame) -> np.ndarray:
     if not isinstance(weights.index, pd.DatetimeIndex):
         raise DataError(
@@ -75,5 +86,12 @@ def _check_sizes(values: np.ndarray, index: pd.Index, account: Account, risk: Ri
     if (over := gross > most * _ROUNDING).any():
         raise DataError(
             f"The weights of {index[over][0]} add up to {gross[over][0]:.4g}, but they are "
-            f"fractions of equity and the limit is {most:g}. Scale them, or raise risk.max_gross."
+            f"fractions of equity and the limit is {most:g}. Scale them, or raise risk.max_gross "
+            "on a margin or futures account."
+        )
+    net = np.nansum(values, axis=1)
+    if account.type == "cash" and (over := net > _ROUNDING).any():
+        raise DataError(
+            f"The weights of {index[over][0]} are {net[over][0]:.4g} long after the shorts, but a "
+            "cash account cannot borrow. Scale them, or set account.type to margin or futures."
         )

@@ -80,22 +80,25 @@ def still_settled(settlements: pd.DataFrame) -> list[str]:
 
 
 def flows(history: History, market_data: MarketData, rows: range) -> pd.DataFrame:
-    """Per bar, in cash: the value traded, and the commission, slippage and borrow fees paid."""
+    """Per bar, in cash: the value traded, and each kind of cost. One that is earned is negative."""
     filled, price = history.filled[:-1], history.price[:-1]
-    quotes, later = market_data.quotes, slice(rows.start + 1, rows.stop)
-    commission = history.fee[:-1].sum(axis=1)
-    borrow = np.zeros(len(commission))
-    if market_data.rules.shorting:  # What neither fills nor settlements explain.
-        settled = history.holdings[:-1] + filled - history.holdings[1:]
-        spent = (filled * price - settled * quotes.close[rows.start : rows.stop - 1]).sum(axis=1)
-        borrow = np.maximum(-np.diff(history.cash) - spent - commission, 0.0)
+    quoted = np.nan_to_num(market_data.quotes.fill_price[rows.start + 1 : rows.stop])
+    holding_fee, nothing = history.holding_fee[:-1], np.zeros(len(filled))
+    is_futures = market_data.rules.is_futures
     paid = {
         "traded": (np.abs(filled) * price).sum(axis=1),
-        "commission": commission,
-        "slippage": (filled * (price - np.nan_to_num(quotes.fill_price[later]))).sum(axis=1),
-        "borrow": borrow,
+        "commission": history.fee[:-1].sum(axis=1),
+        "slippage": (filled * (price - quoted)).sum(axis=1),
+        "borrow": nothing if is_futures else holding_fee,
+        "funding": holding_fee if is_futures else nothing,
+        "interest": history.interest[:-1],
     }
     return pd.DataFrame({name: np.r_[0.0, values] for name, values in paid.items()})
+
+
+def cash_balance(history: History, market_data: MarketData) -> np.ndarray:
+    """Futures cost nothing up front and settle at each close, so all of that equity is cash."""
+    return history.equity if market_data.rules.is_futures else history.cash
 
 
 def round_trips(fills: pd.DataFrame, settlements: pd.DataFrame) -> pd.DataFrame:

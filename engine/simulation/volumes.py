@@ -21,8 +21,9 @@ def real_volumes(bars: Bars, costs: Costs) -> np.ndarray:
     if real.any() and (~real & (volume == 0)).any():
         real |= _begins_suspended(bars, real)
     real &= ~np.isnan(volume)
-    if "tick_volume" in bars.columns and costs.volume_limit is None:
-        real &= np.isnan(bars.columns["tick_volume"])
+    if "tick_volume" in bars.columns:
+        has_limit = costs.by_symbol("volume_limit", bars.symbols) > 0
+        real &= np.isnan(bars.columns["tick_volume"]) | has_limit
     return real
 
 

@@ -29,7 +29,8 @@ def free_baselines(bars: Bars, rows: range) -> dict[str, pd.Series]:
     """
     setup = baseline_setup(bars, costs=Costs(commission=0.0, slippage=0.0))
     market_data = MarketData.assemble(setup, bars, [], np.full(len(bars), np.nan))
-    market_data = replace(market_data, rules=market_data.rules._replace(volume_limit=np.inf))
+    uncapped = market_data.quotes._replace(has_volume=np.zeros_like(bars.present))
+    market_data = replace(market_data, quotes=uncapped)
     times = pd.DatetimeIndex(bars.times[rows.start : rows.stop], name="time")
     return {
         name: pd.Series(

@@ -23,6 +23,7 @@ from ...engine.reports.assemble import assemble_run
 from ...engine.reports.benchmark import make_benchmark
 from ...engine.reports.run import RUN_FILES, TEARSHEET, Run, write_run
 from ...engine.simulation.baselines import BASELINES
+from ...engine.simulation.trades import cash_balance
 from ...engine.system.outputs import check_output, reserved, staged
 from ...engine.system.progress import Progress, silent
 from ...engine.validation.importance import SampledPolicy
@@ -164,7 +165,7 @@ def replay(
     checked_coverage(plan.market_data.setup.features, plan.market_data.bars, plan.rows.start)
     history = run_replay(plan.trader, plan.market_data, plan.rows, silent)
     times = plan.market_data.bars.times[plan.rows.start :]
-    columns = {"equity": history.equity, "cash": history.cash}
+    columns = {"equity": history.equity, "cash": cash_balance(history, plan.market_data)}
     if isinstance(plan.trader, Policy):
         columns["in_sample"] = plan.trader.training.covers(times)
     return pd.DataFrame(columns, pd.DatetimeIndex(times, name="time"))

@@ -11,11 +11,12 @@ from ...engine.data.bars import Bars, BarSource, ReadOptions
 from ...engine.errors import DataError, SettingsError, listed
 from ...engine.features.turbulence import measure_turbulence
 from ...engine.reports.benchmark import ReportSettings
-from ...engine.settings import Account, Costs, Names, Risk, Settings, validated
+from ...engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
 from ...engine.simulation.baselines import LEAST_RETURNS, baseline_setup, baseline_weights
-from ...engine.simulation.market_data import MarketData, check_order_rules
+from ...engine.simulation.market_data import MarketData
+from ...engine.simulation.quotes import check_named_symbols
 from ...engine.simulation.setup import Setup
-from ...engine.simulation.targets import from_row, target_table
+from ...engine.simulation.targets import from_row, on_schedule, target_table
 from ...policies.runtime.policy_file import Policy
 from ...policies.runtime.sources import FILE_SETTINGS, without_files
 from ..data.bar_checks import checked_run
@@ -23,6 +24,12 @@ from ..data.reading import access_of, run_bars
 from ..data.remembered import distant_notes, with_remembered
 from ..overrides import Overrides, overridden
 from .engines import Trader
+
+
+class Rebalancing(Settings):
+    """The part of `Action` that does not change what a policy's numbers mean."""
+
+    every: str | None = None
 
 
 class BacktestSettings(Settings):
@@ -33,14 +40,16 @@ class BacktestSettings(Settings):
 
     read: ReadOptions = ReadOptions()
     symbols: Names | None = None
+    action: Rebalancing = Rebalancing()
     account: Account = Account()
     costs: Costs = Costs()
     risk: Risk = Risk()
     report: ReportSettings = ReportSettings()
 
-    @property
-    def trading(self) -> dict[str, Any]:
-        return {"account": self.account, "costs": self.costs, "risk": self.risk}
+    def trading(self, action: Action) -> dict[str, Any]:
+        """The fields of a `Setup` that these settings give."""
+        action = action.changed(every=self.action.every)
+        return {"action": action, "account": self.account, "costs": self.costs, "risk": self.risk}
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,7 @@ class BacktestPlan:
 
 def policy_settings(policy: Policy, overrides: Overrides | None) -> BacktestSettings:
     trained = policy.setup.model_dump(include={"account", "costs", "risk"})
+    trained["action"] = {"every": policy.setup.action.every}
     trained["read"] = without_files(policy.training.read).model_dump()
     settings = validated(BacktestSettings, overridden(trained, overrides), "--set")
     _check_unchanged(policy.setup, settings)
@@ -80,7 +90,7 @@ def plan_policy(
     With `monitors` off, turbulence is measured only if a risk control needs it.
     """
     settings = policy_settings(policy, overrides)
-    setup = policy.setup.changed(**settings.trading)
+    setup = policy.setup.changed(**settings.trading(policy.setup.action))
     if settings.symbols:
         setup = setup.changed(left_out=())
     offered = run_bars(data, settings.read)
@@ -132,7 +142,7 @@ def plan_weights(
     _check_rows(bars, first, start)
     measured_from = 0 if settings.risk.turbulence else first if monitors else len(bars)
     turbulence = measure_turbulence(bars, settings.risk, measured_from)
-    setup = baseline_setup(bars, **settings.trading).fit_turbulence(turbulence[:first])
+    setup = baseline_setup(bars, **settings.trading(Action())).fit_turbulence(turbulence[:first])
     market_data, rows = MarketData.assemble(setup, bars, [], turbulence), range(first, len(bars))
     if isinstance(targets, str):
         # Only min-variance reads earlier bars: up to a year of them.
@@ -144,6 +154,7 @@ def plan_weights(
         table = from_row(targets, first)
         traded = np.array(bars.symbols)[np.nan_to_num(table).any(axis=0)].tolist()
         notes = checked_run(bars, settings.read, setup, first, traded)
+    table = on_schedule(table, market_data.conditions.decides[first:])
     return BacktestPlan(table, market_data, rows, settings, notes, offered)
 
 
@@ -151,7 +162,7 @@ def _chosen(
     bars: Bars, settings: BacktestSettings, end: DateLike | None, known: tuple[str, ...]
 ) -> Bars:
     """The chosen symbols up to `end`. Later bars are dropped before anything is computed."""
-    check_order_rules(settings.account, bars.symbols + known)
+    check_named_symbols(settings.account, settings.costs, bars.symbols + known)
     bars = bars.select(settings.symbols) if settings.symbols else bars
     if len(rows := bars.rows(end=end)) < 2:
         raise DataError(

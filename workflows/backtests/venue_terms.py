@@ -11,7 +11,7 @@ from ...brokers.venues import checked_instruments, known_access, open_venue
 from ...brokers.venues.contract import Instrument
 from ...engine.errors import VenueError
 from ...engine.settings import Account, validated
-from ...engine.simulation.market_data import order_rules
+from ...engine.simulation.quotes import order_rules
 
 
 def with_venue_rules(account: Account, instruments: Mapping[str, Instrument]) -> Account:

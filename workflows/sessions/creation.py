@@ -16,7 +16,7 @@ from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource, ReadOptions
 from ...engine.errors import SettingsError, VenueError
 from ...engine.settings import validated
-from ...engine.simulation.setup import account_rules
+from ...engine.simulation.quotes import account_rules
 from ...policies.runtime.sources import followed, with_places
 from ..backtests.venue_terms import with_venue_rules
 from ..data.reading import as_download

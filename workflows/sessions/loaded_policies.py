@@ -6,7 +6,8 @@ import numpy as np
 
 from ...brokers.paper.execution.order_manager import OrderManager
 from ...engine.errors import DataError, PolicyError, listed
-from ...engine.simulation.market_data import MarketData, order_rules
+from ...engine.simulation.market_data import MarketData
+from ...engine.simulation.quotes import order_rules
 from ...engine.simulation.swap import setup_on_account
 from ...policies.runtime.policy_file import Policy
 from ..data.remembered import distant_notes

@@ -22,9 +22,10 @@ _STALE_BARS = 5
 _QUIET_BARS = 100  # before the same warning is given again
 _TOO_SMALL = (Outcome.BELOW_LOT_SIZE, Outcome.BELOW_MIN_NOTIONAL)
 _HALTS = {
-    Halt.NONE: "Turbulence has passed, and trading goes on.",
+    Halt.NONE: "The halt has ended, and trading goes on.",
     Halt.TURBULENCE: "Turbulence is high: selling everything until it has passed.",
     Halt.DRAWDOWN: "The drawdown limit was hit: selling everything, for good.",
+    Halt.MARGIN_CALL: "Equity is below the maintenance margin: closing everything.",
 }
 
 

@@ -50,14 +50,16 @@ def inherited_setup(experiment: Experiment, parent: Policy) -> Setup:
     costs, risk = _overlaid(setup.costs, experiment.costs), _overlaid(setup.risk, experiment.risk)
     # A band that followed from the parent's costs follows from the new ones.
     action = setup.action.changed(band=None)
-    if with_band(action, setup.costs, setup.calendar) != setup.action:
+    if with_band(action, setup.costs, setup.calendar, setup.symbols) != setup.action:
         action = setup.action
     measures_alike = risk.turbulence_window == setup.risk.turbulence_window and bool(
         risk.turbulence_series
     ) == bool(setup.risk.turbulence_series)
     return setup.changed(
         account=_overlaid(setup.account, experiment.account),
-        action=with_band(_overlaid(action, experiment.action), costs, setup.calendar),
+        action=with_band(
+            _overlaid(action, experiment.action), costs, setup.calendar, setup.symbols
+        ),
         costs=costs,
         risk=with_absolute_series(validated(type(risk), risk.model_dump(), "risk")),
         turbulence_levels=setup.turbulence_levels if measures_alike else (),

@@ -11,7 +11,7 @@ from ...engine.features import load_plugin
 from ...engine.features.checks.leaks import check_own_columns
 from ...engine.features.registry import check_requests
 from ...engine.simulation.fitting import TrainingData, fit, reuse
-from ...engine.simulation.market_data import check_order_rules
+from ...engine.simulation.quotes import check_named_symbols
 from ...engine.simulation.setup import Setup
 from ...engine.system.progress import Progress, silent
 from ...policies.runtime.policy_file import Policy
@@ -31,7 +31,7 @@ def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tupl
         load_plugin(plugin)
     check_requests(experiment.features)
     offered = training_bars(experiment.data, experiment.read, progress)
-    check_order_rules(experiment.account, offered.symbols)
+    check_named_symbols(experiment.account, experiment.costs, offered.symbols)
     return offered, offered.select(experiment.symbols) if experiment.symbols else offered
 
 

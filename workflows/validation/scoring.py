@@ -75,7 +75,7 @@ class Scorer:
 
     def figures(self, trials: int) -> dict[str, Any]:
         study, comparison, calendar = self._study, self.comparison, self._calendar
-        cost, stamp = study.costs.proportional, study.bars.stamp
+        cost, stamp = float(study.costs.proportional(study.bars.symbols).max()), study.bars.stamp
         delayed = replace(
             comparison, timelines=[walk(folds, delayed=True) for folds in self._walks]
         )

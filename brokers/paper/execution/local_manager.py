@@ -34,8 +34,8 @@ class LocalOrderManager(OrderManager):
         bars = np.column_stack([close.open, close.high, close.low, close.volume])
         self._match(bars, self._has_volume())
         self._withdraw_all(order for order in self.orders if self._lapses(order))
-        for column in np.flatnonzero(matcher.accounts.borrow_fee[0]):
-            self._adjust("borrow", symbols[column], 0.0, -matcher.accounts.borrow_fee.item(column))
+        for column in np.flatnonzero(matcher.accounts.holding_fee[0]):
+            self._adjust("borrow", symbols[column], 0.0, -matcher.accounts.holding_fee.item(column))
         for column in matcher.settle():
             self._settle(symbols[column])
         super().apply_bar(close)

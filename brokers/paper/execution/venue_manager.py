@@ -221,7 +221,11 @@ class VenueOrderManager(OrderManager):
         costs, cash = self.settings.costs, self.ledger.cash
         for order, child in self._router.in_flight.items():
             if child.quantity > 0:
-                cash -= order.remaining * self._price(order) * (1 + costs.proportional)
+                cash -= (
+                    order.remaining
+                    * self._price(order)
+                    * (1 + costs.proportional([order.symbol]).item())
+                )
         if self._router.was_short_of_funds:
             # The price has run ahead of us, or others have spent from the same account.
             cash = 0.99 * min(cash, self._venue.balances(self.instruments)[0])

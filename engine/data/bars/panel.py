@@ -16,6 +16,7 @@ from ...errors import DataError, listed
 
 PRICES = ("open", "high", "low", "close")
 FIELDS = (*PRICES, "volume")
+FUNDING = "funding_rate"  # the column of what a long position pays in each bar
 
 
 class Note(NamedTuple):
@@ -44,6 +45,8 @@ class Bars:
     columns: `close`, and whichever of `open`, `high`, `low`, `volume` and the user's own
         columns the data has. Prices are on the total-return basis where `adjusted`.
     shares_per_unit: the total-return price over the as-traded price; 1 if either is unknown.
+    members: which symbols are in the universe during each bar, as known by its open. None if all.
+    groups: for each column of a static table, such as sectors, a label for each symbol.
     """
 
     times: np.ndarray
@@ -55,6 +58,8 @@ class Bars:
     notes: tuple[Note, ...] = ()
     time_basis: TimeBasis = field(default_factory=TimeBasis)
     faults: tuple[Fault, ...] = ()
+    members: np.ndarray | None = None
+    groups: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -73,6 +78,11 @@ class Bars:
     @cached_property
     def present(self) -> np.ndarray:
         return ~np.isnan(self.columns["close"])
+
+    @cached_property
+    def in_universe(self) -> np.ndarray:
+        """`members`, or all True if there is no universe."""
+        return np.ones(self.present.shape, dtype=bool) if self.members is None else self.members
 
     @cached_property
     def is_complete(self) -> bool:
@@ -206,6 +216,10 @@ class Bars:
             digest.update(np.ascontiguousarray(values).data)
         for name in sorted(self.columns):
             digest.update(np.ascontiguousarray(self.columns[name]).data)
+        if self.members is not None:
+            digest.update(np.ascontiguousarray(self.members).data)
+        for name in sorted(self.groups):
+            digest.update(repr((name, self.groups[name].tolist())).encode())
         return digest.hexdigest()
 
     def _take(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Self:
@@ -221,4 +235,6 @@ class Bars:
             columns={name: part(values) for name, values in self.columns.items()},
             shares_per_unit=part(self.shares_per_unit),
             adjusted=self.adjusted[columns],
+            members=None if self.members is None else part(self.members),
+            groups={name: labels[columns] for name, labels in self.groups.items()},
         )

@@ -23,9 +23,9 @@ def want_trades(
         accounts.wanted[account],
     )
     if rules.action == ActionKind.DISCRETE.value:
-        choices, actions = actions, accounts.scratch[account]
+        choices, first, actions = actions, actions[0], accounts.scratch[account]
         for symbol in range(len(holdings)):
-            choice = choices[0] - 2 * symbol if rules.flat else choices[symbol]
+            choice = first - 2 * symbol if rules.flat else choices[symbol]
             actions[symbol] = 1.0 if choice == 1 else -1.0 if choice == 2 else 0.0
     in_shares = rules.action == ActionKind.SHARES.value
     unit = quotes.shares_per_unit[bar] if in_shares else quotes.close[bar]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...calendars.calendar import Calendar
 from ...decision import ActionKind
-from ...settings import Account, Action, Costs, Layout
+from ...settings import Account, Action, Layout
 
 
 class ActionSetup(Protocol):
@@ -50,8 +50,8 @@ class ActionType(Protocol):
         """The earlier bars that its kernel reads."""
         return 0
 
-    def default_band(self, costs: Costs, calendar: Calendar) -> float | None:
-        """The no-trade band, where the experiment gives none."""
+    def default_band(self, cost: float, calendar: Calendar) -> float | None:
+        """The no-trade band, where the experiment gives none. `cost` is a trade's, as a rate."""
         return None
 
     def fitted(self, setup: ActionSetup) -> dict[str, Any]:

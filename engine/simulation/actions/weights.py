@@ -4,7 +4,6 @@ import math
 
 from ...calendars.calendar import Calendar
 from ...decision import ActionKind
-from ...settings import Costs
 from .contract import ActionType
 
 _TYPICAL_VOLATILITY = 0.3  # a year
@@ -17,10 +16,10 @@ class Weights(ActionType):
     settings = ("concentration", "band")
     sets_weights = True
 
-    def default_band(self, costs: Costs, calendar: Calendar) -> float:
+    def default_band(self, cost: float, calendar: Calendar) -> float:
         """The best band grows with the cube root of the cost, measured in a bar's typical move."""
         move = _TYPICAL_VOLATILITY / math.sqrt(calendar.periods_per_year)
-        return round(min(0.6 * (costs.proportional / move) ** (1 / 3), 0.6), 2)
+        return round(min(0.6 * (cost / move) ** (1 / 3), 0.6), 2)
 
 
 class ExactWeights(ActionType):

@@ -99,9 +99,12 @@ def test_the_books_balance_and_the_limits_hold(settings, seed):
     if not (account.lot_size or account.min_notional):
         equity = np.maximum(history.equity, slack)  # Minimum fees can eat a small account.
         planned = np.abs(history.holdings + history.orders) * close / equity[:, None]
-        assert planned[BARS.present].max() <= risk.max_weight + 1e-6
-        all_tradable = ~BARS.stale.any(axis=1)
-        assert planned[all_tradable].sum(axis=1).max() <= risk.max_gross + 1e-6
+        # No order adds past a limit. Prices may carry what is held 5% past it.
+        adds = np.abs(history.holdings + history.orders) > np.abs(history.holdings)
+        most = risk.max_weight * np.where(adds, 1, 1.05)
+        assert (planned <= most + 1e-6)[BARS.present].all()
+        most = risk.max_gross * np.where(adds.any(axis=1), 1, 1.05)
+        assert (planned.sum(axis=1) <= most + 1e-6)[~BARS.stale.any(axis=1)].all()
 
 
 @given(SETTINGS, st.integers(0, 1000), st.booleans())

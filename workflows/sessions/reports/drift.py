@@ -27,7 +27,9 @@ def split_drift(record: Record, backtest: History, market_data: MarketData) -> d
     opening = np.where(np.isnan(fill_price), close, fill_price)
 
     def expected_price(quantity: np.ndarray) -> np.ndarray:
-        return opening * (1 + np.sign(quantity) * market_data.rules.slippage)
+        return opening * (
+            1 + np.sign(quantity) * market_data.setup.costs.price_move(market_data.bars.symbols)
+        )
 
     missed = (paper.orders[:-1] - filled) * np.isin(paper.outcome[:-1], _MISSED)
     basis = market_data.quotes.shares_per_unit
