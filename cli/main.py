@@ -124,7 +124,9 @@ def backtest(
     context: typer.Context,
     policy: Annotated[
         str,
-        typer.Argument(help="A policy file, or equal-weight, buy-and-hold, min-variance or cash."),
+        typer.Argument(
+            help="A policy file, or equal-weight, buy-and-hold, min-variance, trend or cash."
+        ),
     ],
     data: Annotated[
         list[str], typer.Option(metavar="PATH", help="File, folder or glob of bars; repeatable.")

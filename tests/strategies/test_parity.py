@@ -9,7 +9,7 @@ import pytest
 from barstep.brokers import SimulatedBroker, add_feeds
 from barstep.engine.decision import Halt, Outcome
 from barstep.engine.errors import DataError
-from barstep.engine.simulation.baselines import BASELINES, baseline_weights
+from barstep.engine.simulation.baselines import BASELINES, baseline_start, baseline_weights
 from barstep.engine.system.progress import silent
 from barstep.policies.environments.episodes import Episodes
 from barstep.policies.settings import Learner
@@ -87,7 +87,8 @@ def test_the_conditions_reach_every_outcome():
 def test_baselines_agree_across_engines(name):
     fitted = fitted_market_data(rough_market(), **CONDITIONS["frictions"])
     settings = fitted.setup.model_dump(include={"costs", "account", "risk", "turbulence_levels"})
-    market_data, rows = market_data_of(fitted.bars, **settings), range(70, len(fitted.bars))
+    market_data = market_data_of(fitted.bars, **settings)
+    rows = range(max(baseline_start(name, fitted.bars), 70), len(fitted.bars))
     weights = baseline_weights(name, market_data, rows)
     histories = (run(weights, market_data, rows, silent) for run in (run_backtrader, run_replay))
     assert_same_history(*histories, market_data.quotes.close[rows.start :])

@@ -58,10 +58,13 @@ def test_orders_fills_and_equity(trader, date, policy):
     frame = rough_market(600)
     overrides = {"risk": {"turbulence": 0.95, "turbulence_window": 40}, "costs.volume_limit": 0.2}
     overrides["read.jumps"] = "keep"
+    start = "2020-10-01"
+    if trader == "trend":  # It needs a year of bars.
+        start, overrides["account.shorting"] = "2020-12-31", True
 
     def until_date(frame):
         run = backtest(
-            policy if trader == "policy" else trader, frame, start="2020-10-01", overrides=overrides
+            policy if trader == "policy" else trader, frame, start=start, overrides=overrides
         )
         orders = run.orders[["time", "symbol", "quantity"]]
         return [
