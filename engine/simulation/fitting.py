@@ -6,11 +6,10 @@ from typing import Any
 
 from ..data.bars import Bars
 from ..errors import DataError
-from ..features.compute import checked_features, fit_scaler, raw_values
+from ..features.compute import checked_features, fit_scaler
 from ..features.families import expanded
 from ..features.feature import Parameters
-from ..features.turbulence import measure_turbulence
-from .market_data import MarketData
+from .market_data import AFRESH, MarketData, Measures
 from .setup import Setup, with_band
 
 LEAST_TRAINING_BARS = 50
@@ -30,7 +29,12 @@ class TrainingData:
 
 
 def fit(
-    draft: Setup, requests: Sequence[Parameters], bars: Bars, first: int, holdout: float
+    draft: Setup,
+    requests: Sequence[Parameters],
+    bars: Bars,
+    first: int,
+    holdout: float,
+    measures: Measures = AFRESH,
 ) -> TrainingData:
     """Check the features, and fit scalers, band and turbulence levels from row `first` on.
 
@@ -41,8 +45,8 @@ def fit(
         action=with_band(draft.action, draft.costs, bars.calendar, bars.symbols),
     ).fit_action()
     learn, held_out = _split(setup, bars, first, holdout)
-    values = raw_values(setup.features, bars)
-    turbulence = measure_turbulence(bars, setup.risk, learn.start)
+    values = list(measures.raw_values(setup.features, bars))
+    turbulence = measures.turbulence(bars, setup.risk, learn.start)
     features = (
         fit_scaler(feature, raw[learn.start : learn.stop])
         for feature, raw in zip(setup.features, values, strict=True)
@@ -51,14 +55,16 @@ def fit(
     return TrainingData(MarketData.assemble(setup, bars, values, turbulence), learn, held_out)
 
 
-def reuse(setup: Setup, bars: Bars, first: int, holdout: float) -> TrainingData:
+def reuse(
+    setup: Setup, bars: Bars, first: int, holdout: float, measures: Measures = AFRESH
+) -> TrainingData:
     """New training data under a parent's features and scalers, which its network depends on."""
     start, bars = bars.times[first], setup.suited(bars)
     learn, held_out = _split(setup, bars, int(bars.times.searchsorted(start)), holdout)
-    turbulence = measure_turbulence(bars, setup.risk, learn.start)
+    turbulence = measures.turbulence(bars, setup.risk, learn.start)
     setup = setup.changed(symbols=bars.symbols).fit_action()
     setup = setup.fit_turbulence(turbulence[learn.start :])
-    return TrainingData(MarketData.prepare(setup, bars, learn.start), learn, held_out)
+    return TrainingData(MarketData.prepare(setup, bars, learn.start, measures), learn, held_out)
 
 
 def _split(setup: Setup, bars: Bars, first: int, holdout: float) -> tuple[range, range]:

@@ -1,8 +1,10 @@
 """Bars made ready for the decision path."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from itertools import count
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,12 +13,29 @@ from ..calendars.schedule import first_of_each
 from ..data.bars import Bars
 from ..decision import Accounts, Conditions, Quotes, Rules
 from ..decision.history import History, new_history
+from ..features import Feature
 from ..features.checks.audit import check_unchanged
 from ..features.compute import check_columns, raw_values, scaled
 from ..features.turbulence import measure_turbulence
+from ..settings import Risk
 from .quotes import quotes_of
 from .setup import Setup
 from .windows import with_earlier_bars
+
+_NOT_BY_BAR = {"lot_size", "min_notional", "reinvests", "costs", "action_parameters"}
+
+
+class Measures:
+    """The slow things that are computed from bars. A validation keeps them from fold to fold."""
+
+    def raw_values(self, features: Sequence[Feature], bars: Bars) -> Iterable[np.ndarray]:
+        return raw_values(features, bars)
+
+    def turbulence(self, bars: Bars, risk: Risk, first: int) -> np.ndarray:
+        return measure_turbulence(bars, risk, first)
+
+
+AFRESH = Measures()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,40 +49,35 @@ class MarketData:
     rules: Rules
 
     @classmethod
-    def prepare(cls, setup: Setup, bars: Bars, first: int = 0) -> Self:
+    def prepare(cls, setup: Setup, bars: Bars, first: int = 0, measures: Measures = AFRESH) -> Self:
         """Check that `bars` suit `setup`, and compute what trading from row `first` needs."""
         bars = setup.suited(bars)
         check_features(setup, bars)
-        values = raw_values(setup.features, bars)
-        return cls.assemble(setup, bars, values, measure_turbulence(bars, setup.risk, first))
+        values = measures.raw_values(setup.features, bars)
+        return cls.assemble(setup, bars, values, measures.turbulence(bars, setup.risk, first))
 
     @classmethod
     def assemble(
-        cls, setup: Setup, bars: Bars, values: list[np.ndarray], turbulence: np.ndarray
+        cls, setup: Setup, bars: Bars, values: Iterable[np.ndarray], turbulence: np.ndarray
     ) -> Self:
         """From unscaled feature values that are already computed."""
+        bare = cls.without_features(setup, bars, turbulence)
+        return bare.with_features(setup, values, range(len(bars)))
+
+    @classmethod
+    def without_features(cls, setup: Setup, bars: Bars, turbulence: np.ndarray) -> Self:
+        """All that does not depend on the scalers. It cannot be observed yet."""
         rules, quotes = setup.rules(), quotes_of(bars, setup.account, setup.costs)
         warm = bars.warm(setup.warm_up)
         live = warm & bars.in_universe & (quotes.idle_days <= setup.account.settle_after_days)
         tradable = warm & ~np.isnan(quotes.fill_price)
-
-        computed = list(zip(setup.features, values, strict=True))
-        by_symbol = [(feature, raw) for feature, raw in computed if feature.scope == "symbol"]
-        shared = [(feature, raw) for feature, raw in computed if feature.scope == "market"]
-        first = len(setup.symbol_roles)
-        features = np.zeros((*bars.present.shape, first + len(by_symbol)), dtype=np.float32)
+        roles = np.zeros((*bars.present.shape, len(setup.symbol_roles)), dtype=np.float32)
         if setup.layout == "cross-section":
-            features[:, :, 1], features[:, :, 2] = live, live & tradable
-        for at, (feature, raw) in enumerate(by_symbol, start=first):
-            features[:, :, at] = scaled(feature, bars.carried(raw))
-        market_features = np.empty((len(bars), len(shared)), dtype=np.float32)
-        for at, (feature, raw) in enumerate(shared):
-            market_features[:, at] = scaled(feature, raw)
-
+            roles[:, :, 1], roles[:, :, 2] = live, live & tradable
         every = setup.action.every
         conditions = Conditions(
-            features=features,
-            market_features=market_features,
+            features=roles,
+            market_features=np.empty((len(bars), 0), dtype=np.float32),
             tradable=tradable,
             live_count=np.maximum(live.sum(axis=1, dtype=np.int64), 1),
             turbulence=turbulence,
@@ -71,6 +85,51 @@ class MarketData:
             action_parameters=setup.action_type.parameters(setup),
         )
         return cls(setup, bars, quotes, conditions, rules)
+
+    def with_features(self, setup: Setup, values: Iterable[np.ndarray], rows: range) -> Self:
+        """Only `rows`, as `setup` observes them. It may differ from `self.setup` in what is fitted.
+
+        `values` are unscaled, and cover all the bars. Only what `rows` need of them is read.
+        """
+        part, span = self.cut(rows), slice(rows.start, rows.stop)
+        first, by_symbol = len(setup.symbol_roles), sum(f.scope == "symbol" for f in setup.features)
+        features = np.zeros((len(rows), len(self.bars.symbols), first + by_symbol), np.float32)
+        features[:, :, :first] = part.conditions.features[:, :, :first]
+        market_features = np.empty((len(rows), len(setup.features) - by_symbol), np.float32)
+        next_by_symbol, next_shared = count(first), count()
+        for feature, raw in zip(setup.features, values, strict=True):
+            if feature.scope == "market":
+                market_features[:, next(next_shared)] = scaled(feature, raw[span])
+            else:
+                features[:, :, next(next_by_symbol)] = scaled(feature, self._latest(raw, span))
+        conditions = part.conditions._replace(
+            features=features,
+            market_features=market_features,
+            action_parameters=setup.action_type.parameters(setup),
+        )
+        return replace(part, setup=setup, conditions=conditions, rules=setup.rules())
+
+    def _latest(self, raw: np.ndarray, span: slice) -> np.ndarray:
+        """Each symbol's value on its latest bar. Before it lists, row 0 gives NaN."""
+        if self.bars.is_complete:
+            return raw[span]
+        return np.take_along_axis(raw, np.maximum(self.bars.latest_row[span], 0), axis=0)
+
+    def cut(self, rows: range) -> Self:
+        """Views of these rows, counted from 0. Unlike bars that are cut, they recall the rest."""
+
+        def part(arrays: Any) -> Any:
+            by_bar = arrays._asdict().keys() - _NOT_BY_BAR
+            return arrays._replace(
+                **{name: getattr(arrays, name)[rows.start : rows.stop] for name in by_bar}
+            )
+
+        return replace(
+            self,
+            bars=self.bars.cut(rows),
+            quotes=part(self.quotes),
+            conditions=part(self.conditions),
+        )
 
     @cached_property
     def first_row(self) -> int:
