@@ -10,6 +10,7 @@ from .bars.jumps import Jump, find_jumps, split_name
 from .bars.options import ReadOptions
 from .bars.panel import Bars, Note
 from .fundamentals.ratios import RATIOS
+from .universe import check_members, first_member_row
 
 _STALE_DAYS, _STALE_INTRADAY_BARS = 5, 120
 _LONG_GAP = 7 * DAY
@@ -36,6 +37,7 @@ def checked(
     bars: Bars, options: ReadOptions, first: int = 0, traded: Collection[str] | None = None
 ) -> list[str]:
     """Refuse the bars if their `findings` hold an error; give their warnings."""
+    check_members(bars, max(first, first_member_row(bars)))
     notes = findings(bars, options, first, traded)
     if errors := [note.text for note in notes if note.level == "error"]:
         more = f" barstep data show lists {len(errors) - 1} more." if len(errors) > 1 else ""

@@ -1,6 +1,5 @@
 """A user's files of further columns, read into a series for each symbol."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from .bars.options import ReadOptions
 from .bars.parsing.clean import rows_by_symbol, with_values
 from .bars.parsing.columns import named_columns
 from .bars.parsing.vocabulary import NUMBERS, VOCABULARY
-from .symbols import canonical
+from .symbols import symbol_key
 from .tables.files import read_tables
 from .tables.numbers import parse_numbers
 from .tables.stamps import parse_stamps
@@ -48,11 +47,6 @@ class _Piece(NamedTuple):
     zone_is_assumed: bool
     values: pd.DataFrame
     settled: np.ndarray
-
-
-def symbol_key(symbol: str) -> str:
-    """The same for every spelling. A spreadsheet saves the code 000001 as the number 1."""
-    return canonical(re.sub(r"^0*(\d+)(\.0)?$", r"\1", symbol.strip()))
 
 
 def read_own_columns(files: list[Path], options: ReadOptions) -> list[ColumnSeries]:

@@ -17,9 +17,9 @@ from .bars.panel import Bars
 from .bars.read import in_market
 from .fundamentals.ratios import PER_SHARE, RATIOS
 from .fundamentals.read import ratio_histories
-from .own_columns import ColumnSeries, read_own_columns, symbol_key
-from .symbols import canonical
-from .tables.files import files_at
+from .own_columns import ColumnSeries, read_own_columns
+from .symbols import canonical, symbol_key
+from .tables.files import FileState, files_at, states_of
 
 _STATEMENT_LIFE = 400 * DAY
 
@@ -38,7 +38,7 @@ class SideInputs:
         overrides: bool = False,
     ) -> None:
         self._options, self._fetch, self._overrides = options, fetch, overrides
-        self._kept: dict[Any, tuple[list[Any], Any]] = {}
+        self._kept: dict[Any, tuple[tuple[FileState, ...], Any]] = {}
         self._attached: set[str] = set()
 
     def attach(self, bars: Bars) -> Bars:
@@ -70,7 +70,7 @@ class SideInputs:
         )
 
     def _read(self, reader: Callable[..., Any], files: list[Path]) -> Any:
-        state = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+        state = states_of(files)
         if self._kept.get(reader, (None,))[0] != state:
             self._kept[reader] = state, reader(files, self._options)
         return self._kept[reader][1]

@@ -1,6 +1,7 @@
 """One symbol under the many spellings that files and venues give it."""
 
 import re
+from collections.abc import Sequence
 
 DOLLARS = ("USD", "USDT", "USDC")
 
@@ -35,6 +36,23 @@ def canonical(symbol: str) -> str:
     """
     coin = pair(symbol)
     return "/".join(coin) if coin else re.sub(r"[-_/]", ".", _bare(symbol).removesuffix(".US"))
+
+
+def symbol_key(symbol: str) -> str:
+    """The same for every spelling. A spreadsheet saves the code 000001 as the number 1."""
+    return canonical(re.sub(r"^0*(\d+)(\.0)?$", r"\1", symbol.strip()))
+
+
+def places_among(names: Sequence[str], symbols: Sequence[str]) -> list[int]:
+    """Each name's place among `symbols`, however it is spelled; -1 if it has none.
+
+    >>> places_among(["brk-b", "1", "KO"], ["000001", "BRK.B"])
+    [1, 0, -1]
+    """
+    exact, named = {symbol: at for at, symbol in enumerate(symbols)}, set(names)
+    # Another spelling stands in only for a symbol that is not named exactly.
+    others = {symbol_key(symbol): at for symbol, at in exact.items() if symbol not in named}
+    return [exact[name] if name in exact else others.get(symbol_key(name), -1) for name in names]
 
 
 def is_foreign(symbol: str) -> bool:

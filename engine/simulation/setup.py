@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 
 from ..calendars.calendar import Calendar
 from ..data.bars import Bars
+from ..data.universe import Universe, with_universe
 from ..decision import Accounts, Rules, new_accounts
 from ..errors import DataError, SettingsError, listed
 from ..features import Feature
@@ -58,6 +59,7 @@ class Setup(Settings):
     symbols: tuple[str, ...]
     calendar: Calendar
     left_out: tuple[str, ...] = ()
+    universe: Universe = Universe()
     layout: Layout = "per-symbol"
     features: tuple[Feature, ...] = ()
     account: Account = Account()
@@ -102,8 +104,9 @@ class Setup(Settings):
 
     @property
     def history(self) -> int:
-        """The bars that one decision reads, turbulence included."""
-        return max(self.warm_up, self.risk.turbulence_window + 1) + 2
+        """The bars that one decision reads, turbulence and the universe's ranking included."""
+        longest = max(self.warm_up, self.risk.turbulence_window + 1)
+        return longest + 2 + self.universe.history(self.calendar)
 
     @property
     def inputs(self) -> list[Input]:
@@ -187,13 +190,13 @@ class Setup(Settings):
         return self.changed(turbulence_levels=tuple(levels))
 
     def suited(self, bars: Bars) -> Bars:
-        """The part of `bars` that this setup trades, or an error saying why there is none."""
+        """The part of `bars` that this setup trades, with its universe, or else an error."""
         if bars.seconds != self.calendar.seconds:
             raise DataError(
                 f"The policy was trained on {self.calendar.interval} bars, but the data has "
                 f"{bars.calendar.interval} bars. Give the trained interval, or train on these."
             )
-        return bars.select(self.traded(bars.symbols))
+        return with_universe(bars.select(self.traded(bars.symbols)), self.universe)
 
     def traded(self, offered: Sequence[str]) -> tuple[str, ...]:
         """The symbols to trade, given those on offer. A flat policy takes no others."""

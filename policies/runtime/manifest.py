@@ -9,7 +9,7 @@ from ...engine.calendars.dates import DateText, span
 from ...engine.data.bars import ReadOptions
 from ...engine.settings import Settings
 from ...engine.simulation.setup import Setup
-from .sources import files_named, searches_whole_disk
+from .sources import files_named, places_named, searches_whole_disk
 
 FORMAT_VERSION = 3
 MAX_INPUTS = 2_000_000  # numbers in an observation, for one bar
@@ -80,9 +80,9 @@ class Manifest(Settings):
         if not setup.symbols or min(setup.calendar.seconds, setup.calendar.bars_per_day) <= 0:
             raise ValueError("it lacks its symbols or its calendar.")
         setup.action_type.check(setup)
-        for place in {*read.columns, *read.fundamentals, setup.risk.turbulence_series or ""}:
+        for place in places_named(read, setup):
             if searches_whole_disk(place):
                 raise ValueError(f"it would search the whole disk, for {place}.")
-        if "\0" in f"{self.training.folder}{''.join(files_named(read, setup.risk))}":
+        if "\0" in f"{self.training.folder}{''.join(files_named(read, setup))}":
             raise ValueError("a path holds a null character.")
         return self

@@ -9,16 +9,25 @@ import os
 from pathlib import Path, PurePath
 
 from ...engine.data.bars import ReadOptions
+from ...engine.data.bars.options import FILE_SETTINGS
 from ...engine.data.tables.files import files_at
 from ...engine.errors import DataError
 from ...engine.settings import Risk
+from ...engine.simulation.setup import Setup
 
-FILE_SETTINGS = ("columns", "fundamentals")  # of `read`
+
+def places_named(read: ReadOptions, setup: Setup) -> list[str]:
+    """Everything that is read beside the bars."""
+    series = setup.risk.turbulence_series
+    return [*read.files, *setup.universe.files, *([series] if series else [])]
 
 
-def files_named(read: ReadOptions, risk: Risk) -> list[str]:
+def files_named(read: ReadOptions, setup: Setup | Risk) -> list[str]:
     """Not `edgar`, nor a turbulence series that is a column: those are not absolute paths."""
-    places = (*read.columns, *read.fundamentals, risk.turbulence_series or "")
+    if isinstance(setup, Risk):
+        places = [*read.files, setup.turbulence_series or ""]
+    else:
+        places = places_named(read, setup)
     return [place for place in places if PurePath(place).is_absolute()]
 
 
@@ -59,3 +68,16 @@ def with_places(read: ReadOptions, places: dict[str, str]) -> ReadOptions:
     """With its files replaced by those that `places` gives for them."""
     files = {key: tuple(places.get(p, p) for p in getattr(read, key)) for key in FILE_SETTINGS}
     return read.changed(**files)
+
+
+def setup_with_places(setup: Setup, places: dict[str, str]) -> Setup:
+    """The same for the files of its universe and its turbulence series."""
+
+    def moved(place: str | None) -> str | None:
+        return place and places.get(place, place)
+
+    universe, risk = setup.universe, setup.risk
+    return setup.changed(
+        universe=universe.changed(members=moved(universe.members), groups=moved(universe.groups)),
+        risk=risk.changed(turbulence_series=moved(risk.turbulence_series)),
+    )

@@ -8,22 +8,32 @@ import pandas as pd
 
 from ...engine.calendars.dates import DateLike, span
 from ...engine.data.bars import Bars, BarSource, ReadOptions
+from ...engine.data.bars.options import FILE_SETTINGS
+from ...engine.data.universe import Universe, check_members, first_member_row, with_universe
 from ...engine.errors import DataError, SettingsError, listed
 from ...engine.features.turbulence import measure_turbulence
 from ...engine.reports.benchmark import ReportSettings
 from ...engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
-from ...engine.simulation.baselines import LEAST_RETURNS, baseline_setup, baseline_weights
+from ...engine.simulation.baselines import (
+    baseline_notes,
+    baseline_reads_from,
+    baseline_setup,
+    baseline_start,
+    baseline_weights,
+)
 from ...engine.simulation.market_data import MarketData
 from ...engine.simulation.quotes import check_named_symbols
 from ...engine.simulation.setup import Setup
 from ...engine.simulation.targets import from_row, on_schedule, target_table
 from ...policies.runtime.policy_file import Policy
-from ...policies.runtime.sources import FILE_SETTINGS, without_files
+from ...policies.runtime.sources import without_files
 from ..data.bar_checks import checked_run
 from ..data.reading import access_of, run_bars
 from ..data.remembered import distant_notes, with_remembered
 from ..overrides import Overrides, overridden
 from .engines import Trader
+
+_TRADING = ("universe", "account", "costs", "risk")
 
 
 class Rebalancing(Settings):
@@ -40,6 +50,7 @@ class BacktestSettings(Settings):
 
     read: ReadOptions = ReadOptions()
     symbols: Names | None = None
+    universe: Universe = Universe()
     action: Rebalancing = Rebalancing()
     account: Account = Account()
     costs: Costs = Costs()
@@ -48,8 +59,8 @@ class BacktestSettings(Settings):
 
     def trading(self, action: Action) -> dict[str, Any]:
         """The fields of a `Setup` that these settings give."""
-        action = action.changed(every=self.action.every)
-        return {"action": action, "account": self.account, "costs": self.costs, "risk": self.risk}
+        groups = {name: getattr(self, name) for name in _TRADING}
+        return groups | {"action": action.changed(every=self.action.every)}
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ class BacktestPlan:
 
 
 def policy_settings(policy: Policy, overrides: Overrides | None) -> BacktestSettings:
-    trained = policy.setup.model_dump(include={"account", "costs", "risk"})
+    trained = policy.setup.model_dump(include=set(_TRADING))
     trained["action"] = {"every": policy.setup.action.every}
     trained["read"] = without_files(policy.training.read).model_dump()
     settings = validated(BacktestSettings, overridden(trained, overrides), "--set")
@@ -106,7 +117,7 @@ def plan_policy(
             f"The policy was trained until {training.end} and the bars end at {bars.stamp(-1)}, "
             "so nothing unseen is left. Give later bars, or --start for an in-sample run."
         )
-    _check_rows(bars, first, start)
+    first = _first_row(bars, first, start)
     market_data = MarketData.prepare(
         setup, bars, first if monitors or setup.risk.turbulence else len(bars)
     )
@@ -131,24 +142,21 @@ def plan_weights(
     """
     settings = validated(BacktestSettings, overridden({}, overrides), "--set")
     offered = run_bars(data, settings.read)
-    bars = _chosen(offered, settings, end, known=())
+    bars = with_universe(_chosen(offered, settings, end, known=()), settings.universe)
     if isinstance(weights, str):
         targets = weights
-        first = min(LEAST_RETURNS, len(bars) - 2) if weights == "min-variance" else 0
+        first = baseline_start(weights, bars)
     else:
         targets = target_table(weights, offered, bars, settings.account, settings.risk)
         first = int(np.isnan(targets).all(axis=1).argmin())
-    first = first if start is None else bars.rows(start).start
-    _check_rows(bars, first, start)
+    first = _first_row(bars, first if start is None else bars.rows(start).start, start)
     measured_from = 0 if settings.risk.turbulence else first if monitors else len(bars)
     turbulence = measure_turbulence(bars, settings.risk, measured_from)
     setup = baseline_setup(bars, **settings.trading(Action())).fit_turbulence(turbulence[:first])
     market_data, rows = MarketData.assemble(setup, bars, [], turbulence), range(first, len(bars))
     if isinstance(targets, str):
-        # Only min-variance reads earlier bars: up to a year of them.
-        year = max(round(bars.calendar.periods_per_year), LEAST_RETURNS)
-        read_from = first - year if targets == "min-variance" else first
-        notes = checked_run(bars, settings.read, setup, read_from)
+        notes = checked_run(bars, settings.read, setup, baseline_reads_from(targets, bars, first))
+        notes += baseline_notes(targets, settings.account)
         table = baseline_weights(targets, market_data, rows)
     else:
         table = from_row(targets, first)
@@ -172,12 +180,18 @@ def _chosen(
     return bars.cut(rows)
 
 
-def _check_rows(bars: Bars, first: int, start: DateLike | None) -> None:
+def _first_row(bars: Bars, first: int, start: DateLike | None) -> int:
+    """`first`, checked. Unless it was asked for as `start`, it waits for the first members."""
+    if start is None:
+        first = max(first, first_member_row(bars))
     if first >= len(bars) - 1:
         raise DataError(
-            f"A backtest needs 2 bars, but has {len(bars) - first} from {start} to "
-            f"{bars.stamp(-1)}. Give an earlier --start, or later bars."
+            f"A backtest needs 2 bars, but has {len(bars) - first} from "
+            f"{start or bars.stamp(first)} to {bars.stamp(-1)}. "
+            "Give an earlier --start, or later bars."
         )
+    check_members(bars, first)
+    return first
 
 
 def _check_warm(market_data: MarketData, asked: int | None) -> None:

@@ -7,13 +7,13 @@ import numpy as np
 
 from ...brokers.network.access import Access
 from ...engine.data.bars import Bars, ReadOptions
-from ...engine.data.bars.options import EDGAR
+from ...engine.data.bars.options import EDGAR, FILE_SETTINGS
 from ...engine.data.bars.panel import FIELDS
 from ...engine.data.bars.parsing.columns import column_name
 from ...engine.errors import DataError, listed
 from ...engine.simulation.setup import Setup
 from ...policies.runtime.policy_file import Policy
-from ...policies.runtime.sources import FILE_SETTINGS, holds_data
+from ...policies.runtime.sources import holds_data
 from .reading import side_inputs_of
 
 
@@ -63,7 +63,7 @@ def with_remembered(
 
 def distant_notes(policy: Policy, places: Iterable[str]) -> list[str]:
     """A note for each file that is read from its place in training, not from beside the policy."""
-    read = [*places, policy.setup.risk.turbulence_series]
+    read = [*places, *policy.setup.universe.files, policy.setup.risk.turbulence_series]
     return [
         f"{place} is read from where it was in training, which is not beside this policy."
         for place in policy.distant_files

@@ -9,9 +9,10 @@ from pydantic import BeforeValidator, Field, SkipValidation, field_validator, mo
 
 from ...engine.calendars.dates import LATEST, DateText, length, span
 from ...engine.data.bars import Bars, ReadOptions
-from ...engine.data.bars.options import EDGAR
+from ...engine.data.bars.options import EDGAR, FILE_SETTINGS
 from ...engine.data.fundamentals.ratios import RATIOS
 from ...engine.data.tables.files import SUFFIXES, suffix
+from ...engine.data.universe import Universe
 from ...engine.errors import SettingsError
 from ...engine.features import DEFAULT_FEATURES, FeatureRequest
 from ...engine.settings import Account, Action, Costs, Names, Risk, Settings, validated
@@ -94,6 +95,7 @@ class Experiment(Settings):
     data: SkipValidation[Any]
     read: ReadOptions = ReadOptions()
     symbols: Names | None = None
+    universe: Universe = Universe()
     train: TrainingDates = TrainingDates()
     plugins: Names = ()
     features: tuple[FeatureRequest, ...] = DEFAULT_FEATURES
@@ -204,8 +206,12 @@ def _read_file(path: Path) -> dict[str, Any]:
         if key == "plugins" or not as_download(values[key]):
             values[key] = anchored(values[key])
     if isinstance(read := values.get("read"), dict):
-        for key in read.keys() & {"columns", "fundamentals"}:
+        for key in read.keys() & FILE_SETTINGS:
             read[key] = read[key] if read[key] == EDGAR else anchored(read[key])
+    if isinstance(universe := values.get("universe"), dict):
+        universe |= {
+            key: anchored(universe[key]) for key in ("members", "groups") if key in universe
+        }
     if isinstance(learner := values.get("learner"), dict) and "start_from" in learner:
         learner["start_from"] = anchored(learner["start_from"])
     if isinstance(track := values.get("track"), dict):

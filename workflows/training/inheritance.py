@@ -21,11 +21,14 @@ Group = TypeVar("Group", bound=Settings)
 
 
 def with_parent_reading(experiment: Experiment) -> Experiment:
-    """With the parent's `read` settings, where the experiment has a parent and gives none."""
+    """With the parent's `read` and `universe` settings, where the experiment gives none."""
     if not experiment.learner.start_from:
         return experiment
-    inherited = available_files(load_parent(experiment.learner.start_from).training.read)
-    return experiment.changed(read=_overlaid(inherited, experiment.read))
+    parent = load_parent(experiment.learner.start_from)
+    return experiment.changed(
+        read=_overlaid(available_files(parent.training.read), experiment.read),
+        universe=_overlaid(parent.setup.universe, experiment.universe),
+    )
 
 
 def inherited_learner(learner: Learner, parent: Policy) -> Learner:
@@ -42,7 +45,7 @@ def inherited_learner(learner: Learner, parent: Policy) -> Learner:
 
 
 def inherited_setup(experiment: Experiment, parent: Policy) -> Setup:
-    """The parent's setup, with the action, costs, account and risk that the experiment gives."""
+    """The parent's setup, with the settings of trading that the experiment gives."""
     setup = parent.setup
     _check_features(experiment, parent)
     _check_same("action.type", experiment.action, setup.action, "type")
@@ -61,6 +64,7 @@ def inherited_setup(experiment: Experiment, parent: Policy) -> Setup:
             _overlaid(action, experiment.action), costs, setup.calendar, setup.symbols
         ),
         costs=costs,
+        universe=_overlaid(setup.universe, experiment.universe),
         risk=with_absolute_series(validated(type(risk), risk.model_dump(), "risk")),
         turbulence_levels=setup.turbulence_levels if measures_alike else (),
     )

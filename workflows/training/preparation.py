@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...engine.data.bars import Bars
+from ...engine.data.universe import check_members, first_member_row, with_universe
 from ...engine.errors import DataError
 from ...engine.features import load_plugin
 from ...engine.features.checks.leaks import check_own_columns
@@ -26,13 +27,14 @@ _TRAINING_SHARE = 0.75
 
 
 def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tuple[Bars, Bars]:
-    """All of the data, and the experiment's symbols of it."""
+    """All of the data, and the experiment's symbols of it, which carry its universe."""
     for plugin in experiment.plugins:
         load_plugin(plugin)
     check_requests(experiment.features)
     offered = training_bars(experiment.data, experiment.read, progress)
     check_named_symbols(experiment.account, experiment.costs, offered.symbols)
-    return offered, offered.select(experiment.symbols) if experiment.symbols else offered
+    selected = offered.select(experiment.symbols) if experiment.symbols else offered
+    return offered, with_universe(selected, experiment.universe)
 
 
 def training_data(
@@ -45,6 +47,8 @@ def training_data(
     offered, selected = experiment_bars(experiment, progress)
     rows = _training_rows(experiment, selected)
     bars = selected.cut(range(rows.stop))
+    rows = range(max(rows.start, first_member_row(bars)), rows.stop)
+    check_members(bars, rows.start)
     if parent:
         setup = inherited_setup(experiment, parent)
         if experiment.symbols:
@@ -58,7 +62,7 @@ def training_data(
     )
     read = experiment.read.anchored(Path())
     if parent:
-        warnings += distant_notes(parent, (*read.columns, *read.fundamentals))
+        warnings += distant_notes(parent, read.files)
     return replace(data, reading={"read": read, "data_warnings": warnings})
 
 
@@ -66,7 +70,9 @@ def _fitted(
     experiment: Experiment, bars: Bars, rows: range, offered: tuple[str, ...], holdout: float
 ) -> TrainingData:
     selected = bars.symbols
-    trained = np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)].tolist()
+    # An earlier member is kept too: the features of the whole market warm up on it.
+    is_trained = bars.present[rows.start :].any(axis=0) & bars.in_universe.any(axis=0)
+    trained = np.array(bars.symbols)[is_trained].tolist()
     start, bars = bars.times[rows.start], bars.select(trained)
     # A per-symbol policy can trade a symbol that lists later; a flat one has no place for it.
     tradable = bars.symbols if experiment.learner.layout == "flat" else selected
@@ -74,6 +80,7 @@ def _fitted(
         symbols=bars.symbols,
         left_out=tuple(symbol for symbol in offered if symbol not in tradable),
         calendar=bars.calendar,
+        universe=experiment.universe,
         layout=experiment.learner.layout,
         window=experiment.learner.window,
         account=experiment.account,
@@ -87,7 +94,8 @@ def _fitted(
 def _training_rows(experiment: Experiment, bars: Bars) -> range:
     dates = experiment.train
     if dates.end is None and (rows := bars.rows(dates.first)):
-        bars = bars.cut(range(rows.start + round(_TRAINING_SHARE * len(rows))))
+        first = max(rows.start, first_member_row(bars))
+        bars = bars.cut(range(first + round(_TRAINING_SHARE * (rows.stop - first))))
     rows = dates.rows(bars)
     if not rows:
         raise DataError(

@@ -13,6 +13,7 @@ from ...calendars.calendar import DAY, Calendar, infer_calendar
 from ...calendars.dates import DateLike, span
 from ...calendars.periods import Periods, TimeBasis
 from ...errors import DataError, listed
+from .options import Universe
 
 PRICES = ("open", "high", "low", "close")
 FIELDS = (*PRICES, "volume")
@@ -47,6 +48,7 @@ class Bars:
     shares_per_unit: the total-return price over the as-traded price; 1 if either is unknown.
     members: which symbols are in the universe during each bar, as known by its open. None if all.
     groups: for each column of a static table, such as sectors, a label for each symbol.
+    universe: the settings that `members` and `groups` came from.
     """
 
     times: np.ndarray
@@ -60,6 +62,7 @@ class Bars:
     faults: tuple[Fault, ...] = ()
     members: np.ndarray | None = None
     groups: dict[str, np.ndarray] = field(default_factory=dict)
+    universe: Universe | None = None
 
     def __len__(self) -> int:
         return len(self.times)

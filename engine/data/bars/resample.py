@@ -19,11 +19,11 @@ from ...calendars.calendar import (
 from ...calendars.hours import DEFAULT_EXCHANGE, Sessions, sessions_around
 from ...errors import DataError
 from .options import ReadOptions
-from .panel import Bars
+from .panel import FUNDING, Bars
 from .stamping import marks_by_bells
 
 _COMBINED = {"open": "first", "high": "max", "low": "min"}
-_VOLUMES = ("volume", "tick_volume")
+_SUMMED = ("volume", "tick_volume", FUNDING)
 _ROUND_THE_CLOCK = 20 * HOUR  # of bars in a day
 
 
@@ -180,11 +180,13 @@ def _combined(bars: Bars, starts: np.ndarray, is_finished: bool, seconds: int) -
     def combine(name: str, values: np.ndarray) -> np.ndarray:
         groups = pd.DataFrame(values, copy=False).groupby(starts)
         how = _COMBINED.get(name, "last")
-        table = groups.sum(min_count=1) if name in _VOLUMES else groups.agg(how)
+        table = groups.sum(min_count=1) if name in _SUMMED else groups.agg(how)
         return np.array(table.to_numpy()[: len(stamps)], order="C")
 
+    first_rows = np.unique(starts, return_index=True)[1][: len(stamps)]
     return replace(
         bars,
+        members=None if bars.members is None else bars.members[first_rows],
         times=stamps.astype("datetime64[s]").astype("datetime64[us]"),
         columns={name: combine(name, values) for name, values in bars.columns.items()},
         shares_per_unit=combine("", bars.shares_per_unit),

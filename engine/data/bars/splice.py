@@ -48,4 +48,6 @@ def spliced(earlier: Bars, later: Bars) -> Bars:
         },
         shares_per_unit=joined(earlier.shares_per_unit, later.shares_per_unit),
         adjusted=earlier.adjusted | later.adjusted,
+        members=None,
+        universe=None,
     )

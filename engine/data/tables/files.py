@@ -8,11 +8,11 @@ import json
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -34,6 +34,18 @@ SUFFIXES = (*_TEXT, ".parquet", ".feather", ".json", ".zip", *_WORKBOOKS)
 STORE_KEY, STORE_VERSION = b"barstep", 1
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, csv.Error, zipfile.BadZipFile)
 _DAMAGE += (zlib.error, lzma.LZMAError, CalamineError, pa.ArrowException)
+
+
+class FileState(NamedTuple):
+    """What shows that a file has changed since it was read."""
+
+    path: Path
+    modified: int
+    size: int
+
+
+def states_of(files: Iterable[Path]) -> tuple[FileState, ...]:
+    return tuple(FileState(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
 
 
 def suffix(path: PurePath) -> str:

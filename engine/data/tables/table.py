@@ -37,9 +37,13 @@ class Vocabulary:
     """Each meaning's names, with commas between.
 
     A name among the `stand_ins` has its meaning only in a table with no better one.
+    `all_text` is for a table of labels, whose cells must stay as they are written.
     """
 
-    def __init__(self, names: Mapping[str, str], stand_ins: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, names: Mapping[str, str], stand_ins: Mapping[str, str] = {}, all_text: bool = False
+    ) -> None:
+        self.all_text = all_text
         self._names, self._stand_ins = (
             {
                 plain(name): meaning

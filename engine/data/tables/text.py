@@ -45,7 +45,10 @@ def read_text(source: str, file: IO[bytes], size: int, vocabulary: Vocabulary) -
     check_text(source, file, len(header.names))
 
     meanings = vocabulary.meanings([n[0] if isinstance(n, tuple) else n for n in header.names])
-    types = _column_types(header, meanings, lines[header.lines :])
+    if vocabulary.all_text:
+        types = [_CODES] * len(meanings)
+    else:
+        types = _column_types(header, meanings, lines[header.lines :])
     try:
         frame = _read_rows(file, found.encoding, header, types)
     except ValueError as error:
@@ -53,7 +56,7 @@ def read_text(source: str, file: IO[bytes], size: int, vocabulary: Vocabulary) -
         # Beside a decimal comma, a volume of 1.200 is not what the parser takes it for.
         types = [kind if kind in _LABELS else str for kind in types]
         frame = _read_rows(file, found.encoding, header, types, is_ragged)
-    frame = _without_closing_notes(frame)
+    frame = frame if vocabulary.all_text else _without_closing_notes(frame)
     frame.index += header.lines + 1
     if len(shifted := frame.iloc[:, -1].dropna()):
         raise DataError(
