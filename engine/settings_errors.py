@@ -10,7 +10,8 @@ from .errors import suggest
 
 def describe_error(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     group, path = _locate(model, fault["loc"])
-    key, given = ".".join(path), _cut(repr(fault["input"]))
+    symbol = fault["loc"][-1:] if "by symbol" in fault["loc"][:-1] else ()
+    key, given = ".".join([*path, *symbol]), _cut(repr(fault["input"]))
     if fault["type"] == "extra_forbidden":
         word = _cut(str(fault["loc"][-1]))
         unknown = ".".join([*path, word])

@@ -78,6 +78,7 @@ class Recorder(bt.Analyzer):
         history.halt[row], history.actions[row] = strategy.accounts.halt[0], np.nan
         history.holdings[row] = [strategy.getpositionbyname(name).size for name in self._columns]
         if strategy.decided_at == strategy.datetime[0]:
+            history.stopped[row] = strategy.accounts.stopped[0]
             columns = [self._columns[symbol] for symbol in strategy.source.symbols]
             history.orders[row, columns] = strategy.accounts.orders[0]
             history.outcome[row, columns] = strategy.accounts.outcome[0]

@@ -71,6 +71,7 @@ class Matcher:
         np.copyto(self.closes, closes, where=arrived)
         days = self._stamps / DAY
         quotes.days[_NOW] = np.fmax.reduce(days)
+        quotes.days[_BEFORE] = quotes.days[_BEFORE] or quotes.days[_NOW]  # The first earns nothing.
         quotes.idle_days[_NOW] = quotes.days[_NOW] - days
         quotes.volume[_NOW], quotes.funding_rate[:] = np.nan, 0.0
         return True

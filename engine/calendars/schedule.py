@@ -14,7 +14,10 @@ def first_of_each(periods: Periods, every: str) -> np.ndarray:
 
     Only later rows could tell which is the last: a market can close for the week on a Thursday.
     """
-    seconds = interval_seconds(every)
+    try:
+        seconds = interval_seconds(every)
+    except SettingsError as error:
+        raise SettingsError(f"action.every: {error}") from None
     if seconds < periods.seconds:
         raise SettingsError(
             f"action.every is {every}, but the bars are {interval_name(periods.seconds)}. "

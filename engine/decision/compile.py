@@ -49,8 +49,9 @@ def kernel(function: Function) -> Function:
     """Compile a function that makes no array.
 
     It then counts no references, which for the 45 arrays of a call costs more than a bar's work.
+    For the same reason, it is compiled into any other kernel that calls it.
     """
-    return _compiled(function, allocates=False)
+    return _compiled(function, allocates=False, forceinline=True)
 
 
 def allocating_kernel(function: Function) -> Function:
@@ -58,7 +59,7 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Compile a part of a kernel into it. Python cannot call it, which spares much compiling."""
+    """Compile a part of a kernel. Python cannot call it, which spares much compiling."""
     return _compiled(function, allocates=False, forceinline=True, no_cpython_wrapper=True)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compile import copy, inlined, kernel
+from .compile import copy, inlined, kernel, plus
 from .observe import observe
 from .plan import plan
 from .state import Accounts, Conditions, Quotes, Rules
@@ -18,6 +18,7 @@ class History(NamedTuple):
     equity: np.ndarray  # (bars,)
     cash: np.ndarray
     halt: np.ndarray
+    stopped: np.ndarray
     holding_fee: np.ndarray  # paid in the bar after, as is the interest
     interest: np.ndarray
     action_state: np.ndarray  # (bars, any) after the decision
@@ -36,6 +37,7 @@ def new_history(bars: int, symbols: int, outputs: int, state_size: int = 0) -> H
         equity=np.zeros(bars),
         cash=np.zeros(bars),
         halt=np.zeros(bars, dtype=np.int8),
+        stopped=np.zeros(bars, dtype=np.int64),
         holding_fee=np.zeros(bars),
         interest=np.zeros(bars),
         action_state=np.zeros((bars, state_size)),
@@ -53,7 +55,7 @@ def new_history(bars: int, symbols: int, outputs: int, state_size: int = 0) -> H
 def record_decision(history: History, row: int, account: Accounts) -> None:
     """Note the account at a close, and the orders just planned."""
     history.equity[row], history.cash[row] = account.equity[0], account.cash[0]
-    history.halt[row] = account.halt[0]
+    history.halt[row], history.stopped[row] = account.halt[0], account.stopped[0]
     copy(account.action_state[0], history.action_state[row])
     copy(account.holdings[0], history.holdings[row])
     copy(account.orders[0], history.orders[row])
@@ -106,5 +108,7 @@ def _record_fills(history: History, row: int, account: Accounts) -> None:
     copy(account.filled[0], history.filled[row])
     copy(account.price[0], history.price[row])
     copy(account.fee[0], history.fee[row])
-    history.holding_fee[row] = account.holding_fee[0].sum()
-    history.interest[row] = account.interest[0]
+    fees = 0.0
+    for symbol in range(account.holding_fee.shape[1]):
+        fees = plus(fees, account.holding_fee[0, symbol])
+    history.holding_fee[row], history.interest[row] = fees, account.interest[0]

@@ -155,6 +155,7 @@ class Accounts(NamedTuple):
     has_decided: np.ndarray  # until then it decides on every bar, whatever the schedule
     leverage: np.ndarray  # what the volatility target multiplies the targets by; 0 until known
     stops_day: np.ndarray  # when `stops` was brought up to date, on the scale of `Quotes.days`
+    stopped: np.ndarray  # how many holdings reached a stop in the last plan
     interest: np.ndarray  # paid in the latest bar; negative if earned
 
     holdings: np.ndarray
@@ -191,6 +192,7 @@ def new_accounts(
         has_decided=np.zeros(count, dtype=np.bool_),
         leverage=np.zeros(count),
         stops_day=np.zeros(count),
+        stopped=np.zeros(count, dtype=np.int64),
         interest=np.zeros(count),
         holdings=np.zeros(shape),
         settled=np.zeros(shape),

@@ -11,7 +11,14 @@ from ..decision import Halt
 from ..decision.history import History
 from ..simulation.market_data import MarketData
 from ..simulation.metrics import bars_per_year, performance, years
-from ..simulation.trades import cash_balance, flows, round_trips, trade_statistics, trade_tables
+from ..simulation.trades import (
+    cash_balance,
+    flows,
+    liquidations,
+    round_trips,
+    trade_statistics,
+    trade_tables,
+)
 from ..validation.comparison import CASH, MARKET, Comparison, free_baselines
 from ..validation.importance import SampledPolicy
 from ..validation.verdict import judge_run
@@ -31,7 +38,7 @@ def assemble_run(
     *,
     settings: dict[str, Any],
     benchmark: Benchmark,
-    risk_free: float,
+    risk_free: float | None,
     without_control: History | None,
     in_sample: np.ndarray,
     notes: list[str],
@@ -40,10 +47,13 @@ def assemble_run(
 ) -> Run:
     """`in_sample` marks the bars that the policy was trained on, or after.
 
+    `risk_free` defaults to the mean rate that the account's cash earned.
     `policy` is the one that traded the whole run, if one did.
     `tables` is for a session, which may have several orders or fills in one symbol and bar.
     """
     bars, calendar, span = market_data.bars, market_data.bars.calendar, slice(rows.start, rows.stop)
+    if risk_free is None:
+        risk_free = float(market_data.quotes.cash_rate[span][1:].mean())
     index = pd.DatetimeIndex(bars.times[span], name="time")
     equity = pd.Series(history.equity, index)
     timeline = (
@@ -90,6 +100,8 @@ def assemble_run(
         **{f"{name}_paid": float(timeline[name].to_numpy().sum()) for name in COSTS + FINANCING},
         **trade_statistics(tables["fills"], round_trips(tables["fills"], tables["settlements"])),
         "halted_bars": int((history.halt != Halt.NONE).sum()),
+        "liquidations": len(liquidations(history)),
+        "stops": int(history.stopped.sum()),
         "benchmark": {
             "name": benchmark.name,
             "price_basis": benchmark.price_basis,

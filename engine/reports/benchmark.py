@@ -17,10 +17,13 @@ from ..simulation.replay import replay
 
 
 class ReportSettings(Settings):
-    """benchmark: a baseline's name, or a file of one symbol's bars. risk_free: a yearly rate."""
+    """benchmark: a baseline's name, or a file of one symbol's bars.
+
+    risk_free: a yearly rate; by default, what the account's cash earns.
+    """
 
     benchmark: str = "equal-weight"
-    risk_free: Annotated[float, Field(gt=-0.1, lt=1)] = 0.0
+    risk_free: Annotated[float, Field(gt=-0.1, lt=1)] | None = None
 
 
 @dataclass(frozen=True)

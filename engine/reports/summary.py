@@ -33,6 +33,12 @@ _TRADES = (
     ("Slippage paid", "slippage_paid", ",.2f"),
     ("Borrow fees paid", "borrow_paid", ",.2f"),
 )
+_IF_ANY = (
+    ("Net interest paid", "interest_paid", ",.2f"),
+    ("Net funding paid", "funding_paid", ",.2f"),
+    ("Stops reached", "stops", ",d"),
+    ("Liquidations", "liquidations", ",d"),
+)
 _DRIFT = (
     ("Prices", "price"),
     ("Fees", "fees"),
@@ -74,7 +80,8 @@ def drift_table(metrics: Mapping[str, Any]) -> Table:
 
 
 def trade_table(metrics: Mapping[str, Any]) -> Table:
-    return [[label, _cell(metrics, key, form)] for label, key, form in _TRADES]
+    rows = [*_TRADES, *(row for row in _IF_ANY if metrics.get(row[1]))]
+    return [[label, _cell(metrics, key, form)] for label, key, form in rows]
 
 
 def conventions(metrics: Mapping[str, Any]) -> str:

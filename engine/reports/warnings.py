@@ -10,13 +10,14 @@ from ..decision import Halt, Outcome
 from ..decision.history import History
 from ..errors import listed
 from ..simulation.market_data import MarketData
-from ..simulation.trades import still_settled
+from ..simulation.trades import liquidations, still_settled
 from ..validation.activity import barely_trades, chosen_turnover, ignores_features
 from ..validation.comparison import Comparison
 from ..validation.importance import SampledPolicy
 
 LEAST_BARS = 20  # to judge a policy by
 MOST_HELD_BACK = 0.05  # of the orders, or of the bars
+_AT_THE_LIMIT = 0.9  # of the largest gross exposure
 
 
 def find_warnings(
@@ -39,6 +40,7 @@ def find_warnings(
     return [
         *warnings,
         *_about_account(tables, history, market_data, rows),
+        *_about_leverage(history, market_data, rows),
         *_about_settlements(tables["settlements"], market_data),
         *_about_volume(tables["orders"], market_data, rows),
         *_about_prices(market_data),
@@ -78,6 +80,26 @@ def _about_account(
             f"{skipped:,} of {len(tables['orders']):,} orders were below the lot size or minimum "
             "notional and were skipped. The account may be too small, or at its limits."
         )
+
+
+def _about_leverage(history: History, market_data: MarketData, rows: range) -> Iterator[str]:
+    account, risk = market_data.setup.account, market_data.setup.risk
+    if len(called := liquidations(history)):
+        dates = listed([market_data.bars.stamp(rows[row]) for row in called])
+        times = "once" if len(called) == 1 else f"{len(called)} times"
+        yield (
+            f"The account was liquidated {times}, on {dates}: its equity was below "
+            f"{account.maintenance:.0%} of its gross exposure. A real broker would not have waited "
+            "for the close."
+        )
+    if risk.target_volatility:
+        close = market_data.quotes.close[rows.start : rows.stop]
+        gross = np.abs(history.holdings * close).sum(axis=1)
+        if (share := (gross > _AT_THE_LIMIT * risk.max_gross * history.equity).mean()) > 0.5:
+            yield (
+                f"On {share:.0%} of the bars, risk.max_gross kept the book from growing. It may be "
+                "below risk.target_volatility: raise the limit, on a margin or futures account."
+            )
 
 
 def _about_settlements(settlements: pd.DataFrame, market_data: MarketData) -> Iterator[str]:

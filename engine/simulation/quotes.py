@@ -103,6 +103,11 @@ def account_rules(account: Account, costs: Costs) -> Rules:
         )
     if costs.fee_in_asset and account.type == "futures":
         raise SettingsError("A futures account pays its fees in cash. Unset costs.fee_in_asset.")
+    if account.maintenance_margin and account.type == "cash":
+        raise SettingsError(
+            "account.maintenance_margin does nothing in a cash account. Remove it, or set "
+            "account.type to margin or futures."
+        )
     return Rules(
         fee_in_asset=costs.fee_in_asset,
         has_min_commission=_is_set(costs.min_commission),

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from ..decision import Outcome
+from ..decision import Halt, Outcome
 from ..decision.history import History
 from ..decision.sizing import ROUND_OFF
 from .market_data import MarketData
@@ -99,6 +99,12 @@ def flows(history: History, market_data: MarketData, rows: range) -> pd.DataFram
 def cash_balance(history: History, market_data: MarketData) -> np.ndarray:
     """Futures cost nothing up front and settle at each close, so all of that equity is cash."""
     return history.equity if market_data.rules.is_futures else history.cash
+
+
+def liquidations(history: History) -> np.ndarray:
+    """The rows on which a margin call began."""
+    is_called = history.halt == Halt.MARGIN_CALL
+    return np.flatnonzero(is_called & ~np.r_[False, is_called[:-1]])
 
 
 def round_trips(fills: pd.DataFrame, settlements: pd.DataFrame) -> pd.DataFrame:

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from barstep.brokers import SimulatedBroker, add_feeds
+from barstep.engine.data.bars import read_bars
 from barstep.engine.decision import Halt, Outcome
 from barstep.engine.errors import DataError
+from barstep.engine.features.compute import raw_values
 from barstep.engine.simulation.baselines import BASELINES, baseline_start, baseline_weights
+from barstep.engine.simulation.market_data import MarketData
 from barstep.engine.system.progress import silent
 from barstep.policies.environments.episodes import Episodes
 from barstep.policies.settings import Learner
@@ -35,6 +38,24 @@ CONDITIONS = {
 }
 
 
+WIDE_CONDITIONS = {
+    "margin": {
+        "account": {"type": "margin", "maintenance_margin": 0.32, "cash_rate": "bills"},
+        "action": {"concentration": 8, "every": "1w"},
+        "costs": {"commission": {"A": 0.003}, "price_limit": 0.005},
+        "risk": {"max_gross": 3},
+    },
+    "futures": {
+        "account": {"type": "futures", "shorting": True, "cash_rate": 0.04, "lot_size": 1},
+        "risk": {"max_gross": 6, "target_volatility": 0.6, "volatility_window": 10},
+    },
+    "neutral": {
+        "account": {"type": "margin", "shorting": True, "cash_rate": 0.01},
+        "risk": {"max_gross": 2, "max_net": 0, "stop_loss": 0.03, "trailing_stop": 0.05},
+    },
+}
+
+
 def assert_same_observations(found, expected):
     # Cash and holdings are observed as fractions of equity.
     assert_same_money(found, expected, equity=1.0)
@@ -51,6 +72,33 @@ def test_environment_replay_and_backtrader_agree(action, layout, conditions):
     market_data = fitted_market_data(
         rough_market(), action={"type": action}, learner={"layout": layout}, **conditions
     )
+    assert_drivers_agree(market_data)
+
+
+@pytest.mark.parametrize("layout", ["per-symbol", "flat", "cross-section"])
+@pytest.mark.parametrize("name", WIDE_CONDITIONS)
+def test_they_agree_on_leverage_financing_and_a_changing_universe(name, layout):
+    frame, random = rough_market(), np.random.default_rng(0)
+    frame = frame.assign(
+        funding_rate=random.normal(0, 0.001, len(frame)), bills=frame["time"].dt.month / 100
+    )
+    conditions = WIDE_CONDITIONS[name]
+    setup = fitted_market_data(frame, learner={"algorithm": "ppo"}, **conditions).setup
+    bars = read_bars(frame)
+    members = np.repeat(random.random((len(bars) // 20, 4)) < 0.85, 20, axis=0)
+    bars = replace(bars, members=members)
+    values, turbulence = raw_values(setup.features, bars), np.full(len(bars), np.nan)
+    history = assert_drivers_agree(
+        MarketData.assemble(setup.changed(layout=layout), bars, values, turbulence)
+    )
+    assert history.interest.any()
+    assert history.holding_fee.any() == (name != "margin")
+    assert history.stopped.any() == (name == "neutral")
+    grown = np.abs(history.holdings + history.filled) > np.abs(history.holdings)
+    assert not (grown[:-1] & ~members[6:]).any()
+
+
+def assert_drivers_agree(market_data):
     rows, policy = range(5, len(market_data.bars)), busy_policy(market_data.setup)
     in_replay, in_backtrader = [], []
     replayed = run_replay(spying(policy, in_replay), market_data, rows, silent)
@@ -70,6 +118,7 @@ def test_environment_replay_and_backtrader_agree(action, layout, conditions):
         orders, equity = episodes.accounts.orders[1], replayed.equity[row + 1]
         assert_same_money(orders * close[row], replayed.orders[row] * close[row], equity)
         assert_same_money(episodes.accounts.equity[1], equity, equity)
+    return replayed
 
 
 def test_the_conditions_reach_every_outcome():

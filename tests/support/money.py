@@ -24,12 +24,12 @@ def assert_same_equity(found, expected, fraction=ROUND_OFF):
 
 def assert_same_history(found, expected, close):
     """Quantities are compared by their value at `close`, which is (bars, symbols)."""
-    for name in ("halt", "outcome"):
+    for name in ("halt", "stopped", "outcome"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), err_msg=name)
     for name in ("actions", "action_state", "price"):
         ours, theirs = getattr(found, name), getattr(expected, name)
         np.testing.assert_allclose(ours, theirs, rtol=1e-12, atol=1e-12, err_msg=name)
-    for name in ("equity", "cash", "fee"):
+    for name in ("equity", "cash", "fee", "holding_fee", "interest"):
         assert_same_money(getattr(found, name), getattr(expected, name), expected.equity, what=name)
     for name in ("holdings", "orders", "filled"):
         ours, theirs = getattr(found, name) * close, getattr(expected, name) * close

@@ -6,7 +6,7 @@ otherwise a book at its limit would sell a little of everything on every other b
 
 import math
 
-from ..compile import inlined, kernel, plus
+from ..compile import inlined, plus
 from ..sizing import ROUND_OFF, growth, kept
 from ..state import COMMISSION, SLIPPAGE, Accounts, Conditions, Quotes, Rules
 
@@ -64,7 +64,7 @@ def limit_gross(
     _shrink(accounts, account, conditions, _BOTH_SIDES, keep_share, add_share)
 
 
-@kernel
+@inlined
 def limit_net(
     accounts: Accounts, account: int, conditions: Conditions, quotes: Quotes, rules: Rules
 ) -> None:

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ..compile import inlined, kernel, plus
+from ..compile import inlined, plus
 from ..state import Accounts, Quotes, Rules
 
 _STRAY = 0.1  # how far from its target the volatility may be before the whole book is resized
 
 
-@kernel
+@inlined
 def side_scales(
     accounts: Accounts, account: int, quotes: Quotes, rules: Rules
 ) -> tuple[float, float]:

@@ -5,13 +5,13 @@ They follow the holdings from plan to plan, and so need nothing from a broker.
 
 import math
 
-from ..compile import inlined, kernel
+from ..compile import inlined
 from ..sizing import ROUND_OFF, admit, kept
 from ..state import BEST, ENTRY, LOCKED, VALUE, Accounts, Conditions, Outcome, Quotes, Rules
 from .exits import close_holding
 
 
-@kernel
+@inlined
 def apply_stops(
     accounts: Accounts, account: int, conditions: Conditions, quotes: Quotes, rules: Rules
 ) -> None:
@@ -20,7 +20,7 @@ def apply_stops(
     last_plan = bar
     while last_plan > 0 and quotes.days[last_plan] > accounts.stops_day[account] > 0.0:
         last_plan -= 1
-    accounts.stops_day[account] = quotes.days[bar]
+    accounts.stops_day[account], accounts.stopped[account] = quotes.days[bar], 0
     for symbol in range(stops.shape[1]):
         held, locked = _sellable(accounts, account, symbol, quotes), stops[LOCKED, symbol]
         _follow(accounts, account, symbol, held, last_plan, quotes)
@@ -31,6 +31,7 @@ def apply_stops(
             loss = side * (1.0 - 1.0 / stops[ENTRY, symbol])
             retreat = side * (1.0 - 1.0 / stops[BEST, symbol])
             if loss >= rules.stop_loss - ROUND_OFF or retreat >= rules.trailing_stop - ROUND_OFF:
+                accounts.stopped[account] += side * locked <= 0.0
                 locked = side * (rules.stop_cooldown + 1)
         stops[LOCKED, symbol] = locked
         if accounts.wanted[account, symbol] * locked > 0.0:

@@ -194,3 +194,29 @@ def test_a_fee_in_the_asset_shrinks_the_holding_and_not_the_cash():
 def test_an_order_it_cannot_simulate_is_refused():
     with pytest.raises(SettingsError, match="market, limit and stop orders only"):
         run(panel(A=[10] * 3), lambda s: s.buy(size=1, price=9, exectype=bt.Order.StopTrail))
+
+
+def test_a_margin_account_buys_up_to_its_maintenance_margin_and_is_then_liquidated():
+    held = []
+
+    def buy_too_much(strategy):
+        held.append(strategy.position.size)
+        if len(strategy) < 4:
+            strategy.buy(size=1000)
+
+    strategy = run(panel(A=[10, 10, 9, 8.5, 12]), buy_too_much, type="margin", loan_rate=0)
+    assert held == approx([0, 400, 400, 0, 0])
+    assert strategy.broker.getvalue() == approx(400)
+    assert list(strategy.statuses.values())[:3] == ["Margin", "Margin", "Canceled"]
+
+
+def test_a_futures_account_shows_its_equity_as_cash():
+    cash = []
+
+    def sell_once(strategy):
+        cash.append(strategy.broker.getcash())
+        if len(strategy) == 1:
+            strategy.sell(size=500)
+
+    run(panel(A=[10, 10, 9]), sell_once, type="futures", shorting=True)
+    assert cash == approx([1000, 1000, 1500])

@@ -10,21 +10,10 @@ from barstep.engine.decision import Halt
 from barstep.engine.simulation.trades import round_trips
 from barstep.workflows import backtest
 from support import FREE, MARKET_DATA, NAN, needs_market_data, panel, smooth_market
+from support.tables import rows_of, run_of
 
 pytestmark = pytest.mark.parametrize("engine", ["replay", "backtrader"])
-DAYS = pd.date_range("2024-01-01", periods=20)  # from a Monday
 SHORTING = {"account.shorting": True}
-
-
-def run_of(bars, weights, engine, **settings):
-    """`weights` maps a row to its targets. The account has 1,000, and settles after 3 days."""
-    table = pd.DataFrame(list(weights.values()), DAYS[list(weights)])
-    settings = {"costs": FREE, "account.cash": 1000, "account.settle_after_days": 3} | settings
-    return backtest(table, bars, engine=engine, overrides=settings | {"read.jumps": "keep"})
-
-
-def rows_of(table, *columns):
-    return [(DAYS.get_loc(row.time), *row[list(columns)]) for _, row in table.iterrows()]
 
 
 def test_fridays_order_fills_at_mondays_open(engine):

@@ -1,12 +1,15 @@
 """Whatever the actions and settings, money is conserved and the limits hold."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from barstep.engine.data.bars import read_bars
-from barstep.engine.decision import Outcome
+from barstep.engine.decision import Halt, Outcome
+from barstep.engine.simulation.market_data import MarketData
 from barstep.engine.simulation.replay import replay
 from barstep.engine.simulation.trades import flows, round_trips, trade_tables
 from support import market_data_of, rough_market
@@ -151,6 +154,107 @@ def test_the_names_of_the_symbols_do_not_matter(settings, seed):
     other = replay(market_data_of(renamed, **settings), ROWS, actions[:, ::-1])
     assert_same_money(other.equity, one.equity, one.equity, fraction=1e-9)
     np.testing.assert_allclose(other.filled[:, ::-1], one.filled, rtol=1e-6, atol=1e-6)
+
+
+LEVERAGED = st.fixed_dictionaries(
+    {
+        "account": st.fixed_dictionaries(
+            {
+                "type": either("margin", "futures"),
+                "cash": st.just(1e4),
+                "shorting": st.booleans(),
+                "lot_size": either(0, 1),
+                "maintenance_margin": either(0.05, 0.16),
+                "cash_rate": either(0, 0.05),
+                "loan_rate": either(0, 0.2),
+            }
+        ),
+        "costs": st.fixed_dictionaries(
+            {
+                "commission": either(0, {"A": 0.002, "default": 0.0005}),
+                "slippage": either(0, {"B": 0.001}),
+                "borrow": either(0, 0.1),
+                "price_limit": either(None, 0.004),
+            }
+        ),
+        "risk": st.fixed_dictionaries(
+            {
+                "max_gross": either(1, 3, 6),
+                "max_net": either(None, 0, 0.5),
+                "target_volatility": either(None, 1.0),
+                "trailing_stop": either(None, 0.05),
+            }
+        ),
+    }
+)
+FUNDING = np.random.default_rng(0).normal(0, 0.001, BARS.present.shape)
+WIDE_BARS = replace(
+    BARS,
+    columns=BARS.columns | {"funding_rate": FUNDING},
+    members=np.repeat(np.random.default_rng(1).random((19, 4)) < 0.85, 20, axis=0),
+)
+
+
+def leveraged_history(settings, seed, bars=WIDE_BARS, order=slice(None)):
+    """Random weights of either sign, given every tenth bar."""
+    setup = market_data_of(BARS, **settings).setup
+    market_data = MarketData.assemble(setup, bars, [], np.full(len(bars), np.nan))
+    weights = np.full(BARS.present.shape, np.nan)
+    weights[::10] = np.random.default_rng(seed).uniform(-2, 4, (38, 4))
+    weights = weights if setup.account.shorting else np.abs(weights)
+    return replay(market_data, ROWS, weights[:, order]), setup
+
+
+@given(LEVERAGED, st.integers(0, 1000))
+def test_a_leveraged_account_pays_what_it_owes_and_keeps_its_limits(settings, seed):
+    history, setup = leveraged_history(settings, seed)
+    account, risk, close = setup.account, setup.risk, np.nan_to_num(BARS.last_close)
+    equity, value = history.equity, history.holdings * close
+    years, after = np.diff(BARS.times) / np.timedelta64(365, "D"), history.holdings + history.filled
+    if account.type == "futures":
+        fees = (after[:-1] * close[1:] * FUNDING[1:]).sum(axis=1)
+        interest = -equity[:-1] * account.cash_rate * years
+    else:
+        fees = np.maximum(-value[:-1], 0).sum(axis=1) * setup.costs.borrow * years
+        rate = np.where(history.cash < 0, account.loan_rate, account.cash_rate)
+        interest = -(history.cash * rate)[:-1] * years
+    profit = (
+        after[:-1] * close[1:] - value[:-1] - (history.filled * history.price + history.fee)[:-1]
+    )
+    change = profit.sum(axis=1) - fees - interest * (equity[:-1] > 0)
+    assert_same_money(np.diff(equity), change, equity, fraction=1e-9)
+
+    is_called = equity < account.maintenance * np.abs(value).sum(axis=1)
+    assert (history.halt[is_called] != Halt.NONE).all()
+    assert not (history.halt[~is_called] == Halt.MARGIN_CALL).any()
+    grown = np.abs(after) > np.abs(history.holdings)
+    assert not grown[np.logical_or.accumulate(equity <= 0) | is_called].any()
+    assert not (grown[:-1] & ~(WIDE_BARS.members[:-1] & WIDE_BARS.members[1:])).any()
+    if not account.lot_size:
+        rows = ~BARS.stale.any(axis=1) & (equity > 0)
+        planned = ((history.holdings + history.orders) * close)[rows] / equity[rows, None]
+        assert np.abs(planned).sum(axis=1).max() <= 1.05 * risk.max_gross + 1e-6
+        long, short = np.fmax(planned, 0).sum(axis=1), np.fmax(-planned, 0).sum(axis=1)
+        if risk.max_net is not None:
+            most = 1.05 * (np.minimum(long, short) + risk.max_net) + 1e-6
+            assert (np.maximum(long, short) <= most).all()
+
+
+@given(LEVERAGED, st.integers(0, 1000))
+def test_the_order_of_the_symbols_does_not_matter_to_a_leveraged_account(settings, seed):
+    settings = settings | {"costs": settings["costs"] | {"commission": 0.001, "slippage": 0}}
+    backwards = slice(None, None, -1)
+    mirrored = replace(
+        WIDE_BARS,
+        columns={name: values[:, backwards].copy() for name, values in WIDE_BARS.columns.items()},
+        shares_per_unit=WIDE_BARS.shares_per_unit[:, backwards].copy(),
+        members=WIDE_BARS.members[:, backwards].copy(),
+    )
+    one, other = (
+        leveraged_history(settings, seed)[0],
+        leveraged_history(settings, seed, mirrored, backwards)[0],
+    )
+    assert_same_money(other.equity, one.equity, one.equity, fraction=1e-8)
 
 
 def test_no_array_of_an_account_lies_close_to_another():
