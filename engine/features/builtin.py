@@ -1,4 +1,4 @@
-"""Returns, volatility, calendar and market-wide features. All but the levels are scale-free."""
+"""Levels, columns, and calendar and market-wide features."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,26 +13,9 @@ from ..data.fundamentals.ratios import RATIOS
 from ..data.symbols import canonical
 from .definition import Definition, define
 from .turbulence import mahalanobis
+from .windows.price_volume import WINDOW_FEATURES
 
-
-def _return(bars: pd.DataFrame, window: int = 1) -> pd.Series:
-    return bars["close"] / bars["close"].shift(window) - 1
-
-
-def _log_return(bars: pd.DataFrame, window: int = 1) -> Any:
-    return np.log1p(_return(bars, window))
-
-
-def _volatility(bars: pd.DataFrame, window: int = 20) -> Any:
-    return _log_return(bars).rolling(window).std()
-
-
-def _average_gap(bars: pd.DataFrame, window: int = 50) -> pd.Series:
-    return bars["close"] / bars["close"].rolling(window).mean() - 1
-
-
-def _relative_volume(bars: pd.DataFrame, window: int = 20) -> pd.Series:
-    return bars["volume"] / bars["volume"].rolling(window).mean() - 1
+_BASIC = ("return", "log_return", "volatility", "average_gap", "relative_volume")
 
 
 def _column(bars: pd.DataFrame, column: str, trusted: bool = False) -> Any:
@@ -40,17 +23,18 @@ def _column(bars: pd.DataFrame, column: str, trusted: bool = False) -> Any:
 
 
 def _symbol_returns(bars: Bars, window: int) -> pd.DataFrame:
-    """Returns over `window` rows, of the symbols that have a bar at both ends."""
+    """Returns over `window` rows, of the members that have a bar at both ends."""
     closes = pd.DataFrame(bars.columns["close"])
-    return closes / closes.shift(window) - 1
+    returns = closes / closes.shift(window) - 1
+    return returns if bars.members is None else returns.where(bars.members)
 
 
-def _market_return(bars: Bars, window: int = 1) -> Any:
+def market_return(bars: Bars, window: int = 1) -> Any:
     return _symbol_returns(bars, window).mean(axis=1)
 
 
 def _market_volatility(bars: Bars, window: int = 20) -> Any:
-    return _market_return(bars).rolling(window).std()
+    return market_return(bars).rolling(window).std()
 
 
 def _market_breadth(bars: Bars, window: int = 20) -> Any:
@@ -94,16 +78,12 @@ def _ratio(name: str) -> Definition:
 
 
 BUILT_IN = {
-    "return": _of_symbol(_return),
-    "log_return": _of_symbol(_log_return),
-    "volatility": _of_symbol(_volatility),
-    "average_gap": _of_symbol(_average_gap),
-    "relative_volume": _of_symbol(_relative_volume, "volume"),
+    **{name: WINDOW_FEATURES[name] for name in _BASIC},
     "price": _of_symbol(lambda bars: bars["close"]),
     "volume": _of_symbol(lambda bars: bars["volume"], "volume"),
     "column": _of_symbol(_column),
     **{name: _ratio(name) for name in RATIOS},
-    "market_return": define(_market_return, "market"),
+    "market_return": define(market_return, "market"),
     "market_volatility": define(_market_volatility, "market"),
     "market_breadth": define(_market_breadth, "market"),
     "market_dispersion": define(_market_dispersion, "market"),

@@ -11,14 +11,18 @@ import pandas as pd
 
 from ..data.bars import Bars
 from ..errors import FeatureError
-from .feature import Feature, Scope
+from .feature import Feature, Parameters, Scope
 
 REQUIRED = inspect.Parameter.empty
 
 
 @dataclass(frozen=True)
 class Definition:
-    """`function` takes one symbol's frame, or the panel if market-wide, then its parameters."""
+    """`function` takes one symbol's frame, or the panel if market-wide, then its parameters.
+
+    warm_up: only a window feature states one, from its parameters. It takes a `History`.
+    dtype: in which a window feature's values are kept.
+    """
 
     function: Callable[..., Any]
     scope: Scope
@@ -26,6 +30,15 @@ class Definition:
     needs: tuple[str, ...] = ()
     from_user: bool = False
     columnwise: bool = False  # can compute many symbols at once, from a frame per column
+    warm_up: Callable[[Parameters], int] | None = None
+    dtype: type = np.float64
+
+    def stated_warm_up(self, feature: Feature) -> int:
+        return feature.change + (self.warm_up(feature.parameters) if self.warm_up else 0)
+
+    def over_windows(self, feature: Feature, history: object) -> np.ndarray:
+        """A window feature's values, which other features may share."""
+        return _with_change(self.function(history, **feature.parameters), feature.change)
 
     def evaluate(
         self, feature: Feature, bars: pd.DataFrame | Bars | dict[str, pd.DataFrame]
@@ -49,12 +62,18 @@ class Definition:
                 f"Feature {feature.label} gave values shaped {values.shape} for {len(bars)} bars. "
                 "Return one number for each bar, and NaN where it is undefined."
             )
-        if lag := feature.change:
-            with np.errstate(all="ignore"):
-                values[lag:] = (values[lag:] - values[:-lag]) / abs(values[:-lag])
-            values[:lag] = np.nan
+        values = _with_change(values, feature.change)
         values[np.isinf(values)] = np.nan
         return values
+
+
+def _with_change(values: np.ndarray, lag: int) -> np.ndarray:
+    if not lag:
+        return values
+    changes = np.full(values.shape, np.nan)
+    with np.errstate(all="ignore"):
+        changes[lag:] = (values[lag:] - values[:-lag]) / abs(values[:-lag])
+    return changes
 
 
 def parameter_defaults(function: Callable[..., Any]) -> dict[str, Any]:

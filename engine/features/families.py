@@ -6,11 +6,12 @@ from itertools import combinations_with_replacement
 import pandas as pd
 
 from ..data.bars import Bars
-from ..errors import FeatureError, suggest
+from ..data.bars.panel import FIELDS
+from ..errors import FeatureError
 from .checks.audit import audit
 from .feature import Feature, Parameters
 from .indicators import INDICATORS, SHORT_NAMES
-from .registry import FAMILIES, definition_of, is_family, resolve
+from .registry import SETS, definition_of, family_parameters, is_family, resolve, set_members
 
 _MOST_COVARIANCES = 500
 # Their loop takes minutes on a few years of hourly bars.
@@ -25,18 +26,24 @@ def expanded(requests: Sequence[Parameters], bars: Bars, first: int) -> list[Par
             features.append(request)
             continue
         name = str(request["name"]).lower()
-        if unknown := sorted(request.keys() - {"name", *FAMILIES[name]}):
-            raise FeatureError(
-                f"Feature {name} has no parameter '{unknown[0]}'. "
-                + suggest(unknown[0], FAMILIES[name])
-            )
-        given = FAMILIES[name] | request
-        features += (
-            _covariances(given, bars)
-            if name == "covariances"
-            else _weakly_correlated(given, bars, first)
-        )
+        if name in SETS:
+            features += _supported(set_members(request), bars)
+            continue
+        given, modifiers = family_parameters(request)
+        if name == "covariances":
+            members = _covariances(given, bars)
+        else:
+            members = _weakly_correlated(given, bars, first)
+        features += [member | modifiers for member in members]
     return features
+
+
+def _supported(members: list[Parameters], bars: Bars) -> list[Parameters]:
+    """Without those that need a part of a bar that the data does not have, such as volume."""
+    lacking = {
+        name for name in FIELDS if name not in bars.columns or not (bars.columns[name] > 0).any()
+    }
+    return [member for member in members if lacking.isdisjoint(resolve(member).columns)]
 
 
 def _covariances(given: Parameters, bars: Bars) -> list[Parameters]:

@@ -7,7 +7,10 @@ from pydantic import BeforeValidator, Field
 from ..settings import Positive, Settings
 
 Scope = Literal["symbol", "market"]
-Parameters = dict[str, bool | int | float | str | None]
+Cross = Literal["rank", "zscore"]
+Parameters = dict[str, bool | int | float | str | list[int] | None]
+# What any feature or set may be given beside its own parameters, in the order of application.
+MODIFIERS = ("change", "cross", "group")
 
 
 def _as_request(entry: Any) -> Any:
@@ -38,6 +41,7 @@ class Feature(Settings):
 
     columns: the columns that it is known to read.
     change: if not zero, the feature is its relative change over that many bars.
+    cross: how it is compared across the universe at each bar, within `group` if one is named.
     warm_up: the number of earlier bars that it needs.
     price_power: doubling all prices multiplies it by 2 to this power. None if no power fits.
     fingerprint: for a user's function, its values on a fixed artificial market.
@@ -50,6 +54,8 @@ class Feature(Settings):
     scope: Scope
     columns: tuple[str, ...] = ()
     change: Annotated[int, Field(ge=0)] = 0
+    cross: Cross | None = None
+    group: str | None = None
     warm_up: Annotated[int, Field(ge=0)] = 0
     price_power: int | None = 0
     fingerprint: tuple[float, ...] | None = None
@@ -63,7 +69,6 @@ class Feature(Settings):
             shown = [str(self.parameters["column"])]
         else:
             shown = [f"{key}={value}" for key, value in self.parameters.items()]
-        if self.change:
-            shown.append(f"change={self.change}")
+        shown += [f"{key}={value}" for key in MODIFIERS if (value := getattr(self, key))]
         arguments = ", ".join(shown)
         return f"{self.name}({arguments})" if arguments else self.name

@@ -6,25 +6,35 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from ..data.bars.parsing.columns import column_name
 from ..data.fundamentals.ratios import RATIOS
 from ..errors import FeatureError, suggest
 from .builtin import BUILT_IN
-from .definition import REQUIRED, Definition, define
-from .feature import Feature, Parameters, Scope
+from .definition import REQUIRED, Definition, define, parameter_defaults
+from .feature import MODIFIERS, Cross, Feature, Parameters, Scope
 from .indicators import INDICATORS
+from .windows.price_volume import WINDOW_FEATURES, price_volume
 
 MAX_WINDOW = 100_000  # bars
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_DEFINITIONS = INDICATORS | BUILT_IN
+# Users' functions may have had these names first, so they can still take them.
+_OVERRIDABLE = WINDOW_FEATURES
+_DEFINITIONS = _OVERRIDABLE | INDICATORS | BUILT_IN
+# A set is a function from its parameters to the requests for its features.
+SETS: dict[str, Callable[..., list[Parameters]]] = {
+    "fundamentals": lambda: [{"name": name} for name in RATIOS],
+    "price_volume": price_volume,
+}
 FAMILIES: dict[str, Parameters] = {
     "covariances": {"window": 720},
     "indicators": {"max_correlation": 0.7, "bars": 720, "change": 0},
+    **{name: parameter_defaults(members) for name, members in SETS.items()},
 }
+_LEAST_SET_WINDOW = 3  # Two bars always lie on a line.
 
 
 def register_feature(name: str, scope: Scope = "symbol") -> Callable[[Function], Function]:
@@ -92,12 +102,13 @@ def feature_names() -> list[str]:
 
 
 def definition_of(feature: Feature) -> Definition:
-    if feature.name not in _DEFINITIONS:
+    definition = _DEFINITIONS.get(feature.name)
+    if definition is None or (feature.fingerprint is not None and not definition.from_user):
         raise FeatureError(
             f"The policy uses the plugin feature '{feature.name}', and a policy file holds "
             "no code. Pass the file that registers it with --plugin, or import that file first."
         )
-    return _DEFINITIONS[feature.name]
+    return definition
 
 
 def resolve(request: Parameters) -> Feature:
@@ -106,16 +117,19 @@ def resolve(request: Parameters) -> Feature:
     name = str(given.pop("name")).lower()
     if name not in _DEFINITIONS:
         raise FeatureError(
-            f"Unknown feature '{name}'. {suggest(name, feature_names())} "
+            f"Unknown feature '{name}'. {suggest(name, [*feature_names(), *FAMILIES])} "
             f"For a column of the data, write {{column: {name}}}."
         )
     definition = _DEFINITIONS[name]
-    change = 0 if "change" in definition.defaults else given.pop("change", 0)
-    _check_value(name, "change", change, 0)
+    modifiers = {
+        key: given.pop(key) for key in MODIFIERS if key in given and key not in definition.defaults
+    }
+    _check_modifiers(name, definition, modifiers)
     for key, value in given.items():
         if key not in definition.defaults:
             raise FeatureError(
-                f"Feature {name} has no parameter '{key}'. {suggest(key, definition.defaults)}"
+                f"Feature {name} has no parameter '{key}'. "
+                + suggest(key, [*definition.defaults, *MODIFIERS])
             )
         if not definition.from_user:
             _check_value(name, key, value, definition.defaults[key])
@@ -123,15 +137,75 @@ def resolve(request: Parameters) -> Feature:
     if missing := [key for key, value in parameters.items() if value is REQUIRED]:
         raise FeatureError(f"Feature {name} needs the parameter '{missing[0]}'. Add it.")
     # A user's default may be any object; it stays with the function.
-    plain = {k: v for k, v in parameters.items() if isinstance(v, int | float | str | None)}
+    plain = {
+        key: value
+        for key, value in parameters.items()
+        if key in given or isinstance(value, int | float | str | None)
+    }
     columns = (column_name(plain["column"]),) if name == "column" else definition.needs
-    return Feature(
-        name=name,
-        parameters=plain,
-        scope=definition.scope,
-        columns=columns,
-        change=int(change or 0),
-    )
+    fields = {"name": name, "parameters": plain, "scope": definition.scope, "columns": columns}
+    return Feature.model_validate(fields | modifiers)
+
+
+def _check_modifiers(name: str, definition: Definition, modifiers: Parameters) -> None:
+    _check_value(name, "change", modifiers.get("change", 0), 0)
+    cross, group = modifiers.get("cross"), modifiers.get("group")
+    if cross not in (None, *get_args(Cross)):
+        raise FeatureError(f"Feature {name}: cross is {cross!r}, but must be rank or zscore.")
+    if cross and definition.scope == "market":
+        raise FeatureError(
+            f"Feature {name} is the same for all symbols, so it has no {cross} across them. "
+            "Remove cross."
+        )
+    if group is not None and not (cross and isinstance(group, str)):
+        raise FeatureError(
+            f"Feature {name}: group names the column, such as sector, within which a rank or "
+            "z-score is taken. Give its name, and cross: rank or cross: zscore."
+        )
+
+
+def family_parameters(request: Parameters) -> tuple[Parameters, Parameters]:
+    """A family's own parameters with their defaults, and the modifiers for all its members."""
+    name = str(request["name"]).lower()
+    defaults = FAMILIES[name]
+    if unknown := sorted(request.keys() - {"name", *defaults, *MODIFIERS}):
+        raise FeatureError(
+            f"Feature {name} has no parameter '{unknown[0]}'. "
+            + suggest(unknown[0], [*defaults, *MODIFIERS])
+        )
+    modifiers = {key: request[key] for key in MODIFIERS if key in request and key not in defaults}
+    return {key: request.get(key, default) for key, default in defaults.items()}, modifiers
+
+
+def set_members(request: Parameters) -> list[Parameters]:
+    """The requests that a set stands for."""
+    name, (given, modifiers) = str(request["name"]).lower(), family_parameters(request)
+    for key in given.keys() & request.keys():
+        _check_set_value(name, key, given[key])
+    members = [member | modifiers for member in SETS[name](**given)]
+    for member in members:
+        if (definition := _DEFINITIONS[str(member["name"])]).from_user:
+            raise FeatureError(
+                f"The set {name} has a feature '{member['name']}', and a plugin registers that "
+                "name too. Give the plugin's feature another name."
+            )
+        _check_modifiers(name, definition, modifiers)
+    return members
+
+
+def _check_set_value(name: str, key: str, value: object) -> None:
+    default = FAMILIES[name][key]
+    if not isinstance(default, tuple | list):
+        _check_value(name, key, value, 0 if type(default) is int else default)
+    elif not (
+        isinstance(value, list | tuple)
+        and value
+        and all(type(each) is int and _LEAST_SET_WINDOW <= each <= MAX_WINDOW for each in value)
+    ):
+        raise FeatureError(
+            f"Feature {name}: {key} is {value!r}, but must be a list of whole numbers from "
+            f"{_LEAST_SET_WINDOW} to {MAX_WINDOW:,}, such as {list(default)}."
+        )
 
 
 def is_family(request: Parameters) -> bool:
@@ -144,6 +218,8 @@ def check_requests(requests: Iterable[Parameters]) -> None:
     for request in requests:
         if not is_family(request):
             resolve(request)
+        elif str(request["name"]).lower() in SETS:
+            set_members(request)
 
 
 def _check_value(name: str, key: str, value: object, default: object) -> None:

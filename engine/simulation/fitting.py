@@ -6,7 +6,7 @@ from typing import Any
 
 from ..data.bars import Bars
 from ..errors import DataError
-from ..features.compute import checked_features, fit_scaler
+from ..features.compute import checked_features, held_compactly
 from ..features.families import expanded
 from ..features.feature import Parameters
 from .market_data import AFRESH, MarketData, Measures
@@ -45,13 +45,11 @@ def fit(
         action=with_band(draft.action, draft.costs, bars.calendar, bars.symbols),
     ).fit_action()
     learn, held_out = _split(setup, bars, first, holdout)
-    values = list(measures.raw_values(setup.features, bars))
+    values = measures.raw_values(setup.features, bars, learn.start - setup.window)
+    values = held_compactly(values, bars, range(max(learn.start - setup.window, 0), len(bars)))
     turbulence = measures.turbulence(bars, setup.risk, learn.start)
-    features = (
-        fit_scaler(feature, raw[learn.start : learn.stop])
-        for feature, raw in zip(setup.features, values, strict=True)
-    )
-    setup = setup.changed(features=tuple(features)).fit_turbulence(turbulence[learn.start :])
+    setup = setup.changed(features=values.fitted(setup.features, learn))
+    setup = setup.fit_turbulence(turbulence[learn.start :])
     return TrainingData(MarketData.assemble(setup, bars, values, turbulence), learn, held_out)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..decision import Accounts, Conditions, Quotes, Rules
 from ..decision.history import History, new_history
 from ..features import Feature
 from ..features.checks.audit import check_unchanged
-from ..features.compute import check_columns, raw_values, scaled
+from ..features.compute import check_columns, held_compactly, raw_values
 from ..features.turbulence import measure_turbulence
 from ..settings import Risk
 from .quotes import quotes_of
@@ -28,8 +27,10 @@ _NOT_BY_BAR = {"lot_size", "min_notional", "reinvests", "costs", "action_paramet
 class Measures:
     """The slow things that are computed from bars. A validation keeps them from fold to fold."""
 
-    def raw_values(self, features: Sequence[Feature], bars: Bars) -> Iterable[np.ndarray]:
-        return raw_values(features, bars)
+    def raw_values(
+        self, features: Sequence[Feature], bars: Bars, first: int = 0
+    ) -> Iterable[np.ndarray]:
+        return raw_values(features, bars, first)
 
     def turbulence(self, bars: Bars, risk: Risk, first: int) -> np.ndarray:
         return measure_turbulence(bars, risk, first)
@@ -49,12 +50,24 @@ class MarketData:
     rules: Rules
 
     @classmethod
-    def prepare(cls, setup: Setup, bars: Bars, first: int = 0, measures: Measures = AFRESH) -> Self:
-        """Check that `bars` suit `setup`, and compute what trading from row `first` needs."""
+    def prepare(
+        cls,
+        setup: Setup,
+        bars: Bars,
+        first: int = 0,
+        measures: Measures = AFRESH,
+        monitors: bool = True,
+    ) -> Self:
+        """Check that `bars` suit `setup`, and compute what trading from row `first` needs.
+
+        With `monitors` off, turbulence is measured only if a risk control needs it.
+        """
         bars = setup.suited(bars)
         check_features(setup, bars)
-        values = measures.raw_values(setup.features, bars)
-        return cls.assemble(setup, bars, values, measures.turbulence(bars, setup.risk, first))
+        # One bar more than an observation shows, for a replay that acts a bar late.
+        values = measures.raw_values(setup.features, bars, first - setup.window)
+        monitored = first if monitors or setup.risk.turbulence else len(bars)
+        return cls.assemble(setup, bars, values, measures.turbulence(bars, setup.risk, monitored))
 
     @classmethod
     def assemble(
@@ -91,29 +104,22 @@ class MarketData:
 
         `values` are unscaled, and cover all the bars. Only what `rows` need of them is read.
         """
-        part, span = self.cut(rows), slice(rows.start, rows.stop)
+        part = self.cut(rows)
         first, by_symbol = len(setup.symbol_roles), sum(f.scope == "symbol" for f in setup.features)
         features = np.zeros((len(rows), len(self.bars.symbols), first + by_symbol), np.float32)
-        features[:, :, :first] = part.conditions.features[:, :, :first]
         market_features = np.empty((len(rows), len(setup.features) - by_symbol), np.float32)
-        next_by_symbol, next_shared = count(first), count()
-        for feature, raw in zip(setup.features, values, strict=True):
-            if feature.scope == "market":
-                market_features[:, next(next_shared)] = scaled(feature, raw[span])
-            else:
-                features[:, :, next(next_by_symbol)] = scaled(feature, self._latest(raw, span))
+        unused = 0  # These first rows are never written, and so take no memory.
+        if setup.features:
+            values = held_compactly(values, self.bars, rows)
+            values.write(setup.features, rows, features, market_features)
+            unused = max(values.cells.first_row - rows.start, 0)
+        features[unused:, :, :first] = part.conditions.features[unused:, :, :first]
         conditions = part.conditions._replace(
             features=features,
             market_features=market_features,
             action_parameters=setup.action_type.parameters(setup),
         )
         return replace(part, setup=setup, conditions=conditions, rules=setup.rules())
-
-    def _latest(self, raw: np.ndarray, span: slice) -> np.ndarray:
-        """Each symbol's value on its latest bar. Before it lists, row 0 gives NaN."""
-        if self.bars.is_complete:
-            return raw[span]
-        return np.take_along_axis(raw, np.maximum(self.bars.latest_row[span], 0), axis=0)
 
     def cut(self, rows: range) -> Self:
         """Views of these rows, counted from 0. Unlike bars that are cut, they recall the rest."""

@@ -118,9 +118,7 @@ def plan_policy(
             "so nothing unseen is left. Give later bars, or --start for an in-sample run."
         )
     first = _first_row(bars, first, start)
-    market_data = MarketData.prepare(
-        setup, bars, first if monitors or setup.risk.turbulence else len(bars)
-    )
+    market_data = MarketData.prepare(setup, bars, first, monitors=monitors)
     _check_warm(market_data, None if start is None else first)
     rows = range(max(first, market_data.first_row), len(bars))
     notes = _notes(policy, bars, rows) + checked_run(bars, settings.read, setup, rows.start)

@@ -1,6 +1,7 @@
 """Tests of a feature: does it read a later bar, and how much history does it need?"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...errors import FeatureError
 from ..feature import Feature
 from ..registry import definition_of
 from .probe import probe_bars
+from .window_audit import audit_windows
 
 TOLERANCE = 1e-6  # of the feature's standard deviation
 _ROUND_OFF = 1e-9
@@ -19,6 +21,12 @@ _PROBE_BARS = 1024
 _LATE_STARTS = (37, 101, 163, 229)
 
 Series = pd.DataFrame | Bars
+
+
+def audit_all(features: Sequence[Feature], bars: Bars) -> list[Feature]:
+    """Audit each feature. Window features are audited together, since they share their work."""
+    windowed = iter(audit_windows([f for f in features if definition_of(f).warm_up]))
+    return [next(windowed) if definition_of(f).warm_up else audit(f, bars) for f in features]
 
 
 def audit(feature: Feature, bars: Bars) -> Feature:
@@ -58,6 +66,11 @@ def audit(feature: Feature, bars: Bars) -> Feature:
 def check_unchanged(feature: Feature, bars: Bars, trained_symbols: tuple[str, ...]) -> None:
     """Refuse a user's function that no longer computes what it did in training."""
     if feature.fingerprint is None:
+        if definition_of(feature).from_user:
+            raise FeatureError(
+                f"The policy uses barstep's feature '{feature.name}', but a plugin registers that "
+                "name too. Give the plugin's feature another name."
+            )
         return
     now = _fingerprint(feature, feature.warm_up, bars, trained_symbols)
     if not np.allclose(now, feature.fingerprint, rtol=1e-6, atol=1e-12):

@@ -185,7 +185,7 @@ def test_a_users_function_cannot_spoil_the_bars():
         return bars["high"]
 
     features = checked_features([{"name": "vandal"}, {"name": "price"}], BARS)
-    np.testing.assert_array_equal(raw_values(features, BARS)[1], BARS.columns["close"])
+    np.testing.assert_array_equal(raw_values(features, BARS)[1], BARS.last_close)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,115 @@
+"""Ranks and z-scores across the universe at one bar.
+
+A member with no bar on a row counts with its latest value, so that one market's holiday does not
+move the others' ranks. After `_MOST_STALE_BARS` it is left out, and has no value itself.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...data.bars import Bars
+from ...data.universe.membership import group_labels
+from ...system.compiling import compiled
+from ..feature import Feature
+from .cells import Cells
+from .scaling import row_moments
+
+_MOST_STALE_BARS = 5
+_SORTED_CELLS = 32_768  # at a time, so that they stay in the processor's cache
+_MISSING = np.uint64(2**64 - 1)  # a key that sorts last
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+
+
+class CrossSections:
+    """Which cells are compared with one another."""
+
+    def __init__(self, bars: Bars, cells: Cells) -> None:
+        self._bars, self._cells = bars, cells
+        self._groups: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
+
+    def applied(self, feature: Feature, values: np.ndarray) -> np.ndarray:
+        """A feature's cells as float32 ranks or z-scores. `values` is used up."""
+        values[self._too_stale] = np.nan
+        across = _ranks if feature.cross == "rank" else _z_scores
+        if feature.group is None:
+            return across(values, self._cells.starts)
+        crossed = np.full(len(values), np.nan, dtype=np.float32)
+        for chosen, starts in self._grouped(feature.group):
+            crossed[chosen] = across(values[chosen], starts)
+        return crossed
+
+    @cached_property
+    def _too_stale(self) -> np.ndarray:
+        places = self._cells.places
+        rows_since = (places - self._cells.latest_places(self._bars)) // self._cells.symbol_count
+        return np.flatnonzero(rows_since > _MOST_STALE_BARS)
+
+    def _grouped(self, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each group, its cells, and where each row begins among them."""
+        if name not in self._groups:
+            labels, numbers = np.unique(group_labels(self._bars, name), return_inverse=True)
+            numbers = numbers[self._cells.places % self._cells.symbol_count]
+            ends = np.cumsum(np.bincount(numbers, minlength=len(labels)))
+            groups = np.split(np.argsort(numbers, kind="stable"), ends[:-1])
+            self._groups[name] = [(c, c.searchsorted(self._cells.starts)) for c in groups]
+        return self._groups[name]
+
+
+def _ranks(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """From -0.5 to 0.5 within each row. Values that are equal as float32 share their mean rank.
+
+    NumPy sorts whole numbers several times as fast as it finds an order. So each value and its
+    position are packed into one key, and the keys are sorted.
+    """
+    with np.errstate(over="ignore"):
+        ranks = values.astype(np.float32, copy=False)
+    width = int(np.diff(starts).max(initial=1))
+    step = _SORTED_CELLS // width + 1
+    room = np.empty((step, width), dtype=np.uint64)
+    for row in range(int(starts.searchsorted(0, side="right")) - 1, len(starts) - 1, step):
+        bounds = starts[row : row + step + 1]
+        keys = room[: len(bounds) - 1]
+        _pack(ranks.view(np.int32), bounds, keys)
+        keys.sort(axis=1)
+        _unpack(keys, bounds, ranks)
+    return ranks
+
+
+@compiled
+def _pack(bits: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> None:
+    """Fill `keys` (rows, width) from the bits of float32 values, so that they sort alike."""
+    for row in range(len(keys)):
+        row_bits, row_keys = bits[starts[row] : starts[row + 1]], keys[row]
+        for at in range(len(row_bits)):
+            size = row_bits[at] & 0x7FFFFFFF
+            order = 0x80000000 + (-size if row_bits[at] < 0 else size)
+            is_nan = size > 0x7F800000
+            row_keys[at] = _MISSING if is_nan else np.uint64(order) << _HALF | np.uint64(at)
+        for at in range(len(row_bits), len(row_keys)):
+            row_keys[at] = _MISSING
+
+
+@compiled
+def _unpack(keys: np.ndarray, starts: np.ndarray, ranks: np.ndarray) -> None:
+    """Write the rank of each sorted key at its position. Missing values are left as they are."""
+    for row in range(len(keys)):
+        row_keys, row_ranks = keys[row], ranks[starts[row] : starts[row + 1]]
+        count = len(row_ranks)
+        while count and row_keys[count - 1] == _MISSING:
+            count -= 1
+        first, step = 0, 0.5 / count
+        for stop in range(1, count + 1):
+            if stop == count or row_keys[stop] >> _HALF != row_keys[stop - 1] >> _HALF:
+                rank = (first + stop - count) * step
+                while first < stop:
+                    row_ranks[row_keys[first] & _LOW_HALF] = rank
+                    first += 1
+
+
+def _z_scores(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Within each row. They are 0 if its values are equal but for round-off."""
+    count, mean, squares, _, _ = row_moments(values, np.ones(len(values), bool), starts).T
+    std, widths = np.sqrt(squares / np.maximum(count, 1)), np.diff(starts)
+    std[std <= 1e-12 * np.abs(mean)] = np.inf
+    return ((values - mean.repeat(widths)) / std.repeat(widths)).astype(np.float32)
