@@ -19,7 +19,7 @@ class PaperBroker(Broker):
     """The same on every venue. Holdings and open orders outlive a restart.
 
     A market order lasts for its symbol's next bar. An order on a warm-up bar is rejected.
-    A ruined account is closed for good.
+    An account below its maintenance margin is liquidated, and a ruined one is closed for good.
     """
 
     def __init__(self, loop: SessionLoop, feeds: Mapping[str, PaperFeed]) -> None:
@@ -36,7 +36,7 @@ class PaperBroker(Broker):
             self._open_position(self.feeds[symbol], size, self._ledger.entries[symbol])
 
     def stop(self) -> None:
-        self._close_if_ruined()
+        self._liquidate_if_due()
         self._loop.stop()
 
     @property
@@ -47,7 +47,7 @@ class PaperBroker(Broker):
         """The strategy has had its turn, and its orders have yet to be committed."""
         if not self._restored and not self._loop.stream.has_warm_up:
             self._restore_orders()
-        self._close_if_ruined()
+        self._liquidate_if_due()
 
     def next(self) -> None:
         self.apply(self._loop.apply_bar())
@@ -71,7 +71,7 @@ class PaperBroker(Broker):
     set_cash = setcash
 
     def getcash(self) -> float:
-        return self._ledger.cash
+        return self._ledger.cash_balance(self._loop.manager.settings.account)
 
     def _equity(self) -> float:
         return self._ledger.equity
@@ -93,9 +93,10 @@ class PaperBroker(Broker):
         if not self._loop.stream.warming_up:
             self.apply(self._loop.withdraw(order))
 
-    def _close_if_ruined(self) -> None:
+    def _liquidate_if_due(self) -> None:
         """Try each holding once a bar. Otherwise each refusal would start a round and a new try."""
-        if self._ledger.ruined and not self._loop.stream.warming_up:
+        is_due = self._ledger.ruined or self._loop.manager.has_margin_call
+        if is_due and not self._loop.stream.warming_up:
             self._close_account(adds_orders=self._closed_on != self._ledger.stamp)
             self._closed_on = self._ledger.stamp
 

@@ -12,6 +12,7 @@ from pydantic import AfterValidator
 from ...engine.calendars.calendar import DAY, interval_name
 from ...engine.data.symbols import pair
 from ...engine.errors import SettingsError, VenueError, listed, suggest
+from ...engine.settings import Account
 from ..network.access import Access
 from ..network.clock import Clock
 from ..vendors import VENDORS, open_vendor
@@ -27,6 +28,7 @@ class VenueEntry(NamedTuple):
     stock_vendor, coin_vendor: the names in `VENDORS` of the bars that feed its sessions.
     modes: the values of `access.mode` that it understands.
     note_on_stocks: a sentence for the report of a session that trades stocks there.
+    account_types: the values of `account.type` that a session can have there.
     """
 
     factory: str | None
@@ -34,11 +36,17 @@ class VenueEntry(NamedTuple):
     coin_vendor: str
     modes: tuple[str, ...] = ()
     note_on_stocks: str = ""
+    account_types: tuple[str, ...] = ("cash",)
 
 
 SIMULATED = "simulated"
 VENUES = {
-    SIMULATED: VenueEntry(None, stock_vendor="yahoo", coin_vendor="binance"),
+    SIMULATED: VenueEntry(
+        None,
+        stock_vendor="yahoo",
+        coin_vendor="binance",
+        account_types=("cash", "margin", "futures"),
+    ),
     "binance": VenueEntry(
         f"{__name__}.binance:Binance",
         stock_vendor="binance",
@@ -78,6 +86,15 @@ def known_access(access: Access) -> Access:
 # Types for settings, which are checked against the registries.
 VenueName = Annotated[str, AfterValidator(_known_venue)]
 KnownAccess = Annotated[Access, AfterValidator(known_access)]
+
+
+def check_account_type(venue: str, account: Account) -> None:
+    if account.type not in (offered := VENUES[venue].account_types):
+        raise VenueError(
+            f"account.type is {account.type}, but a session on {venue} has only a "
+            f"{' or '.join(offered)} account, and would trade a different book. "
+            f"Use --venue {SIMULATED}, or a policy that was trained without it."
+        )
 
 
 def open_venue(name: str, access: Access, clock: Clock) -> Venue | None:

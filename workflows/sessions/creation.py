@@ -11,7 +11,7 @@ from ...brokers.paper.execution.venue_manager import VenueOrderManager
 from ...brokers.paper.records.folder import SessionFolder
 from ...brokers.paper.records.journal import Journal
 from ...brokers.paper.settings import SessionSettings
-from ...brokers.venues import SIMULATED, checked_instruments
+from ...brokers.venues import SIMULATED, check_account_type, checked_instruments
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource, ReadOptions
 from ...engine.errors import SettingsError, VenueError
@@ -62,6 +62,7 @@ def new_settings(defaults: dict[str, Any], asked: dict[str, Any]) -> SessionSett
         )
     if settings.replay is None and settings.start:
         raise SettingsError("--start needs --replay: a live session starts now.")
+    check_account_type(settings.venue, settings.account)
     account_rules(settings.account, settings.costs)
     return settings
 

@@ -7,9 +7,11 @@ from typing import Any
 from ...brokers.network.clock import Clock
 from ...brokers.paper.records.folder import InUse, SessionFolder
 from ...brokers.paper.records.journal import Answer
+from ...brokers.venues import check_account_type
 from ...engine.data.bars import BarSource
 from ...engine.errors import BarstepError, SessionError, listed
 from ...engine.features.registry import plugins_on_trial
+from ...engine.simulation.setup import Setup
 from ...engine.simulation.swap import respelled, successor_symbols
 from .creation import resumed_settings
 from .deployments import Deployments, PolicyVersion
@@ -86,7 +88,8 @@ def _stop(session: Session, name: str, sell: bool) -> str:
 
         loop.sell_everything(given_up)
     held, waiting = sorted(session.ledger.holdings), len(session.journal.orders.still_open())
-    text = f"The session is stopped, with {session.ledger.cash:,.2f} in cash."
+    cash = session.ledger.cash_balance(session.settings.account)
+    text = f"The session is stopped, with {cash:,.2f} in cash."
     if held:
         text += f" It {'could not sell all of' if sell else 'holds'} {listed(held)}."
     if waiting:
@@ -140,6 +143,23 @@ def _new_deployments(session: Session, request: dict[str, Any]) -> tuple[Deploym
 def _with_symbols(session: Session, version: PolicyVersion, active: PolicyVersion) -> PolicyVersion:
     """In the session's own spelling, so that a holding is not taken for another symbol's."""
     new, old = (each.load(session.folder, session.settings).setup for each in (version, active))
+    _check_account(session, new, old)
     symbols = version.symbols or successor_symbols(new, old, active.symbols)
     known = session.ledger.marks if session.settings.replay is None else session.replayed.symbols
     return version.changed(symbols=tuple(sorted(set(respelled(symbols, list(known))))))
+
+
+def _check_account(session: Session, new: Setup, old: Setup) -> None:
+    """The session's account stays as it is, and must not trade the new policy as a smaller book."""
+    if session.settings.account.type != "cash" or new.account.type == "cash":
+        return
+    if new.account.type != old.account.type:  # Otherwise the session chose cash in its place.
+        check_account_type(session.settings.venue, new.account)
+    risk = new.risk
+    if (
+        most_net := min(risk.max_gross, risk.max_gross if risk.max_net is None else risk.max_net)
+    ) > 1:
+        raise SessionError(
+            f"The policy borrows up to {most_net:g} times its equity on a {new.account.type} "
+            "account, but the session has a cash account. Start a new session for it."
+        )

@@ -24,7 +24,7 @@ from ...engine.simulation.swap import AccountState, respelled
 from ...engine.system.progress import Progress, silent
 from ...policies.runtime.policy_file import Policy, load_policy
 from ...policies.runtime.sources import without_files
-from ...strategies import PolicyStrategy
+from ...strategies.session import SessionStrategy
 from ..backtests.plan import plan_policy
 from ..overrides import Overrides
 from .creation import (
@@ -227,7 +227,7 @@ def _run(session: Session, loaded: LoadedPolicies, loop: SessionLoop, progress: 
         )
         cerebro = bt.Cerebro(stdstats=False, exactbars=1)  # pyright: ignore[reportCallIssue]
         PaperStore(loop).attach(cerebro)
-        cerebro.addstrategy(PolicyStrategy, policy=loaded.active, state=state)
+        cerebro.addstrategy(SessionStrategy, loaded.active, state, loaded.manager.take_held_back)
         cerebro.addanalyzer(Supervisor, loop=loop, loaded=loaded, progress=progress)
         cerebro.run()
         if loop.ended:

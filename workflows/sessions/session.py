@@ -25,6 +25,7 @@ from ...engine.calendars.calendar import moment
 from ...engine.calendars.dates import DateLike, span
 from ...engine.data.bars import Bars, BarSource
 from ...engine.errors import BarstepError, DataError, SessionError
+from ...engine.simulation.swap import AccountState
 from ...policies.runtime.policy_file import Policy
 from ...policies.runtime.sources import without_files
 from ..backtests.venue_terms import with_venue_rules
@@ -125,7 +126,8 @@ class Session:
     def deploy(self, deployments: Deployments) -> None:
         if (active := deployments.active) and active != self.deployments.active:
             self.journal.policies.add_version(self.ledger.stamp, active.model_dump_json())
-            self.journal.set_facts(recall={})
+            state = AccountState(recall=self.journal.fact("recall", {}))
+            self.journal.set_facts(recall=state.for_successor().recall)
         self.deployments = deployments
         self.journal.set_facts(roster=deployments.model_dump())
 

@@ -25,7 +25,6 @@ _HALTS = {
     Halt.NONE: "The halt has ended, and trading goes on.",
     Halt.TURBULENCE: "Turbulence is high: selling everything until it has passed.",
     Halt.DRAWDOWN: "The drawdown limit was hit: selling everything, for good.",
-    Halt.MARGIN_CALL: "Equity is below the maintenance margin: closing everything.",
 }
 
 
@@ -47,9 +46,9 @@ class Supervisor(bt.Analyzer):
             return
         state = self.strategy.state
         self._journal.set_facts(peak=state.peak, halt=state.halt, recall=state.recall)
-        if state.halt != self._halt:
+        if state.halt not in (self._halt, Halt.MARGIN_CALL):  # The order manager explains that.
             self._journal.log_event("risk", _HALTS[Halt(state.halt)])
-            self._halt = state.halt
+        self._halt = state.halt
         turbulence = None
         if found := self.strategy.source.at_stamp(self._stream.stamp):
             market_data, row = found

@@ -6,8 +6,8 @@ import numpy as np
 
 from ....engine.data.bars import Bars
 from ....engine.decision import Outcome
+from ....engine.simulation.quotes import BarTerms, bar_terms
 from ....engine.simulation.swap import AccountState
-from ....engine.simulation.volumes import real_volumes
 from ...orders import Order
 from ...simulated.matching import Bar
 from ..records.journal import Journal
@@ -22,8 +22,14 @@ class LocalOrderManager(OrderManager):
         self, settings: SessionSettings, journal: Journal, ledger: Ledger, stream: Stream
     ) -> None:
         super().__init__(settings, journal, ledger, stream, stream.bars.adjusted.tolist())
-        self._matcher.roll(self._by_symbol(ledger.seen, np.nan), self._by_symbol(ledger.marks, 0.0))
         self._panel: Bars | None = None
+
+    def record_warm_up(self) -> None:
+        super().record_warm_up()
+        ledger = self.ledger
+        self._matcher.roll(self._by_symbol(ledger.seen, np.nan), self._by_symbol(ledger.marks, 0.0))
+        self._load_account()
+        self.has_margin_call = self._matcher.has_margin_call
 
     def apply_bar(self, close: Close) -> None:
         symbols, matcher = self.stream.symbols, self._matcher
@@ -31,14 +37,19 @@ class LocalOrderManager(OrderManager):
             self._grow(symbols[column], close.growth.item(column))
         matcher.closes[:] = self._by_symbol(self.ledger.marks, 0.0)
         matcher.roll(np.full(len(symbols), float(close.stamp)), close.close)
+        if self.ledger.stamp is None:  # The account opens at this close, and has earned nothing.
+            matcher.stand_still()
+        terms, row = self._terms(), self.stream.row
+        matcher.take_terms(terms, row, slice(None), slice(None))
         bars = np.column_stack([close.open, close.high, close.low, close.volume])
-        self._match(bars, self._has_volume())
+        self._match(bars, terms.has_volume[row])
         self._withdraw_all(order for order in self.orders if self._lapses(order))
-        for column in np.flatnonzero(matcher.accounts.holding_fee[0]):
-            self._adjust("borrow", symbols[column], 0.0, -matcher.accounts.holding_fee.item(column))
-        for column in matcher.settle():
+        settled = matcher.settle()
+        self._record_financing()
+        for column in settled:
             self._settle(symbols[column])
         super().apply_bar(close)
+        self._watch_margin()
 
     def fill_now(self) -> None:
         """With no next bar to wait for, orders fill at the last closes."""
@@ -48,12 +59,30 @@ class LocalOrderManager(OrderManager):
         self._match(bars, np.zeros(len(marks), dtype=bool))
         self._withdraw_all(self.orders)
 
-    def _has_volume(self) -> np.ndarray:
-        """By symbol, for the latest bar."""
+    def _terms(self) -> BarTerms:
         if self._panel is not self.stream.bars:
             self._panel = self.stream.bars
-            self._real_volumes = real_volumes(self._panel, self.settings.costs)
-        return self._real_volumes[self.stream.row]
+            self._panel_terms = bar_terms(self._panel, self.settings.account, self.settings.costs)
+        return self._panel_terms
+
+    def _record_financing(self) -> None:
+        accounts = self._matcher.accounts
+        if interest := accounts.interest.item():
+            self._adjust("interest", "", 0.0, -interest)
+        kind = "funding" if self.settings.account.type == "futures" else "borrow"
+        for column in np.flatnonzero(accounts.holding_fee[0]):
+            self._adjust(kind, self.stream.symbols[column], 0.0, -accounts.holding_fee.item(column))
+
+    def _watch_margin(self) -> None:
+        had_margin_call, self.has_margin_call = self.has_margin_call, self._matcher.has_margin_call
+        if self.has_margin_call and not had_margin_call:
+            ledger, maintenance = self.ledger, self.settings.account.maintenance
+            self.journal.log_event(
+                "risk",
+                f"Margin call: equity of {ledger.equity:,.2f} is below the maintenance margin of "
+                f"{maintenance * ledger.gross:,.2f}, which is {maintenance:.4g} of the "
+                f"{ledger.gross:,.2f} held. Every holding is liquidated at its next price.",
+            )
 
     def _lapses(self, order: Order) -> bool:
         has_had_its_bar = order.kind == "market" and order.outcome != Outcome.NO_BAR
@@ -72,10 +101,14 @@ class LocalOrderManager(OrderManager):
         self._adjust("settled", symbol, quantity, -quantity * ledger.marks[symbol])
         self.journal.log_event("settled", f"{symbol} {what}.")
 
-    def _match(self, bars: np.ndarray, has_volume: np.ndarray) -> None:
-        ledger = self.ledger
+    def _load_account(self) -> None:
+        ledger, accounts = self.ledger, self._matcher.accounts
         state = AccountState(cash=ledger.cash, holdings=ledger.holdings, settled=ledger.settled)
-        state.restore(self._matcher.accounts, self.stream.symbols)
+        state.restore(accounts, self.stream.symbols)
+        accounts.equity[0] = ledger.equity
+
+    def _match(self, bars: np.ndarray, has_volume: np.ndarray) -> None:
+        self._load_account()
 
         def bar_of(column: int) -> Bar:
             open_, high, low, volume = bars[column].tolist()

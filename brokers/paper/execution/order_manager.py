@@ -14,12 +14,22 @@ from ..settings import SessionSettings
 from ..streams.stream import Close, Stream
 from .events import AccountEvent, HoldingUpdate, OrderUpdate
 
+# An order that ends for one of these reasons could be tried again in the next bar.
+_HELD_BACK = (
+    Outcome.NO_BAR,
+    Outcome.VOLUME_LIMIT,
+    Outcome.PRICE_LIMIT,
+    Outcome.EXPIRED,
+    Outcome.LATE,
+)
+
 
 class OrderManager:
     """It alone changes the ledger while a session trades.
 
     orders: the open ones. A market order lasts for its symbol's next bar.
     events: what has happened since `take_events` was last called.
+    has_margin_call: equity was below the maintenance margin at the latest close.
     """
 
     def __init__(
@@ -34,6 +44,7 @@ class OrderManager:
         self.orders = journal.orders.still_open()
         self.events: list[AccountEvent] = []
         self.reinvests = list(reinvests)
+        self.has_margin_call = False
         self._matcher = Matcher(stream.symbols, reinvests, settings.costs, settings.account)
 
     def record_warm_up(self) -> None:
@@ -58,6 +69,8 @@ class OrderManager:
         self.journal.orders.add(order, self.ledger.stamp, policy)
         if order.is_open:
             self.orders.append(order)
+        else:
+            self._note_if_held_back(order)
 
     def withdraw(self, order: Order) -> None:
         order.cancel()
@@ -88,8 +101,19 @@ class OrderManager:
         events, self.events = self.events, []
         return events
 
+    def take_held_back(self) -> list[str]:
+        """The symbols whose orders ran out before they had filled, since the last call."""
+        if symbols := self.journal.fact("held_back", []):
+            self.journal.set_facts(held_back=[])
+        return symbols
+
     def commit(self) -> None:
         self.journal.commit_with(self.ledger)
+
+    def _note_if_held_back(self, order: Order) -> None:
+        if order.outcome in _HELD_BACK and not order.withdrawn:
+            symbols = {*self.journal.fact("held_back", []), order.symbol}
+            self.journal.set_facts(held_back=sorted(symbols))
 
     def _update(self, order: Order, fill: Fill | None = None, client_id: str | None = None) -> None:
         journal, ledger = self.journal, self.ledger
@@ -103,6 +127,7 @@ class OrderManager:
         journal.orders.update(order)
         if not order.is_open:
             self.orders.remove(order)
+            self._note_if_held_back(order)
         if fill or not order.is_open:
             held = ledger.held(order.symbol)
             self.events.append(OrderUpdate(order, fill, order.outcome, order.is_open, held))

@@ -68,5 +68,12 @@ class AccountLog:
             cash=cash,
         )
 
+    def financing(self) -> pd.DataFrame:
+        """What was `paid` after each `bar`, for each `kind`: interest, borrow or funding."""
+        return self._db.table(
+            "SELECT bar, kind, -sum(cash) AS paid FROM adjustments "
+            "WHERE kind IN ('interest', 'borrow', 'funding') GROUP BY bar, kind"
+        )
+
     def settlements_and_adoptions(self) -> pd.DataFrame:
         return self._db.table("SELECT * FROM adjustments WHERE kind IN ('settled', 'adopted')")

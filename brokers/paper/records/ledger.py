@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ....engine.settings import Account
 from ...orders import Fill
 
 _ROUND_OFF = 1e-12
@@ -38,6 +39,14 @@ class Ledger:
     @property
     def equity(self) -> float:
         return self.cash + sum(size * self.marks[s] for s, size in self.holdings.items())
+
+    @property
+    def gross(self) -> float:
+        return sum(abs(size) * self.marks[s] for s, size in self.holdings.items())
+
+    def cash_balance(self, account: Account) -> float:
+        """The cash that a user is shown. Futures cost nothing up front, so it is all the equity."""
+        return self.equity if account.type == "futures" else self.cash
 
     def held(self, symbol: str) -> float:
         return self.holdings.get(symbol, 0.0)

@@ -15,6 +15,7 @@ def split_drift(record: Record, backtest: History, market_data: MarketData) -> d
 
     price: its fills, against the next open with the backtest's slippage.
     fees: what the backtest paid, less what the session paid.
+    financing: the same for interest, funding and borrow fees, which no real venue charges.
     missed_orders: what orders that failed, or came too late, would have made in their bar.
     dividends: what the backtest reinvested and the venue never paid.
     knock_on: the rest, from later decisions that differed because the accounts did.
@@ -26,10 +27,13 @@ def split_drift(record: Record, backtest: History, market_data: MarketData) -> d
     fill_price = market_data.quotes.fill_price[later]
     opening = np.where(np.isnan(fill_price), close, fill_price)
 
+    price_move = market_data.setup.costs.price_move(market_data.bars.symbols)
+
     def expected_price(quantity: np.ndarray) -> np.ndarray:
-        return opening * (
-            1 + np.sign(quantity) * market_data.setup.costs.price_move(market_data.bars.symbols)
-        )
+        return opening * (1 + np.sign(quantity) * price_move)
+
+    def financing(history: History) -> float:
+        return (history.holding_fee + history.interest)[:-1].sum()
 
     missed = (paper.orders[:-1] - filled) * np.isin(paper.outcome[:-1], _MISSED)
     basis = market_data.quotes.shares_per_unit
@@ -42,6 +46,7 @@ def split_drift(record: Record, backtest: History, market_data: MarketData) -> d
     parts = {
         "price": (filled * (expected_price(filled) - paper.price[:-1])).sum(),
         "fees": backtest.fee[:-1].sum() - paper.fee[:-1].sum(),
+        "financing": financing(backtest) - financing(paper),
         "missed_orders": (missed * (expected_price(missed) - close)).sum(),
         "dividends": (vanished * close).sum(),
     }

@@ -80,6 +80,9 @@ def read_record(journal: Journal, settings: SessionSettings, *, total_return: bo
     np.add.at(history.price, at, filled["quantity"] * filled["price"])
     np.add.at(history.fee, at, fills["fee"].to_numpy(float))
     np.divide(history.price, history.filled, out=history.price, where=history.filled != 0)
+    for bar, kind, paid in journal.account.financing().itertuples(index=False):
+        series = history.interest if kind == "interest" else history.holding_fee
+        series[stamps.searchsorted(bar)] += paid
     turbulence = np.r_[np.full(first, np.nan), closes["turbulence"].to_numpy(float)]
     return Record(bars, range(first, len(bars)), history, tables, turbulence, between)
 

@@ -9,6 +9,7 @@ from ....brokers.paper.records.folder import SessionFolder
 from ....brokers.paper.records.journal import Journal
 from ....engine.calendars.calendar import DAY, interval_name, moment
 from ....engine.decision import Halt
+from ....engine.settings import Account
 from ..deployments import Deployments
 
 _LATEST = 20  # orders and events
@@ -42,7 +43,7 @@ def describe(folder: SessionFolder, journal: Journal) -> dict[str, Any]:
         "bars": bars,
         "budget": settings["account"]["cash"],
         "equity": equity,
-        "cash": ledger.cash,
+        "cash": ledger.cash_balance(Account(**settings["account"])),
         "total_return": equity / first_equity - 1 if first_equity else 0.0,
         "risk": {
             "halt": Halt(journal.fact("halt", 0)).name.lower(),
