@@ -89,11 +89,11 @@ class StreamSource:
 
     def at_stamp(self, stamp: int) -> tuple[MarketData, int] | None:
         if (panel := self._stream.bars) is not self._panel:
-            bars = panel.select(self.symbols)
-            self._panel, self.values = panel, raw_values(self.setup.features, bars)
+            setup, bars = self.setup, self.setup.suited(panel)
             first = int(bars.stamps.searchsorted(stamp))
-            turbulence = measure_turbulence(bars, self.setup.risk, first)
-            self._market_data = MarketData.assemble(self.setup, bars, self.values, turbulence)
+            self._panel, self.values = panel, raw_values(setup.features, bars, first - setup.window)
+            turbulence = measure_turbulence(bars, setup.risk, first)
+            self._market_data = MarketData.assemble(setup, bars, self.values, turbulence)
         stamps = self._market_data.bars.stamps
         row = int(stamps.searchsorted(stamp))
         if row == len(stamps) or stamps[row] != stamp:

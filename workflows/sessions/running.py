@@ -13,7 +13,7 @@ from ...brokers.paper.alerts import Alerts
 from ...brokers.paper.execution.order_manager import OrderManager
 from ...brokers.paper.records.account_log import Decision
 from ...brokers.paper.records.folder import SessionFolder, policy_digest
-from ...brokers.paper.records.journal import Event
+from ...brokers.paper.records.journal import STOP_EVENT, Event
 from ...brokers.paper.session_loop import SessionLoop
 from ...brokers.paper.store import PaperStore
 from ...engine.calendars.dates import DateLike
@@ -147,7 +147,7 @@ def listening(
         addresses = os.environ.get("BARSTEP_ALERTS", "").split()
     if on_event:
         # A replay has too many of these to show.
-        hidden = () if session.settings.replay is None else ("fill", "features")
+        hidden = () if session.settings.replay is None else ("fill", "features", STOP_EVENT)
         session.journal.listeners.append(
             lambda events: [on_event(event) for event in events if event.kind not in hidden]
         )

@@ -8,8 +8,10 @@ import backtrader as bt
 import numpy as np
 
 from ...brokers.orders import Order
+from ...brokers.paper.records.journal import STOP_EVENT
 from ...brokers.paper.session_loop import SessionLoop
 from ...engine.decision import Halt, Outcome
+from ...engine.decision.state import LOCKED
 from ...engine.errors import listed
 from ...engine.features.compute import unfamiliar
 from ...engine.simulation.market_data import MarketData
@@ -35,6 +37,7 @@ class Supervisor(bt.Analyzer):
         self._loop, self._loaded, self._progress = loop, loaded, progress
         self._journal, self._stream = loop.journal, loop.stream
         self._halt = self.strategy.state.halt
+        self._stopped_sides = np.sign(self.strategy.accounts.stops[0, LOCKED])
         self._bars_seen, self._warned_at = 0, {}
         if challenger := loaded.challenger:
             self._challenger = StreamSource(
@@ -54,6 +57,7 @@ class Supervisor(bt.Analyzer):
             market_data, row = found
             turbulence = market_data.conditions.turbulence.item(row)
             self._record_skipped_orders(market_data, row)
+            self._record_stops()
             self._watch_features(market_data, row)
         self._loop.decision = self._loop.decision._replace(halt=state.halt, turbulence=turbulence)
         if self._loaded.challenger:
@@ -64,25 +68,33 @@ class Supervisor(bt.Analyzer):
 
     def _record_skipped_orders(self, market_data: MarketData, row: int) -> None:
         accounts = self.strategy.accounts
-        for column, outcome in enumerate(accounts.outcome[0].tolist()):
-            if outcome in _TOO_SMALL:
-                shares_per_unit = market_data.quotes.shares_per_unit.item(row, column)
-                shares = accounts.orders.item(column) * shares_per_unit
-                order = Order(market_data.bars.symbols[column], shares)
-                order.close(Outcome(outcome))
-                self._journal.orders.add(order, self._stream.stamp, self._loop.decision.policy)
+        for column in np.flatnonzero(np.isin(accounts.outcome[0], _TOO_SMALL)).tolist():
+            shares_per_unit = market_data.quotes.shares_per_unit.item(row, column)
+            shares = accounts.orders.item(column) * shares_per_unit
+            order = Order(market_data.bars.symbols[column], shares)
+            order.close(Outcome(accounts.outcome.item(column)))
+            self._journal.orders.add(order, self._stream.stamp, self._loop.decision.policy)
+
+    def _record_stops(self) -> None:
+        before = self._stopped_sides
+        sides = self._stopped_sides = np.sign(self.strategy.accounts.stops[0, LOCKED])
+        for column in np.flatnonzero((sides != 0) & (sides != before)):
+            symbol = self.strategy.source.symbols[column]
+            self._journal.log_event(STOP_EVENT, f"{symbol} has reached its stop, and is closed.")
 
     def _watch_features(self, market_data: MarketData, row: int) -> None:
         symbols = np.array(market_data.bars.symbols)
         features = market_data.setup.features
-        for feature, values in zip(features, self.strategy.source.values, strict=True):
-            if (strange := unfamiliar(feature, values[row])).any():
+        for feature, values in zip(features, self.strategy.source.values.at(row), strict=True):
+            # The range of a rank depends only on the number of members.
+            if feature.cross != "rank" and (strange := unfamiliar(feature, values)).any():
                 where = f" for {listed(symbols[strange])}" if feature.scope == "symbol" else ""
                 self._warn(feature.label, f"{feature.label} has left its training range{where}.")
         if row >= _STALE_BARS:
             self._watch_columns(market_data, slice(row - _STALE_BARS, row + 1))
             closes = market_data.bars.last_close[row - _STALE_BARS : row + 1]
-            for symbol in symbols[(closes == closes[0]).all(axis=0)]:
+            is_stale = (closes == closes[0]).all(axis=0) & market_data.bars.in_universe[row]
+            for symbol in symbols[is_stale]:
                 self._warn(
                     f"stale {symbol}",
                     f"The features of {symbol} are stale: no new price in {_STALE_BARS} bars.",

@@ -17,6 +17,8 @@ from .ledger import Ledger
 from .order_log import OrderLog
 from .policy_log import PolicyLog
 
+STOP_EVENT = "stop loss"  # the kind of the event for each holding that reaches a stop
+
 
 class Event(NamedTuple):
     time: float
@@ -104,6 +106,9 @@ class Journal:
         """The newest first."""
         query = "SELECT time, kind, text FROM events ORDER BY id DESC LIMIT ?"
         return [Event(*row) for row in self._db.run(query, count)]
+
+    def times_of(self, kind: str) -> list[float]:
+        return [time for (time,) in self._db.run("SELECT time FROM events WHERE kind = ?", kind)]
 
     def add_answer(self, request: str, answer: Answer) -> None:
         self._db.put("answers", request=request, **answer._asdict())

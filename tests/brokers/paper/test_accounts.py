@@ -121,12 +121,13 @@ def assert_agrees_with_backtest(policy, data, folder, changes, ends=RESTARTS):
     assert_same_equity(session.equity, run.equity, fraction=1e-9)
     flows = ["commission", "borrow", "interest", "funding", "halt"]
     np.testing.assert_allclose(session.timeline[flows], run.timeline[flows], atol=1e-6)
+    assert session.metrics["stops"] == run.metrics["stops"]
     assert set(session.metrics["drift"].values()) == {0.0}
     return run
 
 
 def test_interest_and_a_liquidation_agree_with_a_backtest(leveraged, market, tmp_path):
-    crashed, prices = market.copy(), ["open", "high", "low", "close", "adj_close"]
+    crashed, prices = market.assign(volume=1e6), ["open", "high", "low", "close", "adj_close"]
     crashed.loc[crashed["time"] >= "2020-10-07", prices] *= 0.85
     changes = {"account.cash_rate": "bills", "account.maintenance_margin": 0.3}
     run = assert_agrees_with_backtest(leveraged, crashed, tmp_path, changes)
@@ -210,6 +211,7 @@ def test_interest_that_a_venue_never_pays_shows_as_drift(stage, coins, coin_poli
     live.run(coin_policy, "2020-01-10 06:20", overrides={"account.cash_rate": 0.5})
     live.audit()
     run = read_session(live.folder)
-    earned = run.equity["cash"].iloc[:-1].sum() * 0.5 / 365 / 24
+    cash = live.table("SELECT cash FROM closes")["cash"]
+    earned = cash.iloc[:-1].sum() * 0.5 / 365 / 24
     assert run.metrics["interest_paid"] == 0
     assert run.metrics["drift"]["financing"] == pytest.approx(-earned, rel=0.01)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ....brokers.paper.records.journal import Journal
+from ....brokers.paper.records.journal import STOP_EVENT, Journal
 from ....brokers.paper.settings import SessionSettings
 from ....engine.data.bars import Bars
 from ....engine.data.bars.read import in_market
@@ -83,6 +83,7 @@ def read_record(journal: Journal, settings: SessionSettings, *, total_return: bo
     for bar, kind, paid in journal.account.financing().itertuples(index=False):
         series = history.interest if kind == "interest" else history.holding_fee
         series[stamps.searchsorted(bar)] += paid
+    np.add.at(history.stopped, closes["time"].searchsorted(journal.times_of(STOP_EVENT)), 1)
     turbulence = np.r_[np.full(first, np.nan), closes["turbulence"].to_numpy(float)]
     return Record(bars, range(first, len(bars)), history, tables, turbulence, between)
 
