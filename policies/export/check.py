@@ -5,6 +5,7 @@ from torch import nn
 
 from ...engine.errors import PolicyError
 from ...engine.features.compute import CLIP
+from ...engine.settings import Layout
 from ...engine.simulation.replay import Act
 from ..environments.episodes import Episodes
 from ..runtime.manifest import MOST_TOLERANCE, ExportCheck
@@ -26,9 +27,13 @@ def samples(episodes: Episodes, reference: Act) -> tuple[np.ndarray, np.ndarray]
     weights = random.dirichlet(np.ones(len(market_data.bars.symbols)), len(accounts.bar))
     prices = market_data.quotes.close[accounts.bar]
     np.divide(weights * accounts.equity[:, None], prices, out=accounts.holdings, where=prices > 0)
+    accounts.targets[:] = weights
     observations = random.choice(market_data.observe(accounts), CHECKED_OBSERVATIONS)
+    roles = observations[:, : len(market_data.setup.symbol_roles)].copy()
     observations[:100] = random.choice([-CLIP, 0.0, CLIP], observations[:100].shape)
     observations[0], observations[1], observations[2] = 0.0, CLIP, -CLIP
+    if market_data.setup.layout == "cross-section":  # Its flags and targets have no such extremes.
+        observations[:, : roles.shape[1]] = roles
 
     try:
         actions = reference(observations)
@@ -52,7 +57,11 @@ def samples(episodes: Episodes, reference: Act) -> tuple[np.ndarray, np.ndarray]
 
 
 def compare_numbers(
-    actor: nn.Module, acts: dict[str, Act], observations: np.ndarray, actions: np.ndarray
+    actor: nn.Module,
+    acts: dict[str, Act],
+    observations: np.ndarray,
+    actions: np.ndarray,
+    layout: Layout,
 ) -> ExportCheck:
     """For continuous actions. `acts` are the exports of `actor`, and `actions` the model's."""
     error = round_off(actor, observations)
@@ -63,7 +72,7 @@ def compare_numbers(
         )
     tolerance, worst = max(_MARGIN * error, _LEAST_TOLERANCE), 0.0
     for runtime, act in acts.items():
-        for found, rows in _exported(runtime, act, observations, actions):
+        for found, rows in _exported(runtime, act, observations, actions, layout):
             errors = np.abs(found - actions[rows])
             if not errors.max() <= tolerance:
                 cause = f"it is out by {errors.max():.2g}, and round-off explains {tolerance:.2g}"
@@ -73,7 +82,11 @@ def compare_numbers(
 
 
 def compare_choices(
-    actor: nn.Module, acts: dict[str, Act], observations: np.ndarray, actions: np.ndarray
+    actor: nn.Module,
+    acts: dict[str, Act],
+    observations: np.ndarray,
+    actions: np.ndarray,
+    layout: Layout,
 ) -> tuple[ExportCheck, np.ndarray]:
     """For discrete actions. Also gives the rows that are tied, where either choice is right."""
     fair = fair_choices(actor, observations)
@@ -84,7 +97,7 @@ def compare_choices(
             f"observations, which would change its trades from one machine to the next. {_STEADIER}"
         )
     for runtime, act in acts.items():
-        for found, rows in _exported(runtime, act, observations, actions):
+        for found, rows in _exported(runtime, act, observations, actions, layout):
             both_fair = (found == fair[:, rows]).any(axis=0) & (actions == fair).any(axis=0)[rows]
             if (wrong := (found != actions[rows]) & ~both_fair).any():
                 cause = f"it chooses {found[wrong][0]} for {actions[rows][wrong][0]}, with no tie"
@@ -94,9 +107,9 @@ def compare_choices(
 
 
 def _exported(
-    runtime: str, act: Act, observations: np.ndarray, actions: np.ndarray
+    runtime: str, act: Act, observations: np.ndarray, actions: np.ndarray, layout: Layout
 ) -> list[tuple[np.ndarray, slice]]:
-    trials = list(actions_of(act, observations))
+    trials = list(actions_of(act, observations, layout))
     for found, rows in trials:
         if found.shape != actions[rows].shape:
             raise _mismatch(runtime, f"it is shaped {found.shape}, not {actions[rows].shape}")

@@ -68,16 +68,24 @@ def _export(model: Any, env: Any, out: Path, training: dict[str, Any]) -> None:
     actors = _serialise(actor, torch.from_numpy(observations[:2]))
     acts = {runtime: RUNTIMES[runtime][1](data) for runtime, data in actors.items()}
     if setup.choices:
-        check, tied = compare_choices(actor, acts, observations, actions)
+        check, tied = compare_choices(actor, acts, observations, actions, setup.layout)
         # Loading replays the stored rows, and another processor may break a tie the other way.
         observations, actions = observations[~tied], actions[~tied]
     else:
-        check = compare_numbers(actor, acts, observations, actions)
+        check = compare_numbers(actor, acts, observations, actions, setup.layout)
+    observations, actions = observations[::_STORED_EVERY], actions[::_STORED_EVERY]
+    if setup.layout == "cross-section":  # Fewer rows are another portfolio, with larger weights.
+        actions = reference(observations)
+        fewer = compare_numbers(actor, acts, observations, actions, setup.layout)
+        check = check.changed(
+            worst_error=max(check.worst_error, fewer.worst_error),
+            tolerance=max(check.tolerance, fewer.tolerance),
+        )
     record = _record(model, episodes, out, training)
     manifest = Manifest(
         inputs=tuple(setup.input_labels), setup=setup, training=record, export_check=check
     )
-    write_policy(out, manifest, actors, observations[::_STORED_EVERY], actions[::_STORED_EVERY])
+    write_policy(out, manifest, actors, observations, actions)
 
 
 def _actor_and_reference(model: Any, env: Any, episodes: Episodes) -> tuple[nn.Module, Act]:

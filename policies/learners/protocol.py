@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ...engine.errors import SettingsError
-from ...engine.settings import Action, Layout
+from ...engine.features.feature import Parameters
+from ...engine.settings import Account, Action, Layout
 from ...engine.simulation.actions import ActionType
 from ...engine.simulation.fitting import TrainingData
 from ...engine.simulation.setup import Setup
 from ...engine.system.progress import Progress
-from ..runtime.manifest import Checkpoint
+from ..runtime.manifest import Checkpoint, Evidence
 from ..settings import Learner, Ranges
 from .resume import Resume
 
@@ -47,6 +48,7 @@ class Trained:
     actor: a torch module from observations to actions, or a Stable-Baselines3 model.
     steps: how many the actor learned for. curve: pairs of steps and mean reward.
     side_files: for each of the algorithm's suffixes, a function that writes that file.
+    evidence: for an algorithm that weighs its own, what it found.
     """
 
     actor: Any
@@ -54,11 +56,13 @@ class Trained:
     checkpoints: Sequence[Checkpoint] = ()
     curve: Sequence[tuple[int, float]] = ()
     side_files: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)
+    evidence: Evidence | None = None
 
 
 class Algorithm(Protocol):
     """Subclass this, and pass an instance to `register_algorithm`.
 
+    layouts: those that it can learn in. The first is its default.
     can_fine_tune: it can go on from the side files of an earlier policy.
     can_average: the actions of several seeds can be averaged, for `learner.ensemble`.
     uses_holdout: it chooses a checkpoint on a held-out tail of the training dates.
@@ -82,6 +86,10 @@ class Algorithm(Protocol):
         """Raise a `SettingsError` for options or other settings that it cannot use."""
         if learner.options:
             raise SettingsError(f"learner.options: {learner.algorithm} takes none. Remove them.")
+
+    def needed_features(self, account: Account) -> tuple[Parameters, ...]:
+        """Features that it cannot do without. They are added to the experiment's."""
+        return ()
 
     def with_defaults(self, learner: Learner, setup: Setup) -> Learner:
         """Fill in the settings that were left to the algorithm. The policy file records them."""

@@ -7,10 +7,11 @@ from ...engine.features import load_plugin
 from ...engine.simulation.actions import ACTION_TYPES
 from ..settings import Learner
 from .bandit.algorithm import Bandit
+from .direct.algorithm import Direct
 from .protocol import Algorithm
 from .sb3.algorithms import SB3_ALGORITHMS
 
-_BUILT_IN: dict[str, Algorithm] = {**SB3_ALGORITHMS, "bandit": Bandit()}
+_BUILT_IN: dict[str, Algorithm] = {**SB3_ALGORITHMS, "bandit": Bandit(), "direct": Direct()}
 _REGISTERED: dict[str, Algorithm] = {}
 
 

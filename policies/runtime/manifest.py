@@ -17,10 +17,26 @@ MOST_TOLERANCE = 4e-3  # of actions, which span 2
 
 
 class Checkpoint(Settings):
-    """A score on the held-out tail, after `steps` of learning."""
+    """A score on held-out dates, after `steps` of learning."""
 
     steps: int
     score: float | None
+
+
+class Evidence(Settings):
+    """How a learner did on training dates that it held out, after costs, and what followed.
+
+    alpha: a year, against the baseline. bars: how many were held out.
+    trust: how far the policy leaves its baseline, from 0 to 1.
+    speed: the share of the way to its aims that it moves in one decision.
+    """
+
+    t_statistic: float
+    alpha: float
+    bars: int
+    baseline: str
+    trust: float
+    speed: float
 
 
 class Training(Settings):
@@ -42,6 +58,7 @@ class Training(Settings):
     held_out_start: DateText | None = None
     checkpoints: tuple[Checkpoint, ...] = ()
     curve: tuple[tuple[int, float], ...] = ()  # steps, and the mean reward before them
+    evidence: Evidence | None = None
     fine_tuned_from: str | None = None
     learner: dict[str, Any]
     versions: dict[str, str]

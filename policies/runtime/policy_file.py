@@ -40,6 +40,8 @@ _EARLIER_TOLERANCE = 1e-4
 class Policy:
     """A loaded policy. `act` maps float32 observations, one a row, to actions.
 
+    In the cross-section layout, the rows of one call are the symbols of one account on one bar.
+
     distant_files: input files that did not move with the policy, and are read from where they were
     in training.
     """
@@ -115,7 +117,7 @@ def load_policy(path: str | PathLike, runtime: str = "onnx", *, home: Path | Non
         raise _damaged(path, f"{member} does not run: {error}") from None
     check = manifest.export_check
     tolerance = check.tolerance if check else _EARLIER_TOLERANCE
-    if problem := disagreement(act, observations, actions, tolerance):
+    if problem := disagreement(act, observations, actions, tolerance, manifest.setup.layout):
         raise _damaged(path, f"{member} does not reproduce its samples: {problem}")
     setup, training = manifest.setup, manifest.training
     return _at_home(

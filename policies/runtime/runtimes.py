@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...engine.errors import PolicyError
+from ...engine.settings import Layout
 from ...engine.simulation.replay import Act
 from ...engine.system.memory import most_bytes
 
@@ -71,17 +72,23 @@ RUNTIMES: dict[str, tuple[str, Callable[[bytes], Act]]] = {
 }
 
 
-def actions_of(act: Act, observations: np.ndarray) -> Iterator[tuple[np.ndarray, slice]]:
-    """For the whole batch and then for one row alone, each with the rows that they are for."""
-    for rows in (slice(None), slice(-1, None)):
+def actions_of(
+    act: Act, observations: np.ndarray, layout: Layout
+) -> Iterator[tuple[np.ndarray, slice]]:
+    """For the whole batch and then for one row alone, each with the rows that they are for.
+
+    In a cross-section each row's action depends on the others, so no row is tried alone.
+    """
+    alone = [] if layout == "cross-section" else [slice(-1, None)]
+    for rows in (slice(None), *alone):
         yield act(observations[rows]), rows
 
 
 def disagreement(
-    act: Act, observations: np.ndarray, expected: np.ndarray, tolerance: float
+    act: Act, observations: np.ndarray, expected: np.ndarray, tolerance: float, layout: Layout
 ) -> str | None:
     """How `act` departs from the expected actions, in a batch or alone; None if it does not."""
-    for actions, rows in actions_of(act, observations):
+    for actions, rows in actions_of(act, observations, layout):
         wanted = expected[rows]
         if actions.shape != wanted.shape:
             return f"its actions are shaped {actions.shape} where {wanted.shape} was expected"

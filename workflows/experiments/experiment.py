@@ -126,10 +126,17 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _suits_algorithm(self) -> Self:
-        algorithm_named(self.learner.algorithm, self.plugins)
+        algorithm = algorithm_named(self.learner.algorithm, self.plugins)
+        self._default_learner(layout=algorithm.layouts[0])
         fine_tunes = bool(self.learner.start_from) or self.validation.retrain != "scratch"
         check_suited(self.learner, self.learned_action.type, fine_tunes)
         return self
+
+    def _default_learner(self, **defaults: Any) -> None:
+        """They do not count as given, so an override or a policy to fine-tune can change them."""
+        given = self.learner.model_fields_set
+        values = dict(self.learner) | {k: v for k, v in defaults.items() if k not in given}
+        vars(self)["learner"] = Learner.model_construct(set(given), **values)
 
     @property
     def algorithm(self) -> Algorithm:

@@ -6,14 +6,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from ...engine.calendars.dates import span
 from ...engine.simulation.fitting import TrainingData
 from ...engine.system.outputs import reserved, staged
 from ...engine.system.progress import Progress, silent
-from ...policies.learners.protocol import Algorithm, all_side_paths, side_paths
+from ...policies.learners.protocol import Algorithm, Trained, all_side_paths, side_paths
 from ...policies.learners.registry import algorithm_named, check_suited
+from ...policies.runtime.manifest import Evidence
 from ...policies.runtime.policy_file import Policy, load_parent, load_policy
 from ...policies.settings import Learner
 from ..experiments.experiment import Experiment, ExperimentSource, load_experiment
@@ -64,6 +66,7 @@ def train_with(
         progress("Preparing", 0.0)
         for path in all_side_paths(out, algorithm.side_files, learner.ensemble):
             outputs.enter_context(reserved(path, force))
+        experiment = _with_needed_features(experiment, algorithm, parent)
         data = prepare(experiment, holdout_of(algorithm, learner), parent, progress)
         folder = str((home or out.parent).absolute())
         data = replace(data, reading=data.reading | {"folder": folder})
@@ -71,6 +74,16 @@ def train_with(
         policy = load_policy(out)
     tracker.log_training(policy)
     return policy
+
+
+def _with_needed_features(
+    experiment: Experiment, algorithm: Algorithm, parent: Policy | None
+) -> Experiment:
+    if parent and "features" not in experiment.model_fields_set:
+        return experiment
+    needed = algorithm.needed_features(parent.setup.account if parent else experiment.account)
+    missing = [request for request in needed if request not in experiment.features]
+    return experiment.changed(features=(*experiment.features, *missing)) if missing else experiment
 
 
 def holdout_of(algorithm: Algorithm, learner: Learner) -> float:
@@ -114,9 +127,18 @@ def _learn_and_export(
                 steps=first.steps,
                 checkpoints=first.checkpoints,
                 curve=first.curve,
+                evidence=_mean_evidence(members),
                 **_record(data, learner, parent),
             )
     passes.discard()
+
+
+def _mean_evidence(members: list[Trained]) -> Evidence | None:
+    found = [member.evidence for member in members if member.evidence]
+    if not found:
+        return None
+    keys = ("t_statistic", "alpha", "trust", "speed")
+    return found[0].changed(**{key: fmean(getattr(e, key) for e in found) for key in keys})
 
 
 def _job(data: TrainingData, learner: Learner) -> str:

@@ -1,0 +1,93 @@
+"""From scores to target weights. Learning and the exported actor share these steps."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ....engine.features import Feature
+from ....engine.simulation.setup import Setup
+
+_LEAST_VOLATILITY = 0.1  # of the training mean: a price that has stood still is not riskless
+_PRIOR_SYMBOLS = 2.0  # A few symbols say little about the spread of scores, so 1 is assumed.
+
+
+@dataclass(frozen=True)
+class Book:
+    """The kind of portfolio that a setup allows. Symbols are the last axis of every tensor.
+
+    gross, net: the limits on exposure. concentration: the largest target, in equal shares.
+    volatility: the input that positions are divided by, with its scaler's mean over its scale.
+    target_volatility: of one bar.
+    """
+
+    shorting: bool
+    gross: float
+    net: float
+    concentration: float
+    tilt: float
+    volatility: tuple[int, float] | None
+    target_volatility: float | None
+
+    @classmethod
+    def of(cls, setup: Setup, tilt: float) -> Self:
+        risk, shorting = setup.risk, setup.account.shorting
+        net = math.inf if risk.max_net is None else risk.max_net
+        sizes = [
+            (at, entry.feature.mean / entry.feature.scale)
+            for at, entry in enumerate(setup.inputs)
+            if shorting and entry.feature and _is_volatility(entry.feature)
+        ]
+        bars_a_year = setup.calendar.periods_per_year
+        return cls(
+            shorting=shorting,
+            gross=risk.max_gross if shorting else min(risk.max_gross, net),
+            net=net,
+            concentration=setup.action.concentration,
+            tilt=tilt,
+            volatility=sizes[0] if sizes and sizes[0][1] > 0 else None,
+            target_volatility=risk.target_volatility and risk.target_volatility / bars_a_year**0.5,
+        )
+
+    @property
+    def is_neutral(self) -> bool:
+        return self.net == 0
+
+    def baseline(self, live: Tensor) -> Tensor:
+        """What is held without evidence: equal weights, or nothing in a neutral book."""
+        return min(self.gross, self.net, 1.0) * live / count_of(live)
+
+    def risks(self, observations: Tensor) -> Tensor:
+        """Each symbol's volatility, as a multiple of the mean on the training dates."""
+        if self.volatility is None:
+            return torch.ones_like(observations[..., 0])
+        at, mean = self.volatility
+        return (1 + observations[..., at] / mean).clamp_min(_LEAST_VOLATILITY)
+
+    def aims(self, scores: Tensor, live: Tensor, risks: Tensor) -> Tensor:
+        """The weights to move towards, for scores whose usual size is 1.
+
+        They mostly add up to more than the limit, to which the engine scales them. So the book
+        stays full while new members are bought, and while opposite aims cancel over time.
+        """
+        count, most = count_of(live), self.concentration
+        spread = (scores.square().sum(-1, keepdim=True) + _PRIOR_SYMBOLS) / (count + _PRIOR_SYMBOLS)
+        tilts = scores * (self.tilt / spread.sqrt())
+        if not self.shorting:
+            return (1 + tilts).clamp(0, most) * (self.gross * live / count)
+        shares = live / risks
+        shares = shares / shares.sum(-1, keepdim=True).clamp_min(1e-9)
+        tilts = tilts.clamp(-most, most)
+        if self.is_neutral:
+            tilts = tilts - (tilts * shares).sum(-1, keepdim=True)
+        return tilts * (self.gross * shares)
+
+
+def count_of(live: Tensor) -> Tensor:
+    return live.sum(-1, keepdim=True).clamp_min(1)
+
+
+def _is_volatility(feature: Feature) -> bool:
+    return feature.label == "volatility(window=60)"
