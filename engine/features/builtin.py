@@ -30,7 +30,10 @@ def _symbol_returns(bars: Bars, window: int) -> pd.DataFrame:
 
 
 def market_return(bars: Bars, window: int = 1) -> Any:
-    return _symbol_returns(bars, window).mean(axis=1)
+    returns = _symbol_returns(bars, window).to_numpy()
+    # Summed in order, so that a symbol with no bars does not change even the round-off.
+    totals, counts = np.nancumsum(returns, axis=1)[:, -1], np.isfinite(returns).sum(axis=1)
+    return pd.Series(totals / np.where(counts, counts, np.nan))
 
 
 def _market_volatility(bars: Bars, window: int = 20) -> Any:

@@ -1,9 +1,12 @@
 """Checking features, and computing them over a panel."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
+from ..calendars.day_rule import DayRule
 from ..data.bars import Bars
 from ..data.fundamentals.ratios import RATIOS
 from ..data.universe.membership import group_labels
@@ -13,7 +16,13 @@ from .checks.leaks import check_own_columns
 from .feature import Feature, Parameters
 from .panel.cells import Cells
 from .panel.cross import CrossSections
-from .panel.frames import columnwise_values, market_values, symbol_by_symbol_values
+from .panel.frames import (
+    columnwise_values,
+    market_values,
+    symbol_by_symbol_values,
+    whole_panel_values,
+)
+from .panel.intervals import LongerBars, check_interval
 from .panel.own_bars import window_values
 from .panel.scaling import CLIP, unfamiliar
 from .panel.values import FeatureValues, held_compactly
@@ -30,13 +39,32 @@ __all__ = [
     "unfamiliar",
 ]
 
+Kind = TypeVar("Kind")
+Result = TypeVar("Result")
+
 
 def checked_features(requests: Sequence[Parameters], bars: Bars) -> list[Feature]:
     """Resolve and audit features. The market-wide ones are put last."""
     features = sorted(map(resolve, requests), key=lambda feature: feature.scope == "market")
     check_columns(features, bars)
     check_own_columns(features, bars)
-    return audit_all(features, bars)
+    return _by_kind(features, lambda feature: feature.interval, partial(_audited, bars=bars))
+
+
+def _audited(interval: str | None, features: list[Feature], bars: Bars) -> list[Feature]:
+    if interval is None:
+        return audit_all(features, bars)
+    check_interval(features[0], bars)
+    longer = LongerBars.for_training(bars, interval)
+    return [
+        feature.changed(
+            interval=interval,
+            days=longer.days,
+            interval_warm_up=feature.warm_up,
+            warm_up=longer.warm_up(feature.warm_up),
+        )
+        for feature in audit_all([feature.on_longer_bars for feature in features], longer.bars)
+    ]
 
 
 def check_columns(features: Sequence[Feature], bars: Bars) -> None:
@@ -78,16 +106,43 @@ def raw_values(features: Sequence[Feature], bars: Bars, first: int = 0) -> Featu
     A symbol's features are computed on its own bars, those from before it was a member included.
     """
     cells = Cells.of(bars, range(max(first, 0), len(bars)))
-    sections, columns = CrossSections(bars, cells), {}
-    ways = [_way_to_compute(feature) for feature in features]
-    for way in dict.fromkeys(ways):
-        indices = [index for index, chosen in enumerate(ways) if chosen is way]
-        results = way([features[index] for index in indices], bars, cells)
-        for index, values in zip(indices, results, strict=True):
-            feature = features[index]
-            columns[index] = sections.applied(feature, values) if feature.cross else values
-    ordered = tuple(columns[index] for index in range(len(features)))
-    return FeatureValues(cells, ordered, tuple(f.scope == "market" for f in features))
+    plain = _by_kind(
+        features,
+        lambda feature: (feature.interval, feature.days),
+        lambda periods, alike: _on_interval(alike, bars, cells, *periods),
+    )
+    sections = CrossSections(bars, cells)
+    columns = tuple(
+        sections.applied(feature, values) if feature.cross else values
+        for feature, values in zip(features, plain, strict=True)
+    )
+    return FeatureValues(cells, columns, tuple(f.scope == "market" for f in features))
+
+
+def _on_interval(
+    features: list[Feature], bars: Bars, cells: Cells, interval: str | None, days: DayRule | None
+) -> Iterable[np.ndarray]:
+    if interval is None:
+        return _by_kind(features, _way_to_compute, lambda way, alike: way(alike, bars, cells))
+    longer = LongerBars(bars, interval, days or DayRule())
+    if cells.first_row >= len(bars) or longer.latest[-1] < 0:
+        return [np.full(len(bars if f.scope == "market" else cells), np.nan) for f in features]
+    plain, long_cells = [f.on_longer_bars for f in features], longer.cells(cells.first_row)
+    results = _on_interval(plain, longer.bars, long_cells, None, days)
+    return longer.brought_back(features, results, long_cells, cells)
+
+
+def _by_kind(
+    features: Sequence[Feature],
+    kind_of: Callable[[Feature], Kind],
+    work: Callable[[Kind, list[Feature]], Iterable[Result]],
+) -> list[Result]:
+    """A result for each feature, in order, from one call of `work` for all those of a kind."""
+    kinds, results = [kind_of(feature) for feature in features], {}
+    for kind in dict.fromkeys(kinds):
+        alike = [feature for feature, own in zip(features, kinds, strict=True) if own == kind]
+        results[kind] = iter(list(work(kind, alike)))
+    return [next(results[kind]) for kind in kinds]
 
 
 def _way_to_compute(feature: Feature) -> Callable[..., Iterator[np.ndarray]]:
@@ -96,4 +151,6 @@ def _way_to_compute(feature: Feature) -> Callable[..., Iterator[np.ndarray]]:
         return market_values
     if definition.warm_up:
         return window_values
+    if definition.whole_panel:
+        return whole_panel_values
     return columnwise_values if definition.columnwise else symbol_by_symbol_values

@@ -12,13 +12,14 @@ import pandas as pd
 from ..data.bars import Bars
 from ..errors import FeatureError
 from .feature import Feature, Parameters, Scope
+from .whole_panel import Panel
 
 REQUIRED = inspect.Parameter.empty
 
 
 @dataclass(frozen=True)
 class Definition:
-    """`function` takes one symbol's frame, or the panel if market-wide, then its parameters.
+    """`function` takes one symbol's frame, or the `Bars` if market-wide, then its parameters.
 
     warm_up: only a window feature states one, from its parameters. It takes a `History`.
     dtype: in which a window feature's values are kept.
@@ -30,6 +31,7 @@ class Definition:
     needs: tuple[str, ...] = ()
     from_user: bool = False
     columnwise: bool = False  # can compute many symbols at once, from a frame per column
+    whole_panel: bool = False  # takes a `Panel`, and gives a frame of times by symbols
     warm_up: Callable[[Parameters], int] | None = None
     dtype: type = np.float64
 
@@ -43,11 +45,10 @@ class Definition:
     def evaluate(
         self, feature: Feature, bars: pd.DataFrame | Bars | dict[str, pd.DataFrame]
     ) -> np.ndarray:
-        """One float64 per bar; NaN where the feature is undefined."""
+        """One float64 per bar, or per bar and symbol; NaN where the feature is undefined."""
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                given = bars.copy(deep=False) if isinstance(bars, pd.DataFrame) else bars
-                values = np.array(self.function(given, **feature.parameters), dtype=np.float64)
+                values = np.array(self._called(feature, bars), dtype=np.float64)
         except KeyError as error:
             raise FeatureError(
                 f"Feature {feature.label} needs the column {error}, which the data lacks. Add it."
@@ -57,7 +58,14 @@ class Definition:
                 f"Feature {feature.label} failed with {type(error).__name__}: {error}. "
                 "Check its parameters and its function."
             ) from error
-        if not self.columnwise and values.shape != (len(bars),):
+        if self.whole_panel and isinstance(bars, Bars):
+            if values.shape != bars.present.shape:
+                raise FeatureError(
+                    f"Feature {feature.label} gave values shaped {values.shape} for {len(bars)} "
+                    f"bars of {len(bars.symbols)} symbols. Return a frame shaped like "
+                    'bars["close"], with NaN where it is undefined.'
+                )
+        elif not self.columnwise and values.shape != (len(bars),):
             raise FeatureError(
                 f"Feature {feature.label} gave values shaped {values.shape} for {len(bars)} bars. "
                 "Return one number for each bar, and NaN where it is undefined."
@@ -65,6 +73,13 @@ class Definition:
         values = _with_change(values, feature.change)
         values[np.isinf(values)] = np.nan
         return values
+
+    def _called(self, feature: Feature, bars: pd.DataFrame | Bars | dict[str, pd.DataFrame]) -> Any:
+        if self.whole_panel and isinstance(bars, Bars):
+            panel = Panel(bars)
+            return panel.aligned(self.function(panel, **feature.parameters))
+        given = bars.copy(deep=False) if isinstance(bars, pd.DataFrame) else bars
+        return self.function(given, **feature.parameters)
 
 
 def _with_change(values: np.ndarray, lag: int) -> np.ndarray:

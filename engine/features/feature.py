@@ -1,16 +1,17 @@
 """A feature as an experiment asks for it, and as a policy file records it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from ..calendars.day_rule import DayRule
 from ..settings import Positive, Settings
 
 Scope = Literal["symbol", "market"]
 Cross = Literal["rank", "zscore"]
 Parameters = dict[str, bool | int | float | str | list[int] | None]
 # What any feature or set may be given beside its own parameters, in the order of application.
-MODIFIERS = ("change", "cross", "group")
+MODIFIERS = ("interval", "change", "cross", "group")
 
 
 def _as_request(entry: Any) -> Any:
@@ -40,9 +41,11 @@ class Feature(Settings):
     """A checked feature, with all that is needed to compute it again the same way.
 
     columns: the columns that it is known to read.
-    change: if not zero, the feature is its relative change over that many bars.
+    interval: if set, it is computed on bars of this length, which `days` divides the time into.
+    change: if not zero, the feature is its relative change over that many of its bars.
     cross: how it is compared across the universe at each bar, within `group` if one is named.
     warm_up: the number of earlier bars that it needs.
+    interval_warm_up: the same, in bars of its `interval`.
     price_power: doubling all prices multiplies it by 2 to this power. None if no power fits.
     fingerprint: for a user's function, its values on a fixed artificial market.
     mean, scale: its scaler, fitted on the training bars.
@@ -53,15 +56,23 @@ class Feature(Settings):
     parameters: Parameters
     scope: Scope
     columns: tuple[str, ...] = ()
+    interval: str | None = None
+    days: DayRule | None = None
     change: Annotated[int, Field(ge=0)] = 0
     cross: Cross | None = None
     group: str | None = None
     warm_up: Annotated[int, Field(ge=0)] = 0
+    interval_warm_up: Annotated[int, Field(ge=0)] = 0
     price_power: int | None = 0
     fingerprint: tuple[float, ...] | None = None
     mean: float = 0.0
     scale: Positive = 1.0
     seen: tuple[float, float] | None = None
+
+    @property
+    def on_longer_bars(self) -> Self:
+        """The plain feature that is computed on the bars of its `interval`."""
+        return self.changed(interval=None, warm_up=self.interval_warm_up)
 
     @property
     def label(self) -> str:

@@ -4,13 +4,15 @@ import runpy
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 
+from ..calendars.calendar import DAY, interval_seconds
 from ..data.bars.parsing.columns import column_name
 from ..data.fundamentals.ratios import RATIOS
-from ..errors import FeatureError, suggest
+from ..errors import FeatureError, SettingsError, suggest
 from .builtin import BUILT_IN
 from .definition import REQUIRED, Definition, define, parameter_defaults
 from .feature import MODIFIERS, Cross, Feature, Parameters, Scope
@@ -37,23 +39,31 @@ FAMILIES: dict[str, Parameters] = {
 _LEAST_SET_WINDOW = 3  # Two bars always lie on a line.
 
 
-def register_feature(name: str, scope: Scope = "symbol") -> Callable[[Function], Function]:
+def register_feature(
+    name: str, scope: Scope | Literal["panel"] = "symbol"
+) -> Callable[[Function], Function]:
     """Make a function a feature that experiments can name.
 
-    It takes one symbol's bars as a frame (with `scope="market"`, the whole `Bars`), then any
-    parameters, and returns a number for each bar. It may use that bar and earlier ones only.
+    It takes the bars, then any parameters. It may use each bar and earlier ones only. By scope:
+
+    - `symbol`: it takes one symbol's bars as a frame, and returns a number for each bar.
+    - `panel`: it takes a `Panel` of frames of times by symbols, and returns one such frame.
+    - `market`: it takes the whole `Bars`, and returns a number for each bar.
 
     >>> @register_feature("range_share")
     ... def range_share(bars, window=10):
     ...     return ((bars["high"] - bars["low"]) / bars["close"]).rolling(window).mean()
     """
-    if not isinstance(name, str) or scope not in ("symbol", "market"):
-        raise FeatureError('Write @register_feature("name"), with scope "symbol" or "market".')
+    if not isinstance(name, str) or scope not in ("symbol", "panel", "market"):
+        raise FeatureError(
+            'Write @register_feature("name"), with scope "symbol", "panel" or "market".'
+        )
     if name.lower() in (INDICATORS | BUILT_IN).keys() - {*RATIOS, "covariance"}:
         raise FeatureError(f"barstep already has a feature '{name}'. Choose another name.")
 
     def register(function: Function) -> Function:
-        _DEFINITIONS[name.lower()] = define(function, scope, from_user=True)
+        definition = define(function, "symbol" if scope == "panel" else scope, from_user=True)
+        _DEFINITIONS[name.lower()] = replace(definition, whole_panel=scope == "panel")
         return function
 
     return register
@@ -149,6 +159,11 @@ def resolve(request: Parameters) -> Feature:
 
 def _check_modifiers(name: str, definition: Definition, modifiers: Parameters) -> None:
     _check_value(name, "change", modifiers.get("change", 0), 0)
+    if (interval := modifiers.get("interval")) is not None and not _is_interval(interval):
+        raise FeatureError(
+            f"Feature {name}: interval is {interval!r}, but must be 1w, 1mo, or at most a day, "
+            "written like 4h or 1d."
+        )
     cross, group = modifiers.get("cross"), modifiers.get("group")
     if cross not in (None, *get_args(Cross)):
         raise FeatureError(f"Feature {name}: cross is {cross!r}, but must be rank or zscore.")
@@ -162,6 +177,13 @@ def _check_modifiers(name: str, definition: Definition, modifiers: Parameters) -
             f"Feature {name}: group names the column, such as sector, within which a rank or "
             "z-score is taken. Give its name, and cross: rank or cross: zscore."
         )
+
+
+def _is_interval(name: object) -> bool:
+    try:
+        return name in ("1w", "1mo") or interval_seconds(str(name)) <= DAY
+    except SettingsError:
+        return False
 
 
 def family_parameters(request: Parameters) -> tuple[Parameters, Parameters]:

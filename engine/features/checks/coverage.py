@@ -19,9 +19,9 @@ def checked_coverage(features: Sequence[Feature], bars: Bars, first: int) -> lis
 
     A missing value is read as the training mean, so such a run would test another policy.
     """
-    warnings, trading = [], bars.present[first:]
+    warnings, trading = [], (bars.present & bars.in_universe)[first:]
     for name in sorted({name for feature in features for name in feature.columns} - set(PRICES)):
-        if not (holes := _holes(bars.columns[name], bars.present)[first:]).any():
+        if not (holes := _holes(bars.columns[name], bars.present)[first:] & trading).any():
             continue
         rows = first + np.flatnonzero(holes.any(axis=1))
         symbols = listed(np.array(bars.symbols)[holes.any(axis=0)])

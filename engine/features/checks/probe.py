@@ -5,6 +5,7 @@ Fingerprints in policy files are values on this market, so it must never change.
 
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,3 +33,11 @@ def probe_bars(count: int, seconds: int, symbols: tuple[str, ...], columns: Iter
     }
     times = np.datetime64("2001-01-01", "us") + np.arange(count) * np.timedelta64(seconds, "s")
     return Bars(times, symbols, values, np.ones(shape), np.zeros(len(symbols), bool), seconds)
+
+
+def with_probe_universe(bars: Bars, groups: Iterable[str]) -> Bars:
+    """Each symbol is out of the universe for a fifth of the time, and in one of three groups."""
+    rows, columns = np.indices(bars.present.shape, sparse=True)
+    labels = np.resize(np.array(["a", "b", "c"]), len(bars.symbols))
+    members = (rows + 37 * columns) // 50 % 5 != 0
+    return replace(bars, members=members, groups=dict.fromkeys(groups, labels))

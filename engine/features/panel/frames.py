@@ -25,7 +25,7 @@ def symbol_by_symbol_values(
 ) -> Iterator[np.ndarray]:
     """Each feature's value for every cell, from one call for each symbol."""
     panels = [np.full(bars.present.shape, np.nan) for _ in features]
-    for column in np.flatnonzero(bars.in_universe.any(axis=0)):
+    for column in np.flatnonzero(np.bincount(cells.places % cells.symbol_count)):
         frame, rows = bars.frame(bars.symbols[column]), np.flatnonzero(bars.present[:, column])
         for feature, panel in zip(features, panels, strict=True):
             if len(rows) > feature.warm_up:
@@ -53,6 +53,15 @@ def columnwise_values(
             panel = np.empty(bars.present.shape)
             panel.T[bars.present.T] = values.T[packed]
         yield _finished(feature, panel, bars).take(latest)
+
+
+def whole_panel_values(
+    features: Sequence[Feature], bars: Bars, cells: Cells
+) -> Iterator[np.ndarray]:
+    """Each feature's value for every cell, from a user's function of all the symbols."""
+    latest = cells.latest_places(bars)
+    for feature in features:
+        yield _finished(feature, definition_of(feature).evaluate(feature, bars), bars).take(latest)
 
 
 def _finished(feature: Feature, panel: np.ndarray, bars: Bars) -> np.ndarray:
