@@ -71,6 +71,8 @@ def check_columns(features: Sequence[Feature], bars: Bars) -> None:
     """Refuse data that lacks, for any symbol, a column or a group that a feature needs."""
     users: dict[str, Feature] = {}
     for feature in features:
+        if feature.name == "scaled_column" and bars.columns.keys() >= set(feature.columns):
+            continue  # Some symbols may lack it: a young market has no second contract.
         if feature.name not in RATIOS or feature.columns != (feature.name,):
             for name in feature.columns:
                 users.setdefault(name, feature)

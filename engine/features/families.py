@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
 
+import numpy as np
 import pandas as pd
 
 from ..data.bars import Bars
@@ -12,6 +13,7 @@ from .checks.audit import audit
 from .feature import Feature, Parameters
 from .indicators import INDICATORS, SHORT_NAMES
 from .registry import SETS, definition_of, family_parameters, is_family, resolve, set_members
+from .windows.trend import CARRY
 
 _MOST_COVARIANCES = 500
 # Their loop takes minutes on a few years of hourly bars.
@@ -39,9 +41,11 @@ def expanded(requests: Sequence[Parameters], bars: Bars, first: int) -> list[Par
 
 
 def _supported(members: list[Parameters], bars: Bars) -> list[Parameters]:
-    """Without those that need a part of a bar that the data does not have, such as volume."""
+    """Without those that need a column that the data does not have, such as volume or carry."""
     lacking = {
-        name for name in FIELDS if name not in bars.columns or not (bars.columns[name] > 0).any()
+        name
+        for name in (*FIELDS, CARRY)
+        if name not in bars.columns or not (np.abs(bars.columns[name]) > 0).any()
     }
     return [member for member in members if lacking.isdisjoint(resolve(member).columns)]
 

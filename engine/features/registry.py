@@ -18,18 +18,20 @@ from .definition import REQUIRED, Definition, define, parameter_defaults
 from .feature import MODIFIERS, Cross, Feature, Parameters, Scope
 from .indicators import INDICATORS
 from .windows.price_volume import WINDOW_FEATURES, price_volume
+from .windows.trend import TREND_FEATURES, trend
 
 MAX_WINDOW = 100_000  # bars
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Users' functions may have had these names first, so they can still take them.
-_OVERRIDABLE = WINDOW_FEATURES
+_OVERRIDABLE = WINDOW_FEATURES | TREND_FEATURES
 _DEFINITIONS = _OVERRIDABLE | INDICATORS | BUILT_IN
 # A set is a function from its parameters to the requests for its features.
 SETS: dict[str, Callable[..., list[Parameters]]] = {
     "fundamentals": lambda: [{"name": name} for name in RATIOS],
     "price_volume": price_volume,
+    "trend": trend,
 }
 FAMILIES: dict[str, Parameters] = {
     "covariances": {"window": 720},
@@ -108,7 +110,7 @@ def restore_features(definitions: dict[str, Definition]) -> None:
 
 def feature_names() -> list[str]:
     """Every feature that can be asked for by name."""
-    return sorted(_DEFINITIONS.keys() - {"column", "covariance"})
+    return sorted(_DEFINITIONS.keys() - {"column", "scaled_column", "covariance"})
 
 
 def definition_of(feature: Feature) -> Definition:
@@ -152,7 +154,8 @@ def resolve(request: Parameters) -> Feature:
         for key, value in parameters.items()
         if key in given or isinstance(value, int | float | str | None)
     }
-    columns = (column_name(plain["column"]),) if name == "column" else definition.needs
+    names_a_column = "column" in definition.defaults and not definition.from_user
+    columns = (column_name(plain["column"]),) if names_a_column else definition.needs
     fields = {"name": name, "parameters": plain, "scope": definition.scope, "columns": columns}
     return Feature.model_validate(fields | modifiers)
 

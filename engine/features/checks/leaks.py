@@ -50,7 +50,7 @@ class Leak(NamedTuple):
 
 def check_own_columns(features: Sequence[Feature], bars: Bars, cells: int = THOROUGH) -> None:
     """Refuse a column that predicts returns better than a real signal could."""
-    untrusted = [f for f in features if f.name == "column" and not f.parameters["trusted"]]
+    untrusted = [f for f in features if f.columns and not f.parameters.get("trusted", True)]
     for feature, leak in zip(untrusted, strongest_leaks(untrusted, bars, cells), strict=True):
         if leak and leak.excess > 1:
             ahead = f"{leak.first} to {leak.last}" if leak.last > leak.first else leak.first
@@ -180,7 +180,7 @@ class _Future:
         yield "its second difference", _nonzero_differences(values, 2)
         if (mean := _implied_mean(values, self.close)) is not None:
             yield "the mean price that it implies", _nonzero_differences(mean, 2)
-        if feature.change:
+        if feature.change and feature.name == "column":
             frames = {name: pd.DataFrame(values)}
             yield "its change", definition_of(feature).evaluate(feature, frames)
 

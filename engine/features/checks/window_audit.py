@@ -23,7 +23,8 @@ def audit_windows(features: Sequence[Feature]) -> list[Feature]:
     features = [f.changed(warm_up=definition_of(f).stated_warm_up(f)) for f in features]
     length = max((feature.warm_up for feature in features), default=0) + _MARGIN
     count, stretch = length + 2 * _MARGIN, slice(_MARGIN, _MARGIN + length)
-    probe = probe_bars(count, 60, ("first", "second"), [MARKET_RETURN])
+    names = {MARKET_RETURN}.union(*(feature.columns for feature in features))
+    probe = probe_bars(count, 60, ("first", "second"), names)
     columns = {}
     for name, values in probe.columns.items():
         whole, other = values.T.copy()

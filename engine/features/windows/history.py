@@ -36,6 +36,9 @@ class History:
         self._read = read
         self.results: dict[tuple, Any] = {}
 
+    def column(self, name: str) -> np.ndarray:
+        return self._read(name)
+
     def _price(self, name: str) -> Rolling:
         prices = self._read(name)
         return Rolling(np.where(np.isnan(prices), self.close.values, prices))
