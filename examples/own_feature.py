@@ -1,4 +1,4 @@
-"""Train on a feature of your own, and compare the policy with a baseline."""
+"""Train on features of your own, and compare the policy with a baseline."""
 
 from barstep.engine.synthetic import planted_market
 from barstep.workflows import backtest, register_feature, report, train
@@ -12,7 +12,15 @@ def smooth_signal(bars, window=3):
     return bars["signal"].rolling(window).mean()
 
 
-experiment = {"data": bars, "features": ["smooth_signal", "rsi"]}
+@register_feature("excess_return", scope="panel")
+def excess_return(bars, window=20):
+    """Each column of `bars` is now a frame of times by symbols."""
+    returns = bars["close"] / bars["close"].shift(window) - 1
+    return returns.sub(returns.where(bars.members).median(axis=1), axis=0)
+
+
+features = ["smooth_signal", "excess_return", {"name": "rsi", "cross": "rank"}]
+experiment = {"data": bars, "features": features}
 policy = train(experiment, "own-feature.zip", force=True)
 
 run = backtest(policy, bars)

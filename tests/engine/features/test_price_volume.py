@@ -16,7 +16,7 @@ from barstep.engine.features.families import expanded
 from barstep.engine.features.panel import own_bars
 from barstep.engine.features.windows.price_volume import WINDOW_FEATURES
 from barstep.engine.features.windows.rolling import lagged
-from support import rough_market, smooth_market
+from support import ROOT, rough_market, smooth_market
 
 PRICES = ["open", "high", "low", "close"]
 SET = {"name": "price_volume", "windows": [4, 7, 20], "long_window": 48}
@@ -147,6 +147,11 @@ def test_the_set_is_broad_and_repeats_nothing():
     assert {feature.name for feature in features} == WINDOW_FEATURES.keys() - {"log_return"}
     compact = features_of(bars, {"name": "price_volume", "windows": [5, 20], "long_window": 0})
     assert max(feature.warm_up for feature in compact) == 20
+
+
+def test_the_manual_defines_every_feature():
+    manual = (ROOT / "docs" / "features.md").read_text()
+    assert [name for name in WINDOW_FEATURES if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize("dropped", [["volume"], ["open", "high", "low", "volume"]])
