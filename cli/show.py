@@ -93,7 +93,10 @@ def trained(facts: Mapping[str, Any], as_json: bool) -> None:
         return
     lines = _describe(facts)
     _print_labelled(
-        {key: lines[key] for key in ("Symbols", "Left out", "Trained on", "Learner", "Checkpoint")}
+        {
+            key: lines[key]
+            for key in ("Symbols", "Universe", "Left out", "Trained on", "Learner", "Checkpoint")
+        }
     )
     for warning in facts["training"]["data_warnings"]:
         print(f"Warning: {printable(warning)}")
@@ -129,7 +132,8 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
     scope = "exactly these" if facts["layout"] == "flat" else "it can trade others too"
     scores = [point["score"] for point in training["checkpoints"] if point["score"] is not None]
     halt, read = facts["halt_levels"], training["read"]
-    sources = [*read["columns"], *read["fundamentals"], facts["risk"]["turbulence_series"]]
+    sources = [*read["columns"], *read["fundamentals"], *read["funding"]]
+    sources += [facts["risk"]["turbulence_series"], facts["universe"]["groups"]]
     action_keys = ("type", *ACTION_TYPES[facts["action"]["type"]].settings)
     bars = f"{facts['interval']}, with {listed(facts['columns'])}"
     if facts["plugin_features"]:
@@ -142,7 +146,8 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Bars": bars,
         "Warm-up": f"{facts['warm_up']} bars",
         "Symbols": f"{listed(symbols, 50)} ({len(symbols)}; {scope})",
-        "Left out": ", ".join(facts["left_out"]),
+        "Universe": _universe(facts["universe"]),
+        "Left out": listed(facts["left_out"], 50) if facts["left_out"] else "",
         "Features": ", ".join(feature["label"] for feature in facts["features"]) or "none",
         "Also reads": ", ".join(filter(None, sources)),
         "Plugin for": ", ".join(facts["plugin_features"]),
@@ -164,6 +169,15 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Data hash": training["data_hash"][:16],
         "Versions": settings(training["versions"]),
     }
+
+
+def _universe(universe: Mapping[str, Any]) -> str:
+    members = f"the members in {universe['members']}" if universe["members"] else ""
+    if not universe["top"]:
+        return members
+    among = f" of {members}" if members else ""
+    ranking = f"by value traded in {universe['window']} bars, ranked every {universe['every']}"
+    return f"the top {universe['top']}{among}, {ranking}"
 
 
 def _export_check(check: Mapping[str, Any] | None) -> str:

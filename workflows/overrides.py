@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..engine.errors import SettingsError
+from ..engine.settings import OTHER_SYMBOLS, Account, Costs
 from .yaml_text import parse_yaml
 
 Overrides = Mapping[str, Any] | Iterable[str]
+_TERMS = dict(Costs()) | dict(Account())
 
 
 def overridden(values: Mapping[str, Any], overrides: Overrides | None) -> dict[str, Any]:
@@ -26,8 +28,12 @@ def overridden(values: Mapping[str, Any], overrides: Overrides | None) -> dict[s
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in changes.items():
-        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        result[key] = merged(base[key], value) if both else value
+        before = base.get(key)
+        if key in _TERMS and isinstance(before, int | float) and before != _TERMS[key]:
+            before = {OTHER_SYMBOLS: before}  # A change for some symbols leaves the rest as it was.
+        if isinstance(value, Mapping) and isinstance(before, Mapping):
+            value = merged(before, value)
+        result[key] = value
     return result
 
 

@@ -8,9 +8,9 @@ from ..calendars.calendar import DAY
 from ..errors import DataError, listed
 from .bars.jumps import Jump, find_jumps, split_name
 from .bars.options import ReadOptions
-from .bars.panel import Bars, Note
+from .bars.panel import Bars, Fault, Note
 from .fundamentals.ratios import RATIOS
-from .universe import check_members, first_member_row
+from .universe import check_members, first_member_row, used_bars
 
 _STALE_DAYS, _STALE_INTRADAY_BARS = 5, 120
 _LONG_GAP = 7 * DAY
@@ -19,49 +19,67 @@ _MOST_JUMPS = 10
 
 
 def findings(
-    bars: Bars, options: ReadOptions, first: int = 0, traded: Collection[str] | None = None
+    bars: Bars,
+    options: ReadOptions,
+    first: int = 0,
+    traded: Collection[str] | None = None,
+    lookback: int | None = None,
 ) -> list[Note]:
     """What looks wrong from row `first` on, the worst first.
 
     An error is something that would make a result wrong. If only some symbols are `traded`, a jump
-    in another is a warning.
+    in another is a warning. Outside a universe, only the `lookback` bars before a spell count, by
+    default all of them, and those after it on which a holding is sold.
     """
-    used = bars.cut(range(max(first, 0), len(bars)))
-    notes = [*_bad_prices(used, traded), *_jumps(bars, options, first, traded)]
-    notes += [*_gaps(used), *_stale_runs(used)]
-    notes += [*_wicks(used), *_lacking_ratios(used), *bars.notes]
+    first = max(first, 0)
+    part = bars.cut(range(first, len(bars)))
+    used = used_bars(part, lookback)
+    notes = [*_bad_prices(part, used, traded), *_jumps(bars, options, used, traded)]
+    notes += [*_gaps(part, used), *_stale_runs(part, used)]
+    notes += [*_wicks(part, used), *_lacking_ratios(part, used), *bars.notes]
     return sorted(notes, key=lambda note: ("error", "warning", "info").index(note.level))
 
 
 def checked(
-    bars: Bars, options: ReadOptions, first: int = 0, traded: Collection[str] | None = None
+    bars: Bars,
+    options: ReadOptions,
+    first: int = 0,
+    traded: Collection[str] | None = None,
+    lookback: int | None = None,
 ) -> list[str]:
     """Refuse the bars if their `findings` hold an error; give their warnings."""
     check_members(bars, max(first, first_member_row(bars)))
-    notes = findings(bars, options, first, traded)
+    notes = findings(bars, options, first, traded, lookback)
     if errors := [note.text for note in notes if note.level == "error"]:
         more = f" barstep data show lists {len(errors) - 1} more." if len(errors) > 1 else ""
         raise DataError(errors[0] + more)
     return [note.text for note in notes if note.level == "warning"]
 
 
-def _bad_prices(bars: Bars, traded: Collection[str] | None) -> Iterator[Note]:
+def _bad_prices(bars: Bars, used: np.ndarray, traded: Collection[str] | None) -> Iterator[Note]:
+    def is_used(fault: Fault) -> bool:
+        if bars.members is None:
+            return True
+        row = min(int(bars.times.searchsorted(fault.time)), len(bars) - 1)
+        return fault.symbol in bars.symbols and used[row, bars.symbols.index(fault.symbol)]
+
     for fault in bars.faults:
-        if traded is None or fault.symbol in traded:
+        if (traded is None or fault.symbol in traded) and is_used(fault):
             yield Note("prices", fault.text, "error")
             return
 
 
 def _jumps(
-    bars: Bars, options: ReadOptions, first: int, traded: Collection[str] | None
+    bars: Bars, options: ReadOptions, used: np.ndarray, traded: Collection[str] | None
 ) -> Iterator[Note]:
-    """The bars before `first` are evidence, as they are when splits are adjusted."""
+    """`used` covers the last rows. Earlier ones are evidence, as when splits are adjusted."""
+    first = len(bars) - len(used)
 
     def is_error(jump: Jump) -> bool:
         is_traded = traded is None or bars.symbols[jump.column] in traded
         return is_traded and options.jumps != "keep" and jump.is_fault
 
-    jumps = [jump for jump in find_jumps(bars) if jump.row >= first]
+    jumps = [j for j in find_jumps(bars) if j.row >= first and used[j.row - first, j.column]]
     jumps.sort(key=lambda jump: (not is_error(jump), not jump.is_fault))
     for jump in jumps[:_MOST_JUMPS]:
         kind, row, column, ratio = jump
@@ -85,7 +103,7 @@ def _jumps(
         yield Note("spike", f"There are {len(jumps) - _MOST_JUMPS} more such jumps.", "warning")
 
 
-def _gaps(bars: Bars) -> Iterator[Note]:
+def _gaps(bars: Bars, used: np.ndarray) -> Iterator[Note]:
     """Within each symbol's life: bars that others have, and those that all of them lack."""
     skipped = np.r_[0, np.cumsum(_lacked_by_all(bars) + 1)]
     if bars.is_complete and skipped[-1] < len(bars):
@@ -93,7 +111,8 @@ def _gaps(bars: Bars) -> Iterator[Note]:
     counts, longest = {}, (0, "", 0, 0)
     for column, symbol in enumerate(bars.symbols):
         rows = np.flatnonzero(bars.present[:, column])
-        if (missing := np.diff(skipped[rows]) - 1).any():
+        is_used = used[rows, column]
+        if (missing := (np.diff(skipped[rows]) - 1) * (is_used[1:] & is_used[:-1])).any():
             at, counts[symbol] = missing.argmax(), int(missing.sum())
             longest = max(longest, (int(missing[at]), symbol, rows.item(at), rows.item(at + 1)))
     if counts:
@@ -122,11 +141,12 @@ def _lacked_by_all(bars: Bars) -> np.ndarray:
     return np.where(days > 2, days * int(calendar.bars_per_day), within_a_day)
 
 
-def _stale_runs(bars: Bars) -> Iterator[Note]:
+def _stale_runs(bars: Bars, used: np.ndarray) -> Iterator[Note]:
     least, runs = _STALE_INTRADAY_BARS if bars.calendar.intraday else _STALE_DAYS, []
-    repeats = (bars.last_close[1:] == bars.last_close[:-1]).sum(axis=0)
+    is_counted = bars.present & used
+    repeats = ((bars.last_close[1:] == bars.last_close[:-1]) & is_counted[1:]).sum(axis=0)
     for column in np.flatnonzero(repeats >= least).tolist():
-        symbol, rows = bars.symbols[column], np.flatnonzero(bars.present[:, column])
+        symbol, rows = bars.symbols[column], np.flatnonzero(is_counted[:, column])
         starts = np.flatnonzero(np.diff(bars.columns["close"][rows, column], prepend=0, append=0))
         if (lengths := np.diff(starts)).max(initial=0) > least:
             since = bars.stamp(rows.item(starts.item(lengths.argmax())))
@@ -135,15 +155,15 @@ def _stale_runs(bars: Bars) -> Iterator[Note]:
         yield Note("stale", f"The close does not move: {listed(runs, 4)}.", "warning")
 
 
-def _lacking_ratios(bars: Bars) -> Iterator[Note]:
+def _lacking_ratios(bars: Bars, used: np.ndarray) -> Iterator[Note]:
     if ratios := [bars.columns[name] for name in RATIOS if name in bars.columns]:
         lacking = np.all([np.isnan(values).all(axis=0) for values in ratios], axis=0)
-        if (lacking := lacking & bars.present.any(axis=0)).any():
+        if (lacking := lacking & (bars.present & used).any(axis=0)).any():
             names = listed(np.array(bars.symbols)[lacking])
             yield Note("fundamentals", f"There are no statements for {names}.", "warning")
 
 
-def _wicks(bars: Bars) -> Iterator[Note]:
+def _wicks(bars: Bars, used: np.ndarray) -> Iterator[Note]:
     close = bars.columns["close"]
     opening = bars.columns.get("open", close)
     for name in sorted({"high", "low"} & bars.columns.keys()):
@@ -152,7 +172,7 @@ def _wicks(bars: Bars) -> Iterator[Note]:
             odd = extreme > _WICK * np.fmax(opening, close)
         else:
             odd = _WICK * extreme < np.fmin(opening, close)
-        if odd.any():
+        if (odd := odd & used).any():
             row, column = np.argwhere(odd)[0]
             yield Note(
                 "spike",

@@ -1,4 +1,4 @@
-"""Columns that come from beside the bars: a user's own files, and company statements."""
+"""Columns that come from beside the bars: a user's own files, statements and funding."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -13,12 +13,14 @@ from ..calendars.calendar import DAY, LONG_WEEKEND
 from ..calendars.periods import Periods, TimeBasis
 from ..errors import DataError, listed
 from .bars.options import EDGAR, ReadOptions
-from .bars.panel import Bars
+from .bars.panel import FUNDING, Bars, Note
 from .bars.read import in_market
+from .financing import CARRIED_FUNDING
 from .fundamentals.ratios import PER_SHARE, RATIOS
 from .fundamentals.read import ratio_histories
+from .funding import Payments, funding_by_bar, read_payments
 from .own_columns import ColumnSeries, read_own_columns
-from .symbols import canonical, symbol_key
+from .symbols import canonical, places_among, symbol_key
 from .tables.files import FileState, files_at, states_of
 
 _STATEMENT_LIFE = 400 * DAY
@@ -43,6 +45,7 @@ class SideInputs:
 
     def attach(self, bars: Bars) -> Bars:
         bars, columns = in_market(bars, self._options), {}
+        carried_funding = None
         if self._options.fundamentals:
             columns |= self._ratios(bars)
         for series, owners in self._column_series(bars):
@@ -51,23 +54,37 @@ class SideInputs:
             for name, values in series.columns.items():
                 panel = columns.setdefault(name, np.full(bars.present.shape, np.nan))
                 panel[np.flatnonzero(rows >= 0)[:, None], owners] = values[rows[rows >= 0], None]
+            if FUNDING in series.columns and (np.diff(rows[rows >= 0]) != 1).any():
+                carried_funding = series.source
+        if self._options.funding:
+            columns[FUNDING], carried_funding = self._funding(bars), None
+        notes = bars.notes
+        if FUNDING in columns and (self._overrides or not self._is_own(FUNDING, bars)):
+            notes = _with_funding_note(notes, carried_funding)
         for name, panel in columns.items():
             panel[~bars.present] = np.nan
-            # A session hands back what was attached before, which may be out of date.
-            if name in bars.columns and name not in self._attached:
+            if self._is_own(name, bars):
                 given = bars.columns[name]
                 first, second = (panel, given) if self._overrides else (given, panel)
                 columns[name] = np.where(np.isnan(first).all(axis=0), second, first)
             else:
                 self._attached.add(name)
-        return replace(bars, columns=bars.columns | columns) if columns else bars
+        return replace(bars, columns=bars.columns | columns, notes=notes) if columns else bars
 
     def are_late(self, bars: Bars) -> bool:
-        """Whether a file that has a row for every bar has none yet for the last."""
-        return any(
+        """Whether a payment is due, or a file with a row for every bar has none for the last."""
+        is_due = any(
+            0 <= bars.periods.known[-1] - payments.periods.stamps[-1] - payments.step < bars.seconds
+            for payments, _ in self._payments(bars)
+        )
+        return is_due or any(
             series.step == bars.seconds and series.periods.stamps[-1] < bars.stamps[-1]
             for series, _ in self._column_series(bars)
         )
+
+    def _is_own(self, name: str, bars: Bars) -> bool:
+        """A session hands back what was attached before, which may be out of date."""
+        return name in bars.columns and name not in self._attached
 
     def _read(self, reader: Callable[..., Any], files: list[Path]) -> Any:
         state = states_of(files)
@@ -94,6 +111,22 @@ class SideInputs:
             raise _unmatched("read.columns", (series.symbol for series in found), bars)
         return pairs
 
+    def _payments(self, bars: Bars) -> list[tuple[Payments, int]]:
+        """Each with its symbol's column."""
+        if not (files := [f for path in self._options.funding for f in files_at(Path(path))]):
+            return []
+        found: dict[str, Payments] = self._read(read_payments, files)
+        columns = places_among(list(found), bars.symbols)
+        if max(columns, default=-1) < 0:
+            raise _unmatched("read.funding", found, bars)
+        return [pair for pair in zip(found.values(), columns, strict=True) if pair[1] >= 0]
+
+    def _funding(self, bars: Bars) -> np.ndarray:
+        funding = np.full(bars.present.shape, np.nan)
+        for payments, column in self._payments(bars):
+            funding[:, column] = funding_by_bar(payments, bars, column)
+        return funding
+
     def _ratios(self, bars: Bars) -> dict[str, np.ndarray]:
         files = [
             file
@@ -116,6 +149,15 @@ class SideInputs:
                 values = np.where(rows >= 0, history[name].to_numpy(float)[rows], np.nan)
                 ratios[name][:, column] = values / since if name in PER_SHARE else values
         return ratios
+
+
+def _with_funding_note(notes: tuple[Note, ...], carried_from: str | None) -> tuple[Note, ...]:
+    """A feature may read the latest rate on every bar, but an account must not pay it on each."""
+    notes = tuple(note for note in notes if note.kind != CARRIED_FUNDING)
+    if not carried_from:
+        return notes
+    text = f"{FUNDING} comes from {carried_from} in read.columns, so each bar has the latest rate."
+    return (*notes, Note(CARRIED_FUNDING, text))
 
 
 def _recent(side: Periods, bars: Bars, life: int, title: str) -> np.ndarray:

@@ -24,7 +24,7 @@ def measure_turbulence(bars: Bars, risk: Risk, first: int = 0) -> np.ndarray:
     if name is None:
         return mahalanobis(bars, risk.turbulence_window, first)
     if (column := bars.columns.get(column_name(name))) is not None:
-        return np.fmax.reduce(column, axis=1)
+        return np.fmax.reduce(column, axis=1, where=bars.in_universe, initial=np.nan)
     try:
         series, periods = read_series(name, ReadOptions(timezone=bars.time_basis.zone))
     except DataError as error:
@@ -36,22 +36,25 @@ def mahalanobis(bars: Bars, window: int, first: int = 0) -> np.ndarray:
     """Each bar's distance from the `window` returns before it, near 1 on an ordinary bar.
 
     It is divided by the root of the number of symbols measured, so that a listing does not move
-    it. A symbol counts once it has a bar now and a full window behind it.
+    it. A member of the universe counts once it has a bar now and a full window behind it.
     """
     count, symbols = bars.present.shape
     distance = np.full(count, np.nan)
     step = max(_CHUNK_CELLS // symbols**2, _LEAST_CHUNK)
     for start in range(window + 1, count, step):
         rows = slice(start - window, min(start + step, count))
-        if rows.stop > first:
-            close = bars.last_close[rows.start - 1 : rows.stop]
-            returns = close[1:] / close[:-1] - 1
-            distance[start : rows.stop] = _distances(returns, bars.present[rows], window)
+        members = bars.in_universe[start : rows.stop]
+        if rows.stop > first and (columns := members.any(axis=0)).any():
+            close = bars.last_close[rows.start - 1 : rows.stop].compress(columns, axis=1)
+            returns, present = close[1:] / close[:-1] - 1, bars.present[rows][:, columns]
+            distance[start : rows.stop] = _distances(returns, present, members[:, columns], window)
     return distance
 
 
-def _distances(returns: np.ndarray, present: np.ndarray, window: int) -> np.ndarray:
-    """The distances of all rows after the first `window`."""
+def _distances(
+    returns: np.ndarray, present: np.ndarray, members: np.ndarray, window: int
+) -> np.ndarray:
+    """The distances of all rows after the first `window`, which are those of `members`."""
 
     def trailing_sum(values: np.ndarray) -> np.ndarray:
         totals = np.cumsum(values[:-1], axis=0)
@@ -60,7 +63,8 @@ def _distances(returns: np.ndarray, present: np.ndarray, window: int) -> np.ndar
     listed = ~np.isnan(returns)
     returns = np.nan_to_num(returns)
     counted = (
-        present[window:]
+        members
+        & present[window:]
         & (trailing_sum(listed) == window)
         & (trailing_sum(present) >= _LEAST_PRESENT * window)
         & (trailing_sum(returns != 0) > 1)

@@ -15,6 +15,7 @@ import pandas as pd
 from ...engine.calendars.dates import DateLike, span
 from ...engine.data.bars import BarSource
 from ...engine.data.checks import checked
+from ...engine.data.financing import checked_financing
 from ...engine.decision.history import History
 from ...engine.errors import PolicyError, SettingsError, suggest
 from ...engine.features import load_plugin
@@ -32,7 +33,7 @@ from ..data.bar_checks import checked_columns
 from ..data.reading import access_of
 from ..overrides import Overrides, merged, overridden
 from .engines import ENGINES, run_replay
-from .plan import BacktestPlan, plan_policy, plan_weights, with_risk
+from .plan import BacktestPlan, plan_policy, plan_weights, with_changes
 from .schedule import Schedule
 
 
@@ -109,7 +110,8 @@ def _run(
     if schedule:
         offered, warnings = schedule.with_files(plan.offered, settings.read, access_of(data))
         market_data, rows = schedule.account_data(market_data, rows, offered)
-        checked(market_data.bars, settings.read, rows.start)
+        checked(market_data.bars, settings.read, rows.start, lookback=schedule.warm_up)
+        warnings += checked_financing(market_data.bars, settings.account, rows.start)
         warnings += schedule.checked_columns(market_data.bars, rows.start)
         notes = list(dict.fromkeys(notes + warnings))
         provenance["swaps"] = {
@@ -203,15 +205,17 @@ def _schedule(
 ) -> Schedule:
     if not isinstance(plan.trader, Policy) or engine != "backtrader":
         raise SettingsError("Swaps need a policy to start with, and the backtrader engine.")
-    bars, risk = plan.market_data.bars, changes.get("risk", {})
+    bars = plan.market_data.bars
     for date in swaps:
         if bars.rows(date).start not in plan.rows:
             raise SettingsError(
                 f"The swap on {date} is outside the run, which goes from "
                 f"{bars.stamp(plan.rows.start)} to {bars.stamp(-1)}. Correct the date."
             )
-    loaded = {date: with_risk(_load(policy, runtime), risk) for date, policy in swaps.items()}
-    return Schedule.of(with_risk(plan.trader, risk), bars.symbols, loaded, plan.offered.symbols)
+    loaded = {date: with_changes(_load(new, runtime), changes) for date, new in swaps.items()}
+    return Schedule.of(
+        with_changes(plan.trader, changes), bars.symbols, loaded, plan.offered.symbols
+    )
 
 
 def _without_control(plan: BacktestPlan) -> History | None:

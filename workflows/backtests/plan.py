@@ -9,7 +9,13 @@ import pandas as pd
 from ...engine.calendars.dates import DateLike, span
 from ...engine.data.bars import Bars, BarSource, ReadOptions
 from ...engine.data.bars.options import FILE_SETTINGS
-from ...engine.data.universe import Universe, check_members, first_member_row, with_universe
+from ...engine.data.universe import (
+    Universe,
+    check_members,
+    first_member_row,
+    members_without_bars,
+    with_universe,
+)
 from ...engine.errors import DataError, SettingsError, listed
 from ...engine.features.turbulence import measure_turbulence
 from ...engine.reports.benchmark import ReportSettings
@@ -83,9 +89,11 @@ def policy_settings(policy: Policy, overrides: Overrides | None) -> BacktestSett
     return settings
 
 
-def with_risk(policy: Policy, changes: dict[str, Any]) -> Policy:
-    risk = policy_settings(policy, {"risk": changes}).risk
-    return replace(policy, setup=policy.setup.changed(risk=risk))
+def with_changes(policy: Policy, changes: dict[str, Any]) -> Policy:
+    """With those of a run's `changes` that are not the account's, and so go with each policy."""
+    settings = policy_settings(policy, {key: changes.get(key, {}) for key in ("risk", "universe")})
+    setup = policy.setup.changed(risk=settings.risk, universe=settings.universe)
+    return replace(policy, setup=setup)
 
 
 def plan_policy(
@@ -122,7 +130,7 @@ def plan_policy(
     _check_warm(market_data, None if start is None else first)
     rows = range(max(first, market_data.first_row), len(bars))
     notes = _notes(policy, bars, rows) + checked_run(bars, settings.read, setup, rows.start)
-    notes += distant_notes(reader, remembered)
+    notes += distant_notes(reader, remembered) + _survivorship_notes(bars, offered, rows.start)
     return BacktestPlan(policy, market_data, rows, settings, notes, offered, tuple(remembered))
 
 
@@ -153,13 +161,16 @@ def plan_weights(
     setup = baseline_setup(bars, **settings.trading(Action())).fit_turbulence(turbulence[:first])
     market_data, rows = MarketData.assemble(setup, bars, [], turbulence), range(first, len(bars))
     if isinstance(targets, str):
-        notes = checked_run(bars, settings.read, setup, baseline_reads_from(targets, bars, first))
+        lookback = first - baseline_reads_from(targets, bars, first)
+        notes = checked_run(bars, settings.read, setup, first, lookback=lookback)
         notes += baseline_notes(targets, settings.account)
         table = baseline_weights(targets, market_data, rows)
     else:
         table = from_row(targets, first)
         traded = np.array(bars.symbols)[np.nan_to_num(table).any(axis=0)].tolist()
         notes = checked_run(bars, settings.read, setup, first, traded)
+        notes += _non_member_notes(table, bars, first)
+    notes += _survivorship_notes(bars, offered, first)
     table = on_schedule(table, market_data.conditions.decides[first:])
     return BacktestPlan(table, market_data, rows, settings, notes, offered)
 
@@ -220,6 +231,29 @@ def _check_unchanged(setup: Setup, settings: BacktestSettings) -> None:
         )
 
 
+def _survivorship_notes(bars: Bars, offered: Bars, first: int) -> list[str]:
+    lacking, count = members_without_bars(bars, first, offered.symbols)
+    if not lacking:
+        return []
+    return [
+        f"The data has no bars for {len(lacking):,} of the {count:,} members in these dates: "
+        f"{listed(lacking, 4)}. If they are the ones that failed, the result is too good."
+    ]
+
+
+def _non_member_notes(table: np.ndarray, bars: Bars, first: int) -> list[str]:
+    if bars.members is None:
+        return []
+    outside = np.where(bars.members[first:], 0.0, np.abs(np.nan_to_num(table)))
+    if not len(rows := np.flatnonzero(outside.any(axis=1))):
+        return []
+    return [
+        f"On {len(rows):,} bars from {bars.stamp(first + rows[0])}, the weights include symbols "
+        f"outside the universe: {listed(np.array(bars.symbols)[outside.any(axis=0)], 4)}. "
+        f"That share, up to {outside.sum(axis=1).max():.0%} of equity, stays in cash."
+    ]
+
+
 def _notes(policy: Policy, bars: Bars, rows: range) -> list[str]:
     setup, training, notes = policy.setup, policy.training, []
     if bars.times[rows.start] < span(training.start)[0].to_datetime64():
@@ -228,11 +262,12 @@ def _notes(policy: Policy, bars: Bars, rows: range) -> list[str]:
             "the policy has seen its future."
         )
     trading = set(np.array(bars.symbols)[bars.present[rows.start :].any(axis=0)])
-    if absent := sorted(set(setup.symbols) - trading):
+    is_fixed = not setup.universe.has_members  # Otherwise symbols are meant to come and go.
+    if is_fixed and (absent := sorted(set(setup.symbols) - trading)):
         notes.append(f"Trained on, but with no bars in this run: {listed(absent)}.")
     if setup.layout == "flat" and setup.left_out:
         notes.append(f"Left out, as in training: {listed(setup.left_out)}.")
-    if new := sorted(trading - set(setup.symbols)):
+    if is_fixed and (new := sorted(trading - set(setup.symbols))):
         notes.append(f"Traded, but not trained on: {listed(new)}.")
     if bars.price_basis != training.price_basis:
         notes.append(f"Prices here are {bars.price_basis}; in training, {training.price_basis}.")

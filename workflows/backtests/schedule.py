@@ -1,6 +1,6 @@
 """A backtest in which policies take over from one another, as they do in a session."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, Self
@@ -10,6 +10,7 @@ import numpy as np
 from ...brokers.network.access import Access
 from ...engine.calendars.dates import DateLike, span
 from ...engine.data.bars import Bars, ReadOptions
+from ...engine.data.universe import Universe, with_universe
 from ...engine.decision.history import History
 from ...engine.features.turbulence import measure_turbulence
 from ...engine.simulation.baselines import baseline_setup
@@ -41,6 +42,8 @@ class Schedule:
         for start in sorted(swaps, key=lambda date: span(date)[0]):
             new = swaps[start]
             traded = respelled(successor_symbols(new.setup, old.setup, traded), offered)
+            if new.setup.universe.has_members and new.setup.layout != "flat":
+                traded = new.setup.traded(offered)
             successors.append(Swap(start, new, traded))
             old = new
         return cls(first, symbols, successors)
@@ -48,6 +51,11 @@ class Schedule:
     @property
     def all_symbols(self) -> set[str]:
         return set(self.symbols).union(*(entry.symbols for entry in self.successors))
+
+    @property
+    def warm_up(self) -> int:
+        policies = [self.first, *(swap.policy for swap in self.successors)]
+        return max(policy.setup.warm_up for policy in policies)
 
     def in_sample(self, times: np.ndarray) -> np.ndarray:
         """Where the policy in charge had been trained on the bar, or on later ones."""
@@ -76,13 +84,31 @@ class Schedule:
 
     def checked_columns(self, bars: Bars, first: int) -> list[str]:
         """Warnings about each policy's columns, on the rows from `first` that it trades."""
+        warnings = []
+        for setup, traded, start in self._turns(bars, first):
+            warnings += checked_columns(setup, traded, start)
+        return warnings
+
+    def _turns(self, bars: Bars, first: int) -> Iterator[tuple[Setup, Bars, int]]:
+        """Each policy's setup, its bars until it hands over, and the row at which it starts."""
         swaps = [Swap(bars.stamp(first), self.first, self.symbols), *self.successors]
-        starts, warnings = [bars.rows(swap.start).start for swap in swaps], []
+        starts = [bars.rows(swap.start).start for swap in swaps]
         for swap, (start, stop) in zip(swaps, pairwise([*starts, len(bars)]), strict=True):
             if start < stop:
-                traded = bars.cut(range(stop)).only(swap.symbols)
-                warnings += checked_columns(swap.policy.setup, traded, start)
-        return warnings
+                setup, traded = swap.policy.setup, bars.cut(range(stop)).only(swap.symbols)
+                yield setup, with_universe(traded, setup.universe), start
+
+    def _with_members(self, bars: Bars, first: int) -> Bars:
+        """On each bar, the universe of the policy in charge."""
+        turns = list(self._turns(bars, first))
+        if all(traded.members is None for _, traded, _ in turns):
+            return bars
+        members = np.zeros(bars.present.shape, dtype=bool)
+        for _, traded, start in turns:
+            rows = slice(0 if start == first else start, len(traded))
+            members[rows, np.isin(bars.symbols, traded.symbols)] = traded.in_universe[rows]
+        # No policy's own, so each still works out its members for itself.
+        return replace(bars, members=members, universe=Universe())
 
     def account_data(
         self, first: MarketData, rows: range, offered: Bars
@@ -90,7 +116,7 @@ class Schedule:
         """The first policy's market data and rows, widened to all the symbols."""
         bars = offered.keep(offered.times <= first.bars.times[-1]).select(self.all_symbols)
         start = int(bars.times.searchsorted(first.bars.times[rows.start]))
-        return account_data(first.setup, bars), range(start, len(bars))
+        return account_data(first.setup, self._with_members(bars, start)), range(start, len(bars))
 
     def run(self, market_data: MarketData, rows: range, progress: Progress) -> History:
         """`market_data` is an `account_data` of all the symbols."""

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 
 from ...engine.data.bars import Bars, ReadOptions
+from ...engine.data.bars.panel import FUNDING
 from ...engine.data.checks import checked
+from ...engine.data.financing import checked_financing
 from ...engine.features.checks.coverage import checked_coverage
 from ...engine.features.checks.leaks import QUICK, check_own_columns
 from ...engine.features.compute import check_columns
@@ -16,14 +18,25 @@ def checked_run(
     setup: Setup,
     first: int,
     traded: Collection[str] | None = None,
+    lookback: int = 0,
 ) -> list[str]:
     """Refuse a fault that a decision from row `first` on would read; give the warnings.
 
-    A turbulence control reads every symbol. Turbulence that is only reported does not count.
+    `lookback` is the bars that a baseline reads before each decision. A turbulence control reads
+    every member. Turbulence that is only reported does not count.
     """
+    warnings = checked_financing(bars, setup.account, first, traded)
+    is_read = any(FUNDING in feature.columns for feature in setup.features)
+    if options.funding and setup.account.type != "futures" and not is_read:
+        warnings.append(
+            f"read.funding is given, but a {setup.account.type} account pays no funding. "
+            "Set account.type to futures."
+        )
     if setup.risk.turbulence and not setup.risk.turbulence_series:
-        return checked(bars, options, first - setup.history)
-    return checked(bars, options, first - setup.warm_up, traded)
+        lookback, traded = lookback + setup.history, None
+    else:
+        lookback += setup.warm_up
+    return checked(bars, options, first - lookback, traded, lookback) + warnings
 
 
 def checked_columns(setup: Setup, bars: Bars, first: int) -> list[str]:

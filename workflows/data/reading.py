@@ -83,7 +83,7 @@ def training_bars(source: Any, options: ReadOptions, progress: Progress) -> Bars
     plain = read_with_faults(_downloaded_if_remote(source, progress), options)
     side_inputs = side_inputs_of(options, access_of(source))
     bars = side_inputs.attach(plain)
-    if not options.columns or plain.columns.keys() <= set(FIELDS):
+    if not (options.columns or options.funding) or plain.columns.keys() <= set(FIELDS):
         return bars
     prices = {name: values for name, values in plain.columns.items() if name in FIELDS}
     from_files = side_inputs.attach(replace(plain, columns=prices)).columns
@@ -95,7 +95,8 @@ def training_bars(source: Any, options: ReadOptions, progress: Progress) -> Bars
     if not unused:
         return bars
     text = (
-        f"The data has its own {listed(unused)}, which is used in place of that in read.columns. "
+        f"The data has its own {listed(unused)}, which is used in place of that in read.columns"
+        f"{' or read.funding' if options.funding else ''}. "
         "To use the file's, give its column another name."
     )
     return replace(bars, notes=(*bars.notes, Note("columns", text, "warning")))

@@ -1,4 +1,4 @@
-"""The columns and statements that a policy was trained with, for bars that lack them."""
+"""The columns, statements and funding that a policy was trained with, for bars that lack them."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
@@ -8,13 +8,16 @@ import numpy as np
 from ...brokers.network.access import Access
 from ...engine.data.bars import Bars, ReadOptions
 from ...engine.data.bars.options import EDGAR, FILE_SETTINGS
-from ...engine.data.bars.panel import FIELDS
+from ...engine.data.bars.panel import FIELDS, FUNDING
 from ...engine.data.bars.parsing.columns import column_name
+from ...engine.data.financing import rate_columns
 from ...engine.errors import DataError, listed
 from ...engine.simulation.setup import Setup
 from ...policies.runtime.policy_file import Policy
 from ...policies.runtime.sources import holds_data
 from .reading import side_inputs_of
+
+_COLUMN_SETTINGS = "read.columns or read.fundamentals"
 
 
 def available_files(read: ReadOptions) -> ReadOptions:
@@ -48,17 +51,18 @@ def with_remembered(
     if not has_plugin and not any(_lacks(bars, name) for name in needed):
         return bars, []
     files = available_files(remembered)
-    options = read.changed(columns=files.columns, fundamentals=files.fundamentals)
+    options = read.changed(**{key: getattr(files, key) for key in FILE_SETTINGS})
     bars = side_inputs_of(options, access).attach(bars)
-    found = [*files.columns, *files.fundamentals]
-    gone = [p for p in (*remembered.columns, *remembered.fundamentals) if p not in found]
+    if not remembered.funding:  # Dated futures have none, whichever other file is gone.
+        needed -= {FUNDING}.difference(*(feature.columns for feature in policy.setup.features))
+    gone = [place for place in remembered.files if place not in files.files]
     if gone and (absent := sorted(needed - bars.columns.keys())):
+        keys = "read.funding" if gone[0] in remembered.funding else _COLUMN_SETTINGS
         raise DataError(
             f"No such file or folder: {gone[0]}. The policy was trained with it, and the data has "
-            f"no {listed(absent)}. Restore it, or give its place with --set read.columns or "
-            "read.fundamentals."
+            f"no {listed(absent)}. Restore it, or give its place with --set {keys}."
         )
-    return bars, found
+    return bars, list(files.files)
 
 
 def distant_notes(policy: Policy, places: Iterable[str]) -> list[str]:
@@ -76,6 +80,9 @@ def _columns_read(setup: Setup) -> set[str]:
     names = {name for feature in setup.features for name in feature.columns}
     if (series := setup.risk.turbulence_series) and not PurePath(series).is_absolute():
         names.add(column_name(series))
+    names.update(rate_columns(setup.account).values())
+    if setup.account.type == "futures":
+        names.add(FUNDING)
     return names - set(FIELDS)
 
 

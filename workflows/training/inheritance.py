@@ -7,13 +7,14 @@ import numpy as np
 from ...engine.data.bars import Bars
 from ...engine.errors import SettingsError, listed
 from ...engine.features.registry import is_family, resolve
-from ...engine.settings import Settings, validated
+from ...engine.settings import Account, Costs, Settings, validated
 from ...engine.simulation.setup import Setup, with_band
 from ...policies.runtime.policy_file import Policy, load_parent
 from ...policies.runtime.sources import with_absolute_series
 from ...policies.settings import Learner
 from ..data.remembered import available_files
 from ..experiments.experiment import Experiment
+from ..overrides import merged
 
 _NETWORK = ("algorithm", "layout", "network", "activation", "ensemble", "window", "encoder")
 
@@ -99,7 +100,10 @@ def _check_features(experiment: Experiment, parent: Policy) -> None:
 
 
 def _overlaid(inherited: Group, given: Group) -> Group:
-    return inherited.changed(**{key: getattr(given, key) for key in given.model_fields_set})
+    changes = {key: getattr(given, key) for key in given.model_fields_set}
+    if isinstance(given, Costs | Account):  # Symbols that are not named keep what they had.
+        changes = merged({key: getattr(inherited, key) for key in changes}, changes)
+    return inherited.changed(**changes)
 
 
 def _check_same(name: str, given: Settings, inherited: Settings, key: str) -> None:

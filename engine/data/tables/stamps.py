@@ -44,6 +44,36 @@ class Stamps(NamedTuple):
 
 
 def parse_stamps(table: Table, date_format: str | None, timezone: str | None) -> Stamps:
+    written, utc, codes = _distinct_times(table, date_format)
+    if _is_daily(written.iloc[:_SAMPLE]) and _is_daily(written):
+        days = _trading_days(written, utc, timezone).to_numpy("datetime64[us]")
+        settled = _settled(written, utc, timezone)
+        return Stamps(days[codes], settled=None if settled is None else settled[codes])
+    times, zone_is_assumed = _in_utc(table, written, utc, timezone)
+    return Stamps(times[codes], zone_is_assumed)
+
+
+def parse_instants(
+    table: Table, date_format: str | None, timezone: str | None
+) -> tuple[np.ndarray, bool]:
+    """The UTC times of rows that are events, however rare, and whether their zone is assumed."""
+    written, utc, codes = _distinct_times(table, date_format)
+    times, zone_is_assumed = _in_utc(table, written, utc, timezone)
+    return times[codes], zone_is_assumed
+
+
+def _in_utc(
+    table: Table, written: pd.Series, utc: pd.Series | None, timezone: str | None
+) -> tuple[np.ndarray, bool]:
+    if utc is None and timezone:
+        utc = _to_utc(table, written, timezone)
+    return (written if utc is None else utc).to_numpy("datetime64[us]"), utc is None
+
+
+def _distinct_times(
+    table: Table, date_format: str | None
+) -> tuple[pd.Series, pd.Series | None, Any]:
+    """What `_parse` makes of each spelling, and each row's place among those."""
     cells = _stamp_cells(table)
     if (blank := cells.isna().to_numpy()).any():
         raise table.fault(
@@ -58,14 +88,7 @@ def parse_stamps(table: Table, date_format: str | None, timezone: str | None) ->
             f"{str(distinct[unread][0])!r} is not a date, or is not spelled like the others. "
             "Correct it, or set read.date_format.",
         )
-    if _is_daily(written.iloc[:_SAMPLE]) and _is_daily(written):
-        days = _trading_days(written, utc, timezone).to_numpy("datetime64[us]")
-        settled = _settled(written, utc, timezone)
-        return Stamps(days[codes], settled=None if settled is None else settled[codes])
-    if utc is None:
-        utc = _to_utc(table, written, timezone) if timezone else None
-    times = (written if utc is None else utc).to_numpy("datetime64[us]")
-    return Stamps(times[codes], zone_is_assumed=utc is None)
+    return written, utc, codes
 
 
 def _is_daily(written: pd.Series) -> bool:

@@ -6,6 +6,8 @@ from .membership import (
     first_member_row,
     group_labels,
     members_between,
+    members_without_bars,
+    used_bars,
     with_universe,
     without_universe,
 )
@@ -16,6 +18,8 @@ __all__ = [
     "first_member_row",
     "group_labels",
     "members_between",
+    "members_without_bars",
+    "used_bars",
     "with_universe",
     "without_universe",
 ]

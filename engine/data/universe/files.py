@@ -36,12 +36,19 @@ def read_spells(place: str, date_format: str | None) -> pd.DataFrame:
 
     The files are read again only once they change.
     """
-    return _spells(states_of(files_at(Path(place))), date_format)
+    return _spells(_files("members", place), date_format)
 
 
 def read_groups(place: str) -> pd.DataFrame:
     """Labels as text, indexed by symbol. A missing label is empty."""
-    return _groups(states_of(files_at(Path(place))))
+    return _groups(_files("groups", place))
+
+
+def _files(key: str, place: str) -> tuple[FileState, ...]:
+    try:
+        return states_of(files_at(Path(place)))
+    except DataError as error:
+        raise DataError(f"{error} It is the setting universe.{key}.") from None
 
 
 @lru_cache(maxsize=4)

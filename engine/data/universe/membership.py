@@ -1,5 +1,6 @@
 """A universe applied to bars."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from ..bars.panel import Bars
 from ..symbols import places_among
 from .files import read_groups, read_spells
 from .ranking import most_traded
+
+_BARS_TO_SELL = 5  # with trading, after a spell. A price limit can put the sale off.
 
 
 def with_universe(bars: Bars, universe: Universe) -> Bars:
@@ -44,6 +47,30 @@ def members_between(universe: Universe, first: int, last: int) -> list[str]:
     spells = read_spells(universe.members, universe.date_format)
     start, end = _seconds(spells["start"]), _seconds(spells["end"])
     return sorted(set(spells["symbol"][(start <= last) & (first < end + DAY)]))
+
+
+def members_without_bars(bars: Bars, first: int, offered: Sequence[str]) -> tuple[list[str], int]:
+    """The members from row `first` on that are not `offered`, and the number of all of them."""
+    names = members_between(bars.universe or Universe(), bars.stamps[first], bars.stamps[-1])
+    places = places_among(names, offered)
+    return [name for name, at in zip(names, places, strict=True) if at < 0], len(names)
+
+
+def used_bars(bars: Bars, lookback: int | None) -> np.ndarray:
+    """A mask of the cells that can be traded, held or read.
+
+    They are a symbol's spells, the `lookback` bars of its own before each, and a few after.
+    """
+    if bars.members is None:
+        return bars.in_universe
+    far = np.int32(len(bars) + _BARS_TO_SELL + 1)
+    count = np.cumsum(bars.present, axis=0, dtype=np.int32)
+    at_next_spell = np.minimum.accumulate(np.where(bars.members, count, 2 * far)[::-1])[::-1]
+    is_read = at_next_spell - count <= min(len(bars) if lookback is None else lookback, len(bars))
+    has_trades = bars.present & (bars.columns.get("volume", 1) != 0)
+    count = np.cumsum(has_trades, axis=0, dtype=np.int32)
+    at_last_spell = np.maximum.accumulate(np.where(bars.members, count, -far))
+    return is_read | (count - at_last_spell <= _BARS_TO_SELL)
 
 
 def first_member_row(bars: Bars) -> int:
