@@ -12,6 +12,7 @@ from ...engine.features import load_plugin
 from ...engine.features.checks.leaks import check_own_columns
 from ...engine.features.registry import check_requests
 from ...engine.simulation.fitting import TrainingData, fit, reuse
+from ...engine.simulation.market_data import AFRESH, Measures
 from ...engine.simulation.quotes import check_named_symbols
 from ...engine.simulation.setup import Setup
 from ...engine.system.progress import Progress, silent
@@ -42,21 +43,19 @@ def training_data(
     holdout: float,
     parent: Policy | None = None,
     progress: Progress = silent,
+    measures: Measures = AFRESH,
 ) -> TrainingData:
     """Read the bars, cut off all that follow the training dates, and fit to what is left."""
     offered, selected = experiment_bars(experiment, progress)
-    rows = _training_rows(experiment, selected)
-    bars = selected.cut(range(rows.stop))
-    rows = range(max(rows.start, first_member_row(bars)), rows.stop)
-    check_members(bars, rows.start)
+    bars, rows = up_to_training_end(experiment, selected)
     if parent:
         setup = inherited_setup(experiment, parent)
         if experiment.symbols:
             setup = setup.changed(left_out=chosen_left_out(parent, bars, offered.symbols))
-        data = reuse(setup, bars, rows.start, holdout)
+        data = reuse(setup, bars, rows.start, holdout, measures)
         check_own_columns(setup.features, data.market_data.bars)  # The parent saw other values.
     else:
-        data = _fitted(experiment, bars, rows, offered.symbols, holdout)
+        data = _fitted(experiment, bars, rows, offered.symbols, holdout, measures)
     warnings = checked_run(
         data.market_data.bars, experiment.read, data.market_data.setup, data.learn.start
     )
@@ -66,8 +65,22 @@ def training_data(
     return replace(data, reading={"read": read, "data_warnings": warnings})
 
 
+def up_to_training_end(experiment: Experiment, selected: Bars) -> tuple[Bars, range]:
+    """The bars without any that follow the training dates, and the rows of those dates."""
+    rows = _training_rows(experiment, selected)
+    bars = selected.cut(range(rows.stop))
+    rows = range(max(rows.start, first_member_row(bars)), rows.stop)
+    check_members(bars, rows.start)
+    return bars, rows
+
+
 def _fitted(
-    experiment: Experiment, bars: Bars, rows: range, offered: tuple[str, ...], holdout: float
+    experiment: Experiment,
+    bars: Bars,
+    rows: range,
+    offered: tuple[str, ...],
+    holdout: float,
+    measures: Measures,
 ) -> TrainingData:
     selected = bars.symbols
     # An earlier member is kept too: the features of the whole market warm up on it.
@@ -88,7 +101,8 @@ def _fitted(
         costs=experiment.costs,
         risk=with_absolute_series(experiment.risk),
     )
-    return fit(draft, experiment.features, bars, int(bars.times.searchsorted(start)), holdout)
+    first = int(bars.times.searchsorted(start))
+    return fit(draft, experiment.features, bars, first, holdout, measures)
 
 
 def _training_rows(experiment: Experiment, bars: Bars) -> range:
