@@ -60,7 +60,7 @@ def reshaped(bars: Bars, options: ReadOptions) -> Bars:
     if not resamples:
         return bars
     if seconds < DAY:
-        return _combined(bars, *_within_days(bars, seconds, bells), seconds)
+        return combined(bars, *_within_days(bars, seconds, bells), seconds)
     return _by_days(bars, seconds, bells)
 
 
@@ -150,7 +150,7 @@ def _by_days(bars: Bars, seconds: int, bells: _Bells | None) -> Bars:
     firsts = firsts.astype("datetime64[s]").astype(np.int64)
     weekmask = "".join("1" if day else "0" for day in is_open)
     bars = replace(bars, time_basis=replace(bars.time_basis, weekmask=weekmask))
-    return _combined(bars, firsts[:-1], bool(day_is_over and firsts[-1] != firsts[-2]), seconds)
+    return combined(bars, firsts[:-1], bool(day_is_over and firsts[-1] != firsts[-2]), seconds)
 
 
 def _trading_week(dates: np.ndarray, bars: Bars) -> np.ndarray:
@@ -172,7 +172,7 @@ def _is_over(days: np.ndarray, ends: np.ndarray) -> bool:
     return bool(reached[-1] >= (week_before.max() if len(week_before) else DAY))
 
 
-def _combined(bars: Bars, starts: np.ndarray, is_finished: bool, seconds: int) -> Bars:
+def combined(bars: Bars, starts: np.ndarray, is_finished: bool, seconds: int) -> Bars:
     stamps = np.unique(starts)[: None if is_finished else -1]
     if not len(stamps):
         raise DataError(f"The bars, {bars.dates}, do not fill one read.interval. Give more.")

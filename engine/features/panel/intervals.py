@@ -11,7 +11,7 @@ import numpy as np
 from ...calendars.calendar import DAY, MONTH, interval_seconds
 from ...calendars.day_rule import DayRule
 from ...data.bars import Bars
-from ...data.bars.resample import _combined
+from ...data.bars.resample import combined
 from ...errors import DataError
 from ..feature import Feature
 from .cells import Cells
@@ -58,7 +58,7 @@ class LongerBars:
     @cached_property
     def bars(self) -> Bars:
         is_finished = self.latest[-1] == len(self._distinct) - 1
-        return _combined(self._short, self._starts, bool(is_finished), self._seconds)
+        return combined(self._short, self._starts, bool(is_finished), self._seconds)
 
     def warm_up(self, periods: int) -> int:
         """The short bars that always hold a whole finished period, and `periods` before it."""
