@@ -14,6 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 _PADDING = 1024  # bytes: more than a compiled loop takes in one turn
+# As wide as a price. With AVX-512, LLVM 22 compiles a conditional store to a narrower array, in a
+# loop over prices, into one that also overwrites the next symbols.
+_FLAG = np.int64
 
 # The rows of `Quotes.costs`. SLIPPAGE includes half the spread.
 COSTS = 8
@@ -197,9 +200,9 @@ def new_accounts(
         holdings=np.zeros(shape),
         settled=np.zeros(shape),
         targets=np.zeros(shape),
-        waiting=np.zeros(shape, dtype=np.bool_),
+        waiting=np.zeros(shape, dtype=_FLAG),
         orders=np.zeros(shape),
-        outcome=np.zeros(shape, dtype=np.int8),
+        outcome=np.zeros(shape, dtype=_FLAG),
         filled=np.zeros(shape),
         price=np.zeros(shape),
         fee=np.zeros(shape),

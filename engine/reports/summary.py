@@ -42,6 +42,7 @@ _IF_ANY = (
 _DRIFT = (
     ("Prices", "price"),
     ("Fees", "fees"),
+    ("Interest, funding and borrow fees", "financing"),
     ("Missed orders", "missed_orders"),
     ("Dividends", "dividends"),
     ("Later decisions that differed", "knock_on"),
@@ -75,7 +76,9 @@ def run_table(metrics: Mapping[str, Any], title: str) -> Table:
 def drift_table(metrics: Mapping[str, Any]) -> Table:
     drift, start = metrics["drift"], metrics["initial_cash"]
     return [["Session minus backtest", "In cash", "Share of starting equity"]] + [
-        [label, f"{drift[key]:+,.2f}", f"{drift[key] / start:+.3%}"] for label, key in _DRIFT
+        [label, f"{drift[key]:+,.2f}", f"{drift[key] / start:+.3%}"]
+        for label, key in _DRIFT
+        if key in drift
     ]
 
 

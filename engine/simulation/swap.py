@@ -20,7 +20,7 @@ _RECALLED = {
     "stops_day": "stops_day",
 }
 _RECALLED_BY_SYMBOL = ("targets", "waiting", "stops")
-_OUTLIVE_A_SWAP = ("stops", "stops_day")  # They belong to the holdings.
+_OUTLIVE_A_SWAP = ("targets", "stops", "stops_day")  # They describe the holdings.
 
 
 class AccountState(NamedTuple):
@@ -31,7 +31,8 @@ class AccountState(NamedTuple):
     symbols: those that the account has traded. A policy must sell any that it does not trade.
     orders: placed at the last close, for the next bar to fill.
     unfilled: orders that found no bar, for the next plan to carry or drop.
-    recall: what the policy has seen and decided before. Only the stops outlive a swap.
+    recall: what the policy has seen and decided before. Its last targets and the stops outlive
+        a swap, and the rest only a restart.
     """
 
     cash: float = 0.0
@@ -53,6 +54,8 @@ class AccountState(NamedTuple):
 
         arrays = {key: getattr(account, name) for key, name in _RECALLED.items()}
         recall: dict[str, Any] = {key: v.tolist() for key, v in arrays.items() if v.any()}
+        if "trail" in recall:
+            recall["trail_symbols"] = list(symbols)
         for name in _RECALLED_BY_SYMBOL:
             values = getattr(account, name)[0].T
             columns = np.flatnonzero(values.reshape(len(symbols), -1).any(axis=1)).tolist()
@@ -90,16 +93,26 @@ class AccountState(NamedTuple):
                 account.orders[0, orders != 0] = orders[orders != 0]
                 account.outcome[0, orders != 0] = outcome
         for key, values in self.recall.items():
-            if key in _RECALLED:
+            if key == "trail":
+                before = self.recall.get("trail_symbols", symbols)
+                account.trail[:] = _trail_of(values, before, symbols)
+            elif key in _RECALLED:
                 getattr(account, _RECALLED[key])[:] = values
-                continue
-            for column, symbol in enumerate(symbols):
-                getattr(account, key)[0, ..., column] = values.get(symbol, 0)
+            elif key in _RECALLED_BY_SYMBOL:
+                for column, symbol in enumerate(symbols):
+                    getattr(account, key)[0, ..., column] = values.get(symbol, 0)
 
     def for_successor(self) -> Self:
         """What another policy takes over. It decides afresh, so the last orders are dropped."""
         recall = {key: self.recall[key] for key in _OUTLIVE_A_SWAP if key in self.recall}
         return self._replace(orders={}, recall=recall)
+
+
+def _trail_of(trail: Any, before: Sequence[str], symbols: Sequence[str]) -> np.ndarray:
+    """A session's symbols change with its universe. A new one was not held."""
+    columns = {symbol: column for column, symbol in enumerate(before, start=1)}
+    with_an_empty_column = np.pad(trail, ((0, 0), (0, 0), (0, 1)))
+    return with_an_empty_column[..., [0, *(columns.get(symbol, -1) for symbol in symbols)]]
 
 
 def respelled(symbols: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -30,7 +30,7 @@ def want_weights(
     close, tradable, carried = quotes.close[bar], conditions.tradable[bar], accounts.orders[account]
     asked = staying = promised = 0.0
     for symbol in range(len(holdings)):
-        target, moves = targets[symbol], waiting[symbol] & tradable[symbol]
+        target, moves = targets[symbol], (waiting[symbol] != 0) & tradable[symbol]
         weight = target * (on_long if target > 0.0 else on_short)
         asked = plus(asked, abs(weight) * equity * moves)
         staying = plus(staying, abs(holdings[symbol]) * close[symbol] * (1.0 - moves))
@@ -40,7 +40,7 @@ def want_weights(
     accounts.crowded[account] = asked > room
     budget = equity * room / asked if asked > room else equity
     for symbol in range(len(holdings)):
-        target, is_due, held = targets[symbol], waiting[symbol], holdings[symbol]
+        target, is_due, held = targets[symbol], waiting[symbol] != 0, holdings[symbol]
         want = target * (on_long if target > 0.0 else on_short) * budget / close[symbol]
         wanted[symbol] = want if is_due & tradable[symbol] else held
         waiting[symbol] = is_due & (not tradable[symbol])

@@ -29,7 +29,11 @@ def test_an_account_is_taken_up_by_symbol_after_being_stored():
 
 def test_a_restart_keeps_orders_and_recall_on_another_price_basis():
     state = AccountState.of(busy_account(), ["A", "B", "C"], np.array([10.0, 10.0, 10.0]))
-    assert state.recall == {"trail": [[[0.5, 1, 2, 3]]], "pair": [[8, 9]]}  # as journals have it
+    assert state.recall == {
+        "trail": [[[0.5, 1, 2, 3]]],
+        "pair": [[8, 9]],
+        "trail_symbols": ["A", "B", "C"],
+    }  # as journals have it
     account = new_accounts(1, 3, 0.0, window=2, state_size=2)
     state.restore(account, ["A", "B", "C"], np.array([5.0, 10.0, 0.0]))  # A has split in two.
     assert account.holdings[0].tolist() == [8, -2, 0]
