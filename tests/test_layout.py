@@ -19,7 +19,7 @@ MAY_IMPORT = {
 # A part may import only those before it.
 LAYERS = {
     "engine": "errors settings_errors settings system calendars data synthetic features decision "
-    "spreads simulation validation reports",
+    "spreads simulation research validation reports",
     "engine/data": "symbols tables bars fundamentals universe checks own_columns funding "
     "financing side_inputs",
 }

@@ -15,6 +15,7 @@ from .demonstration import demo
 from .experiments.experiment import Experiment, load_experiment
 from .experiments.templates import init
 from .reporting import report
+from .research import FeatureReport, feature_matrix, features
 from .training.environments import export_policy, make_env, make_vec_env
 from .training.inspection import inspect
 from .training.training import train
@@ -25,13 +26,16 @@ __all__ = [
     "Bars",
     "BarstepError",
     "Experiment",
+    "FeatureReport",
     "Policy",
     "Run",
     "Verdict",
     "backtest",
     "demo",
     "export_policy",
+    "feature_matrix",
     "feature_names",
+    "features",
     "fetch_data",
     "import_data",
     "init",

@@ -1,0 +1,43 @@
+"""A survey of features as one HTML page."""
+
+from collections.abc import Sequence
+
+from ..pages import _PAGES
+from . import summary
+from .summary import Figures
+
+_FULL_SHADE = 0.1  # the correlation that gets the deepest colour
+_BLUE, _RED = "52,141,193", "214,69,69"
+
+
+def features_page(title: str, figures: Figures) -> str:
+    views = {name: summary.strongest_first(entries) for name, entries in figures["views"].items()}
+    return _PAGES.get_template("features.html").render(
+        title=title,
+        report=figures,
+        views=views,
+        headlines=_counts(views),
+        summary=summary,
+        shade=_shade,
+        relative=_relative,
+    )
+
+
+def _counts(views: dict[str, list[Figures]]) -> list[list[str]]:
+    rows = [["", "Features", "With a *"]]
+    for name, entries in views.items():
+        marked = sum(any(cell["significant"] for cell in entry["horizons"]) for entry in entries)
+        rows.append([summary.HEADINGS[name], f"{len(entries):,}", f"{marked:,}"])
+    return rows
+
+
+def _shade(correlation: float | None) -> str:
+    value = correlation or 0.0
+    depth = 0.45 * min(abs(value) / _FULL_SHADE, 1.0)
+    return f"background:rgba({_BLUE if value > 0 else _RED},{depth:.2f})"
+
+
+def _relative(returns: Sequence[float | None]) -> list[float]:
+    """On the scale of `_shade`, so that the largest of a feature's quantiles is the deepest."""
+    largest = max(abs(value or 0.0) for value in returns) or 1.0
+    return [_FULL_SHADE * (value or 0.0) / largest for value in returns]
