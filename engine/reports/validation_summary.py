@@ -12,6 +12,7 @@ _HEADINGS = {"cash": "cash (mean return)"}
 _CHECKS = {
     "later_prices": "Alpha at later prices",
     "running_beta": "At later prices, with a running beta",
+    "without_controls": "And without stops or a volatility target",
 }
 
 
@@ -61,6 +62,9 @@ def alpha_table(figures: Figures) -> Table:
             "Probabilistic Sharpe ratio": f"{tested['probabilistic_sharpe']:.1%}",
             f"Deflated Sharpe ratio (trials: {trials})": f"{tested['deflated_sharpe']:.1%}",
             f"{measure.capitalize()} with a one-bar delay": f"{tested['delayed_gain']:+.2%}",
+            f"{measure.capitalize()} at doubled costs": _shown(
+                tested.get("doubled_cost_gain"), "+.2%"
+            ),
             f"Break-even cost (paid: {figures['cost']:.2%})": _shown(
                 tested["break_even_cost"], ".2%"
             ),

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from .comparison import Comparison
+from .importance import LEAST_IMPORTANCE
 
 LEAST_TURNOVER = 0.25  # of equity a year
-LEAST_IMPORTANCE = 0.005  # of the 2 that an action spans
 
 
 def chosen_turnover(comparison: Comparison) -> float:

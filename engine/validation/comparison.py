@@ -1,7 +1,7 @@
 """Accounts beside the baselines, as the daily tables that a verdict rests on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
@@ -9,49 +9,34 @@ import numpy as np
 import pandas as pd
 
 from ..calendars.calendar import Calendar, trading_days
-from ..data.bars import Bars
-from ..settings import Costs
-from ..simulation.baselines import baseline_setup, baseline_weights
+from ..decision.history import History
 from ..simulation.market_data import MarketData
-from ..simulation.metrics import years
-from ..simulation.replay import replay
+from ..simulation.metrics import Figures, performance, years
 from .alpha import Fit, regress, running_hedge, slope
+from .baselines import CASH, MARKET, free_baselines
+from .walk import FoldPolicy, has_controls, timeline_of, walk, without_controls
 
-MARKET, CASH = "equal-weight", "cash"
 _LEAST_STRETCH = 15  # days to fit a beta on
 _FLAT = 0.01  # net exposure
-
-
-def free_baselines(bars: Bars, rows: range) -> dict[str, pd.Series]:
-    """The baselines' equity with no costs, lots or limits.
-
-    Otherwise a short account would seem to earn their costs, and their limits would hide its beta.
-    """
-    setup = baseline_setup(bars, costs=Costs(commission=0.0, slippage=0.0))
-    market_data = MarketData.assemble(setup, bars, [], np.full(len(bars), np.nan))
-    uncapped = market_data.quotes._replace(has_volume=np.zeros_like(bars.present))
-    market_data = replace(market_data, quotes=uncapped)
-    times = pd.DatetimeIndex(bars.times[rows.start : rows.stop], name="time")
-    return {
-        name: pd.Series(
-            replay(market_data, rows, baseline_weights(name, market_data, rows)).equity, times
-        )
-        for name in (MARKET, "buy-and-hold")
-    }
+_DIGITS = 14  # of a return: beyond them, an account in cash differs from the cash rate
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Tables are (days, seeds).
+    """Tables are (days, seeds). All returns are in excess of what cash earns.
 
     timelines: each seed's account. baselines: their equity on the same bars, the market first.
     swaps: the closes at which another policy takes over, with a beta of its own.
+    uncontrolled: each seed's account without its stops and volatility target, if it has any.
+    rivals: the equity of baselines that are not in the verdict, but are regressed on alone.
     """
 
     timelines: Sequence[pd.DataFrame]
     baselines: Mapping[str, pd.Series]
     calendar: Calendar
     swaps: Sequence[np.datetime64] = ()
+    uncontrolled: Sequence[pd.DataFrame] = ()
+    rivals: Mapping[str, pd.Series] = field(default_factory=dict)
 
     @cached_property
     def days_per_year(self) -> float:
@@ -68,7 +53,7 @@ class Comparison:
 
     @cached_property
     def returns(self) -> np.ndarray:
-        return np.column_stack([self._daily(_by_bar(t["equity"])) for t in self.timelines])
+        return np.column_stack([self._daily(_excess(t)) for t in self.timelines])
 
     @cached_property
     def fits(self) -> list[Fit]:
@@ -79,7 +64,7 @@ class Comparison:
     def alphas(self) -> dict[str, np.ndarray]:
         """The daily alpha as it was earned, then under each check on top of those before it."""
         repriced = np.column_stack(
-            [self._daily(_by_bar(t["equity"]) - t["repricing"].to_numpy()) for t in self.timelines]
+            [self._daily(_excess(t) - t["repricing"].to_numpy()) for t in self.timelines]
         )
         fits = self._fits(repriced, list(self.baselines))
         seeds = zip(repriced.T, fits, self._baseline_returns, self.timelines, strict=True)
@@ -87,11 +72,14 @@ class Comparison:
             running_hedge(returns - fit.drift, given[MARKET], self._held(timeline), self._stretches)
             for returns, fit, given, timeline in seeds
         ]
-        return {
+        tables = {
             "alpha": np.column_stack([fit.estimates for fit in self.fits]),
             "later_prices": np.column_stack([fit.estimates for fit in fits]),
             "running_beta": np.column_stack(running),
         }
+        if self.uncontrolled:
+            tables["without_controls"] = self._without_controls(tables["running_beta"])
+        return tables
 
     def yearly(self, column: str) -> float:
         """A column of the timelines, summed over a year, as a mean of the seeds."""
@@ -107,7 +95,18 @@ class Comparison:
 
     def beta(self, other: pd.Series) -> float | None:
         """The plain slope of the seeds' mean return on that of another equity curve."""
-        return slope(self.returns.mean(axis=1), self._daily(_by_bar(other)))
+        return slope(self.returns.mean(axis=1), self._daily(self._above_cash(other)))
+
+    def _without_controls(self, controlled: np.ndarray) -> np.ndarray:
+        """The alpha of the uncontrolled accounts, at the volatility of the real ones.
+
+        Its error is at least theirs. An account that only holds the market has almost none, and
+        would pass on the trifle that its rebalancing earns.
+        """
+        plain = Comparison(self.uncontrolled, self.baselines, self.calendar, self.swaps)
+        alphas = plain.alphas["running_beta"] * _ratio_of_sizes(self.returns, plain.returns)
+        mean = alphas.mean(axis=0)
+        return mean + (alphas - mean) * np.maximum(_ratio_of_sizes(controlled, alphas), 1.0)
 
     def _fits(self, returns: np.ndarray, names: list[str]) -> list[Fit]:
         return [
@@ -118,7 +117,8 @@ class Comparison:
     @cached_property
     def _baseline_returns(self) -> list[dict[str, np.ndarray]]:
         """For each seed. They are 0 during its risk halts, which are not the policy's skill."""
-        by_bar = {name: _by_bar(equity) for name, equity in self.baselines.items()}
+        curves = {**self.baselines, **self.rivals}
+        by_bar = {name: self._above_cash(equity) for name, equity in curves.items()}
         tables = []
         for timeline in self.timelines:
             was_halted = timeline["halted"].shift(fill_value=False)
@@ -143,11 +143,56 @@ class Comparison:
             days = trading_days(days, self.calendar)
         return np.flatnonzero(np.r_[True, days[2:] != days[1:-1]])
 
+    def _above_cash(self, equity: pd.Series) -> np.ndarray:
+        return _by_bar(equity) - self.timelines[0]["riskless"].to_numpy()
+
     def _held(self, timeline: pd.DataFrame) -> np.ndarray:
         return timeline["exposure"].to_numpy()[self._first_bars]
 
     def _daily(self, by_bar: np.ndarray) -> np.ndarray:
         return np.multiply.reduceat(np.maximum(1 + by_bar[1:], 0.0), self._first_bars) - 1
+
+
+def compare_run(
+    history: History,
+    market_data: MarketData,
+    rows: range,
+    benchmarks: Mapping[str, np.ndarray],
+    swaps: Sequence[np.datetime64],
+) -> Comparison:
+    """One run beside the baselines, and beside any `benchmarks` that are not among them."""
+    bars, setup = market_data.bars, market_data.setup
+    baselines = free_baselines(bars, rows, setup)
+    for name in benchmarks.keys() - {CASH}:  # Cash explains nothing.
+        baselines.setdefault(name, pd.Series(benchmarks[name], baselines[MARKET].index))
+    uncontrolled = []
+    # A session, or a run with swaps, keeps no record of its actions.
+    if has_controls(setup.risk) and np.nan_to_num(history.actions).any():
+        run = FoldPolicy(history.actions, market_data, rows)
+        uncontrolled = [walk([without_controls(history, run)])]
+    timelines = [timeline_of(history, market_data, rows)]
+    return Comparison(timelines, baselines, bars.calendar, swaps, uncontrolled)
+
+
+def performance_above_cash(timeline: pd.DataFrame, calendar: Calendar) -> Figures:
+    """Its `performance`, with ratios that give no credit for interest."""
+    figures = performance(timeline["equity"], calendar)
+    if not timeline["riskless"].any() or timeline["equity"].min() <= 0:
+        return figures
+    growth = np.cumprod(1 + _excess(timeline).round(_DIGITS))
+    above_cash = performance(pd.Series(growth, timeline.index), calendar)
+    return figures | {ratio: above_cash[ratio] for ratio in ("sharpe", "sortino")}
+
+
+def _ratio_of_sizes(table: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Of each seed's standard deviations; 1 where the other does not move."""
+    size = other.std(axis=0)
+    return np.divide(table.std(axis=0), size, out=np.ones(len(size)), where=size > 1e-12)
+
+
+def _excess(timeline: pd.DataFrame) -> np.ndarray:
+    unearned = timeline["riskless"] + timeline["cheap_loans"]
+    return _by_bar(timeline["equity"]) - unearned.to_numpy()
 
 
 def _by_bar(equity: pd.Series) -> np.ndarray:

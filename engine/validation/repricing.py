@@ -10,7 +10,7 @@ from ..decision.history import History
 from ..simulation.market_data import MarketData
 
 _BLOCK = 60  # bars that are judged together, as a vendor's opens may change over the years
-_LEAST_BARS = 4 * _BLOCK
+LEAST_BARS = 4 * _BLOCK
 _LEAST_GAP = 0.1  # of a bar's move
 _MEDIAN_SIZE, _MEAN_SIZE = 0.674, 0.798  # of a normal variable, in standard deviations
 
@@ -22,7 +22,7 @@ def repricing_costs(history: History, market_data: MarketData, rows: range) -> n
     first close that differs from that one, and the cost is booked there.
     """
     costs = np.zeros(len(rows))
-    first = max(min(rows.start, rows.stop - _LEAST_BARS), 0)
+    first = max(min(rows.start, rows.stop - LEAST_BARS), 0)
     earlier = rows.start - first
     for symbol in np.flatnonzero(history.filled[:-1].any(axis=0)):
         opens = market_data.quotes.fill_price[first : rows.stop, symbol]

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..calendars.calendar import Calendar
-from ..simulation.metrics import performance
-from .activity import LEAST_TURNOVER, barely_trades, chosen_turnover, ignores_features
+from .activity import LEAST_TURNOVER, barely_trades, chosen_turnover
 from .alpha import Fit
-from .comparison import MARKET, Comparison
+from .baselines import MARKET
+from .comparison import Comparison, performance_above_cash
+from .importance import Importance, SampledPolicy
 from .statistics import bootstrapped_means, expected_maximum_sharpe, moments, probabilistic_sharpe
 
 Figures = dict[str, Any]
@@ -29,7 +30,15 @@ _DOUBTS = {
         "But a beta that is fitted in hindsight flatters a policy that buys after a fall. With "
         "the beta that was known on each day, it is"
     ),
+    "without_controls": (
+        "But a stop or a volatility target can earn that with no help from the policy. With the "
+        "same actions and without those, it is"
+    ),
 }
+_ONLY_HOLDS = (
+    "The policy only holds: it hardly trades, or its actions do not depend on its features. "
+    "Any difference from the baselines is a matter of when it rebalances."
+)
 
 
 def judge(comparison: Comparison, trials: int = 1, objection: str = "") -> Figures:
@@ -50,11 +59,15 @@ def judge(comparison: Comparison, trials: int = 1, objection: str = "") -> Figur
     }
 
 
-def judge_run(comparison: Comparison, in_sample: bool) -> Figures:
+def judge_run(
+    comparison: Comparison, in_sample: bool, policy: SampledPolicy | None = None
+) -> Figures:
     """For a run's metrics. `gain_t` is the alpha in standard errors, under its hardest check."""
     figures = judge(comparison)
     kept = {key: figures[key] for key in ("verdict", "reason", "net_exposure")}
-    if in_sample and figures["verdict"] == "edge":
+    if figures["verdict"] == "edge" and policy and policy.ignores_features:
+        kept |= {"verdict": "no edge", "reason": _ONLY_HOLDS}
+    elif figures["verdict"] == "edge" and in_sample:
         kept["verdict"] = "inconclusive"
         kept["reason"] = f"The alpha is {_stated(figures['against_all'])}, but it is in-sample."
     if comparison.is_ruined or len(comparison.returns) < 3:
@@ -72,21 +85,17 @@ def judge_walk(
     comparison: Comparison,
     delayed: Comparison,
     rivals: Sequence[str],
-    importance: dict[str, float],
+    importance: Importance,
     trials: int,
     cost: float,
 ) -> Figures:
     """For a validation. `delayed` saw its features a bar late. `rivals` are baselines by name.
 
-    `cost` is the share of a trade's value that it was charged.
+    `cost` is the share of the value traded that it was charged.
     """
     traded = comparison.yearly("traded")
-    only_holds = barely_trades(comparison) or ignores_features(importance.values())
-    objection = (
-        "The policy only holds: it hardly trades, or its actions do not depend on its features. "
-        "Any difference from the baselines is a matter of when it rebalances."
-    )
-    figures = judge(comparison, trials, objection if only_holds else "")
+    only_holds = barely_trades(comparison) or importance.ignores_features
+    figures = judge(comparison, trials, _ONLY_HOLDS if only_holds else "")
     periods = comparison.days_per_year
 
     def described(tested: Figures, fits: list[Fit], delayed_fits: list[Fit]) -> Figures:
@@ -95,6 +104,7 @@ def judge_walk(
             "by_fold": _by_fold(comparison, [periods * fit.hedged for fit in fits]),
             "beta_by_fold": _by_fold(comparison, [fit.beta for fit in fits]),
             "delayed_gain": float(periods * np.mean([fit.hedged for fit in delayed_fits])),
+            "doubled_cost_gain": tested["gain"] - comparison.yearly("costs"),
             "break_even_cost": break_even,
         }
 
@@ -107,7 +117,7 @@ def judge_walk(
         "against_all": described(figures["against_all"], comparison.fits, delayed.fits),
         "against": {name: against(name) for name in rivals},
         "turnover": chosen_turnover(comparison),
-        "influence": importance,
+        "influence": importance.by_feature,
         "only_holds": only_holds,
         "trials": trials,
     }
@@ -128,7 +138,7 @@ def mean_performance(
 ) -> Figures:
     """A figure that is undefined for one seed is undefined for all."""
     rows = [
-        performance(timeline["equity"], calendar) | {"exposure": timeline["exposure"].mean()}
+        performance_above_cash(timeline, calendar) | {"exposure": timeline["exposure"].mean()}
         for timeline in timelines
     ]
     means = pd.DataFrame(rows, dtype=float).mean(skipna=False)
@@ -171,14 +181,15 @@ def _verdict(
     alpha, stated = tests["alpha"], f"The alpha after costs is {_stated(tests['alpha'])}."
     if _is_significant(alpha):
         for name, doubt in _DOUBTS.items():
-            if not _is_significant(check := tests[name]):
-                is_gone = name == "later_prices" and check["interval"][1] < WORTHWHILE
+            if name in tests and not _is_significant(check := tests[name]):
+                is_gone = name != "running_beta" and check["interval"][1] < WORTHWHILE
                 verdict = "no edge" if is_gone else "inconclusive"
                 return verdict, f"{stated} {doubt} {_stated(check)}, which shows no edge."
         return "edge", f"{stated} That is significant, after allowing for the baselines' returns."
     earned = comparison.days_per_year * comparison.returns.mean()
     if earned - alpha["gain"] > WORTHWHILE and earned > 0:
-        stated += f" The rest of its mean return of {earned:+.1%} is beta."
+        above = " above cash" if comparison.timelines[0]["riskless"].any() else ""
+        stated += f" The rest of its mean return{above} of {earned:+.1%} is beta."
     if alpha["interval"][1] < WORTHWHILE:
         return "no edge", f"{stated} That rules out an edge of {WORTHWHILE:.0%}."
     among = f" for the best of {trials} trials" if trials > 1 else ""

@@ -1,72 +1,118 @@
-"""One account through successive policies, and the baselines beside it."""
+"""One account through successive policies."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..data.bars import Bars
-from ..decision import Halt, copy_of, mark, next_bar
+from ..decision import Accounts, Halt, copy_of, mark, next_bar
 from ..decision.history import History
-from ..simulation.baselines import baseline_setup, baseline_weights
+from ..settings import Risk
 from ..simulation.market_data import MarketData
 from ..simulation.replay import Act, replay
-from ..simulation.setup import Setup
 from ..simulation.swap import AccountState
 from ..simulation.trades import flows
-from .importance import SampledPolicy
 from .repricing import repricing_costs
 
-_BASELINES = ("equal-weight", "buy-and-hold", "cash")
+_DAYS_A_YEAR = 365.0
 
 
 class FoldPolicy(NamedTuple):
-    """A fold's policy. Its market data has the validation's rows, up to the last of `rows`."""
+    """A fold's policy, or a table of its actions, and the rows of `market_data` that it trades."""
 
-    act: Act
+    act: Act | np.ndarray
     market_data: MarketData
     rows: range
 
-    def sampled(self) -> SampledPolicy:
-        return SampledPolicy(self.act, self.market_data.setup, len(self.rows))
+    def delayed(self) -> Self:
+        """Each decision sees the features of the bar before."""
+        now, roles = self.market_data.conditions, len(self.market_data.setup.symbol_roles)
+        features, market_features = now.features.copy(), now.market_features.copy()
+        features[1:, :, roles:] = now.features[:-1, :, roles:]
+        market_features[1:] = now.market_features[:-1]
+        late = now._replace(features=features, market_features=market_features)
+        return self._replace(market_data=replace(self.market_data, conditions=late))
 
 
-def market_data_for(setup: Setup, bars: Bars, rows: range) -> MarketData:
-    """Symbols that the policy cannot trade are left out, but no row is."""
-    bars = bars.cut(range(rows.stop))
-    traded = bars.only(setup.symbols) if setup.layout == "flat" else bars
-    return MarketData.prepare(setup.changed(left_out=()), traded, rows.start)
+@dataclass(frozen=True)
+class Walk:
+    """An account after some folds. It keeps their timelines, and nothing else of them.
 
-
-def walk(folds: Sequence[FoldPolicy], *, delayed: bool = False) -> pd.DataFrame:
-    """A timeline: equity, net exposure, and the value traded in and out of halts, by bar.
-
-    If `delayed`, each decision sees the features of the bar before.
+    uncontrolled: if given, an account that takes the same actions `without_controls`.
     """
-    parts, cash = [], folds[0].market_data.setup.account.cash
-    state, last_closes = AccountState(cash=cash, peak=cash), {}
-    for act, market_data, rows in folds:
-        market_data = _a_bar_behind(market_data) if delayed else market_data
+
+    uncontrolled: "Walk | None" = None
+    state: AccountState | None = None
+    last_closes: Mapping[str, float] = field(default_factory=dict)
+    parts: tuple[pd.DataFrame, ...] = ()
+
+    @property
+    def timeline(self) -> pd.DataFrame:
+        return joined(self.parts)
+
+    def after(self, fold: FoldPolicy) -> "Walk":
+        """The fold begins on the bar on which the one before it ended."""
+        act, market_data, rows = fold
         symbols, account = market_data.bars.symbols, market_data.new_accounts(bar=rows.start)
-        state = _settled_for(state, last_closes, market_data, rows.start)
+        state = self.state or AccountState(cash=account.cash.item(), peak=account.peak.item())
+        state = _settled_for(state, self.last_closes, market_data, rows.start)
         state.restore(account, symbols)
         mark(account, market_data.quotes)
-        history = replay(market_data, rows, act, account=account)
-        parts.append(timeline_of(history, market_data, rows).iloc[1 if parts else 0 :])
-
-        # The next fold decides on the last bar, so this one's decision there is undone.
-        account.orders[0], account.outcome[0] = history.orders[-2], history.outcome[-2]
-        account.halt[0] = history.halt[-2]
+        history = traded_up_to_last(market_data, rows, act, account)
         left = AccountState.of(account, symbols).for_successor()
-        state = left._replace(settled={**state.settled, **left.settled})
-        last_closes |= zip(symbols, market_data.quotes.close[rows[-1]].tolist(), strict=True)
-    return pd.concat(parts)
+        closes = dict(zip(symbols, market_data.quotes.close[rows[-1]].tolist(), strict=True))
+        return Walk(
+            self.uncontrolled and self.uncontrolled.after(without_controls(history, fold)),
+            left._replace(settled={**state.settled, **left.settled}),
+            {**self.last_closes, **closes},
+            (*self.parts, timeline_of(history, market_data, rows)),
+        )
+
+
+def walk(folds: Iterable[FoldPolicy]) -> pd.DataFrame:
+    """The timeline of an account that these policies trade in turn."""
+    walked = Walk()
+    for fold in folds:
+        walked = walked.after(fold)
+    return walked.timeline
+
+
+def traded_up_to_last(
+    market_data: MarketData, rows: range, actions: Act | np.ndarray, account: Accounts
+) -> History:
+    """Trade `rows`, but leave `account` undecided on the last of them, for the next fold."""
+    history = replay(market_data, rows, actions, account=copy_of(account))
+    replay(market_data, rows[:-1], history.actions[:-1], account=account)
+    next_bar(account, market_data.quotes, market_data.rules)
+    return history
+
+
+def has_controls(risk: Risk) -> bool:
+    """Whether the account has a control that can time its holdings with no help from a policy."""
+    return bool(risk.stop_loss or risk.trailing_stop or risk.target_volatility)
+
+
+def without_controls(history: History, fold: FoldPolicy) -> FoldPolicy:
+    """The actions in `history`, with no stops and no volatility target."""
+    market_data, rows = fold.market_data, fold.rows
+    rules = market_data.rules._replace(
+        stop_loss=math.inf, trailing_stop=math.inf, target_volatility=math.inf
+    )
+    if market_data.setup.risk.target_volatility:
+        # It may have scaled the actions down from a size that would ruin the account.
+        gross = np.vecdot(
+            np.abs(history.holdings), market_data.quotes.close[rows.start : rows.stop]
+        )
+        most = (gross * _per_equity(history)).max() + rules.cash_buffer
+        rules = rules._replace(max_gross=min(rules.max_gross, float(most)))
+    return FoldPolicy(history.actions, replace(market_data, rules=rules), rows)
 
 
 def _settled_for(
-    state: AccountState, last_closes: dict[str, float], market_data: MarketData, row: int
+    state: AccountState, last_closes: Mapping[str, float], market_data: MarketData, row: int
 ) -> AccountState:
     """Settle the holdings that a fold has no place for, and restore those that have come back.
 
@@ -87,56 +133,59 @@ def _settled_for(
     return state._replace(cash=cash, holdings=holdings, settled=settled)
 
 
-def baseline_walks(folds: Sequence[FoldPolicy], bars: Bars) -> dict[str, pd.DataFrame]:
-    """The baselines' timelines. In each fold they have its costs, limits and turbulence halts."""
-    rows = range(folds[0].rows.start, folds[-1].rows.stop)
-    turbulence = np.full(rows.stop, np.nan)
-    for fold in folds:
-        span = slice(fold.rows.start, fold.rows.stop)
-        turbulence[span] = fold.market_data.conditions.turbulence[span]
-    setups = [baseline_setup(bars, fold.market_data.setup) for fold in folds]
-    whole = MarketData.assemble(setups[0], bars.cut(range(rows.stop)), [], turbulence)
-    by_fold = [replace(whole, rules=setup.rules()) for setup in setups]
-
-    def timeline(name: str) -> pd.DataFrame:
-        weights, parts = baseline_weights(name, whole, rows), []
-        account = whole.new_accounts(bar=rows.start)
-        for market_data, fold in zip(by_fold, folds, strict=True):
-            table = weights[fold.rows.start - rows.start :][: len(fold.rows)]
-            history = replay(market_data, fold.rows, table, account=copy_of(account))
-            parts.append(timeline_of(history, market_data, fold.rows).iloc[1 if parts else 0 :])
-            # The next fold decides on the last bar, so the account gets there with no orders.
-            replay(market_data, fold.rows[:-1], table[:-1], account=account)
-            next_bar(account, market_data.quotes, market_data.rules)
-        return pd.concat(parts)
-
-    return {name: timeline(name) for name in _BASELINES}
+def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The folds' timelines as one. Each begins with the last bar of the one before."""
+    return pd.concat([parts[0], *(part.iloc[1:] for part in parts[1:])])
 
 
 def timeline_of(history: History, market_data: MarketData, rows: range) -> pd.DataFrame:
-    """Equity may be below zero. Where it is not positive, fractions of it are 0."""
-    span, equity = slice(rows.start, rows.stop), history.equity
-    per_equity = np.divide(1.0, equity, out=np.zeros(len(equity)), where=equity > 0)
-    traded = flows(history, market_data, rows)["traded"].to_numpy() * np.roll(per_equity, 1)
+    """Equity by bar, and the rest as fractions of it, which are 0 where it is not positive.
+
+    traded: the value traded. chosen: the part of that which was the policy's doing.
+    costs: what the trades paid. proportional: the part of that which is a fixed share of them.
+    riskless: what cash earned. cheap_loans: what was saved by borrowing below that rate.
+    """
+    span, quotes = slice(rows.start, rows.stop), market_data.quotes
+    per_equity, paid = _per_equity(history), flows(history, market_data, rows)
+    per_earlier_equity = np.roll(per_equity, 1)
+    traded = paid["traded"].to_numpy() * per_earlier_equity
     halted = history.halt != Halt.NONE
     # Buying in from cash, and the trades around a halt, are not the policy's doing.
     forced = np.roll(halted | np.roll(halted, 1), 1)
     forced[1] |= not history.holdings[0].any()
+    rates = market_data.setup.costs.proportional(market_data.bars.symbols)
+    proportional = np.r_[0.0, (np.abs(history.filled[:-1]) * history.price[:-1]) @ rates]
     columns = {
-        "equity": equity,
-        "exposure": (history.holdings * market_data.quotes.close[span]).sum(axis=1) * per_equity,
+        "equity": history.equity,
+        "exposure": (history.holdings * quotes.close[span]).sum(axis=1) * per_equity,
         "traded": traded,
         "chosen": traded * ~forced,
         "halted": halted,
-        "repricing": repricing_costs(history, market_data, rows) * np.roll(per_equity, 1),
+        "repricing": repricing_costs(history, market_data, rows) * per_earlier_equity,
+        "costs": (paid["commission"] + paid["slippage"]).to_numpy() * per_earlier_equity,
+        "proportional": proportional * per_earlier_equity,
+        "riskless": riskless_returns(market_data, rows),
+        "cheap_loans": _saved_on_loans(history, market_data, rows) * per_earlier_equity,
     }
     return pd.DataFrame(columns, pd.DatetimeIndex(market_data.bars.times[span], name="time"))
 
 
-def _a_bar_behind(market_data: MarketData) -> MarketData:
-    def behind(values: np.ndarray) -> np.ndarray:
-        return np.concatenate([values[:1], values[:-1]])
+def riskless_returns(market_data: MarketData, rows: range) -> np.ndarray:
+    """What cash earns in each of `rows`; 0 in the first."""
+    days = market_data.quotes.days[rows.start : rows.stop]
+    years = np.diff(days, prepend=days[0]) / _DAYS_A_YEAR
+    return market_data.quotes.cash_rate[rows.start : rows.stop] * years
 
-    now = market_data.conditions
-    late = now._replace(features=behind(now.features), market_features=behind(now.market_features))
-    return replace(market_data, conditions=late)
+
+def _saved_on_loans(history: History, market_data: MarketData, rows: range) -> np.ndarray:
+    """In cash, by bar. Without this, a loan rate below the cash rate would make leverage alpha."""
+    if market_data.rules.is_futures:
+        return np.zeros(len(rows))
+    at_cash_rate = np.maximum(-history.cash[:-1], 0.0) * riskless_returns(market_data, rows)[1:]
+    saved = np.where(history.cash[:-1] < 0, at_cash_rate - history.interest[:-1], 0.0)
+    return np.r_[0.0, np.maximum(saved, 0.0)]
+
+
+def _per_equity(history: History) -> np.ndarray:
+    equity = history.equity
+    return np.divide(1.0, equity, out=np.zeros(len(equity)), where=equity > 0)

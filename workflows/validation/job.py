@@ -1,21 +1,25 @@
-"""One training. Its inputs and its result are passed in memory, so workers share no disk."""
+"""One training. Its result is passed in memory, as are its inputs to another machine."""
 
 import io
+import threading
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ...engine.data.bars import Bars
 from ...engine.errors import BarstepError
 from ...engine.features.definition import Definition
-from ...engine.features.registry import own_features, restore_features
+from ...engine.features.registry import restore_features
 from ...engine.simulation.fitting import TrainingData
 from ...engine.system.atomic_writes import scratch_folder
 from ...engine.system.outputs import staged
 from ...engine.system.progress import Progress, silent
+from ...engine.validation.store import FoldMeasures, Store
 from ...policies.learners.protocol import Algorithm, all_side_paths
 from ...policies.learners.registry import algorithm_named, register_algorithm
 from ...policies.runtime.manifest import Manifest
@@ -24,7 +28,7 @@ from ..experiments.experiment import Experiment
 from ..training.preparation import training_data
 from ..training.training import train_with
 
-latest_data: dict[tuple, TrainingData] = {}
+_IDLE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,16 +41,68 @@ class Files:
 
 @dataclass(frozen=True)
 class Job:
-    """`bars` end with the training dates. `parent` is the policy to fine-tune.
+    """`parent` is the policy to fine-tune.
 
+    source: the store, or else the bars. turbulence: for each bar up to the last training date.
+    store_name: the same for all the jobs of one call, and for no others.
     own_features, algorithms: those that the user has registered, which a worker process lacks.
     """
 
     experiment: Experiment
-    bars: Bars
+    source: Store | Bars
+    turbulence: np.ndarray
+    store_name: str
     own_features: dict[str, Definition]
     algorithms: dict[str, Algorithm]
     parent: Files | None = None
+
+    def with_its_bars(self) -> Self:
+        """For a machine that cannot see the store."""
+        return replace(self, source=FoldMeasures(self.source, self.turbulence).bars)
+
+    def training_data(self, holdout: float, parent: Policy | None) -> TrainingData:
+        measures = FoldMeasures(self.source, self.turbulence)
+        experiment = self.experiment.changed(data=measures.bars)
+        return training_data(experiment, holdout, parent, measures=measures)
+
+
+class _LatestData:
+    """A fold's seeds and candidates mostly share their training data, so a worker keeps it.
+
+    One that is left idle lets it go, since scoring then needs the memory.
+    """
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple, TrainingData] = {}
+        self._timer = threading.Timer(_IDLE_SECONDS, self._kept.clear)
+
+    def of(self, job: Job, holdout: float, parent: Policy | None) -> TrainingData:
+        if parent:
+            return job.training_data(holdout, parent)
+        experiment = job.experiment
+        key = (
+            job.store_name,
+            experiment.model_dump_json(include={"train", "features", "account", "costs", "risk"}),
+            experiment.learned_action,
+            experiment.learner.layout,
+            experiment.learner.window,
+            holdout,
+        )
+        if (data := self._kept.get(key)) is None:
+            self._kept.clear()
+            data = self._kept[key] = job.training_data(holdout, None)
+        return data
+
+    def __enter__(self) -> None:
+        self._timer.cancel()
+
+    def __exit__(self, *_: object) -> None:
+        self._timer = threading.Timer(_IDLE_SECONDS, self._kept.clear)
+        self._timer.daemon = True
+        self._timer.start()
+
+
+_latest_data = _LatestData()
 
 
 def run_job(job: Job) -> Files | str:
@@ -54,10 +110,20 @@ def run_job(job: Job) -> Files | str:
     restore_features(job.own_features)
     for name, algorithm in job.algorithms.items():
         register_algorithm(name, algorithm)
-    experiment = job.experiment.changed(data=job.bars)
+    experiment = job.experiment
+
+    def prepared(
+        completed: Experiment, holdout: float, parent: Policy | None, _: Progress
+    ) -> TrainingData:
+        return _latest_data.of(replace(job, experiment=completed), holdout, parent)
+
     try:
         # Sums depend on the number of threads, which must not depend on the number of workers.
-        with scratch_folder() as folder, threadpool_limits(experiment.learner.threads):
+        with (
+            _latest_data,
+            scratch_folder() as folder,
+            threadpool_limits(experiment.learner.threads),
+        ):
             if job.parent:
                 write_files(parent := folder / "parent.zip", job.parent)
                 experiment = experiment.changed(
@@ -68,29 +134,6 @@ def run_job(job: Job) -> Files | str:
             )
     except Exception as error:  # It is reported, and the other jobs go on.
         return str(error) if isinstance(error, BarstepError) else f"{type(error).__name__}: {error}"
-
-
-def prepared(
-    experiment: Experiment, holdout: float, parent: Policy | None, _: Progress = silent
-) -> TrainingData:
-    """A fold's seeds and candidates mostly share their features, which are slow."""
-    asked = {str(request["name"]).lower() for request in experiment.features}
-    if parent or asked & own_features().keys():  # The same name may by now be another function.
-        return training_data(experiment, holdout, parent)
-    learner = experiment.learner
-    settings = experiment.model_dump_json(include={"train", "features", "account", "costs", "risk"})
-    key = (
-        settings,
-        experiment.learned_action,
-        learner.layout,
-        learner.window,
-        holdout,
-        experiment.data.digest(),
-    )
-    if key not in latest_data:
-        latest_data.clear()
-        latest_data[key] = training_data(experiment, holdout)
-    return latest_data[key]
 
 
 def read_files(policy: Path) -> Files:

@@ -17,15 +17,16 @@ import sqlalchemy
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.exc import SQLAlchemyError
 
-from ...engine.data.bars import Bars
 from ...engine.errors import BarstepError, SettingsError
 from ...engine.system.progress import Progress, part_of
 from ...engine.validation import statistics
+from ...engine.validation.fold_data import FoldData
+from ...engine.validation.store import Store
 from ...engine.validation.verdict import search_score
 from ...policies.settings import Ranges
 from ..experiments.experiment import Experiment
 from .ranges import suggested
-from .scoring import Scorer
+from .scoring import TrialScorer
 from .study import Study, new_study, train_missing, varied
 from .workers import Workers
 
@@ -65,19 +66,20 @@ class Search:
         self,
         record: optuna.Study,
         experiment: Experiment,
-        bars: Bars,
+        store: Store,
         ranges: Ranges,
         folder: Path,
         owner: str,
     ) -> None:
-        self._record, self._experiment, self._bars = record, experiment, bars
+        self._record, self._experiment, self._store = record, experiment, store
         self._ranges, self._folder, self._owner = ranges, folder, owner
 
     def run(self, workers: Workers, progress: Progress) -> None:
         size, total = self._experiment.tune.batch, self._experiment.tune.trials
+        data = FoldData(self._store)
         while batch := self._next_batch():
             self._run_batch(
-                batch, workers, part_of(progress, batch[0].number // size, -(-total // size))
+                batch, data, workers, part_of(progress, batch[0].number // size, -(-total // size))
             )
 
     def _next_batch(self) -> list[optuna.Trial]:
@@ -109,13 +111,15 @@ class Search:
                 )
         return trial.user_attrs["settings"]
 
-    def _run_batch(self, batch: list[optuna.Trial], workers: Workers, progress: Progress) -> None:
+    def _run_batch(
+        self, batch: list[optuna.Trial], data: FoldData, workers: Workers, progress: Progress
+    ) -> None:
         studies: dict[optuna.Trial, Study] = {}
         for trial in batch:
             try:
                 experiment = varied(self._experiment, self._settings(trial), "The search")
                 studies[trial] = new_study(
-                    experiment, self._bars, self._folder / f"trial-{trial.number}"
+                    experiment, self._store, self._folder / f"trial-{trial.number}"
                 )
             except BarstepError as error:
                 self._fail(trial, str(error))
@@ -124,6 +128,7 @@ class Search:
         earlier = [
             t for t in self._record.get_trials(states=[TrialState.COMPLETE]) if t.number < first
         ]
+        scorers = {trial: TrialScorer(study, data) for trial, study in studies.items()}
         count = max((len(study.folds) for study in studies.values()), default=0)
         for fold in range(count):
             if not studies:
@@ -133,25 +138,25 @@ class Search:
             for trial, study in list(studies.items()):
                 if causes := [why for path, why in failures.items() if path.parent == study.folder]:
                     self._fail(trial, causes[0])
-                elif not self._is_over(trial, study, fold, earlier):
+                elif not self._is_over(trial, scorers[trial], fold, earlier):
                     continue
                 shutil.rmtree(studies.pop(trial).folder, ignore_errors=True)
 
     def _is_over(
-        self, trial: optuna.Trial, study: Study, fold: int, earlier: list[FrozenTrial]
+        self, trial: optuna.Trial, scorer: TrialScorer, fold: int, earlier: list[FrozenTrial]
     ) -> bool:
         """It is pruned if it is behind the median of the finished trials, from the second fold."""
-        comparison = Scorer(study, fold + 1).comparison
+        comparison = scorer.after_next_fold()
         score, active_returns = search_score(comparison)
         with warnings.catch_warnings(action="ignore"):  # A resumed trial reports a fold again.
             trial.report(score, fold)
         others = [other.intermediate_values[fold] for other in earlier]
         is_behind = fold > 0 and len(others) >= _LEAST_TO_PRUNE_BY and score < np.median(others)
-        if not ((is_last := fold + 1 == len(study.folds)) or is_behind):
+        if not ((is_last := scorer.is_finished) or is_behind):
             return False
         # So that every trial has returns on all the dates, a pruned one's policy trades on.
         if not is_last:
-            active_returns = search_score(Scorer(study, fold + 1, carry_on=True).comparison)[1]
+            active_returns = search_score(scorer.carried_on())[1]
         trial.set_user_attr("gain", float(active_returns.mean() * comparison.days_per_year))
         trial.set_user_attr("moments", statistics.moments(active_returns))
         trial.set_user_attr("blocks", statistics.block_sums(active_returns).tolist())

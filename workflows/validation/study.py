@@ -6,20 +6,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ...engine.calendars.dates import span
 from ...engine.data.bars import Bars, ReadOptions
 from ...engine.data.checks import checked
+from ...engine.data.universe import first_member_row
 from ...engine.errors import SettingsError
 from ...engine.features.registry import own_features
 from ...engine.features.turbulence import measure_turbulence
-from ...engine.settings import Account, Costs
+from ...engine.settings import OTHER_SYMBOLS, Account, Costs
 from ...engine.simulation.setup import Setup
 from ...engine.system.progress import Progress
 from ...engine.validation.folds import Fold, make_folds
+from ...engine.validation.store import Store
 from ...policies.learners.registry import registered_algorithms
 from ...policies.runtime.manifest import Manifest
 from ...policies.runtime.policy_file import load_parent
@@ -29,24 +31,38 @@ from ..experiments.experiment import Experiment, TrainingDates, load_experiment
 from ..training.preparation import experiment_bars
 from ..training.training import holdout_of
 from .folder import FORMAT_VERSION
-from .job import Files, Job, prepared, read_files, with_manifest, write_files
+from .job import Files, Job, read_files, with_manifest, write_files
 from .terms import check_same_terms, settings_in_force
 from .workers import Workers
 
-_SHARED = ("data", "read", "symbols", "plugins", "train.end", "validation", "tune", "track")
-_SERIES = "turbulence series"
+_SHARED = ("data", "read", "symbols", "universe", "plugins", "train.end")
+_SHARED += ("validation", "tune", "track")
+_PROCESS_BYTES, _CELL_BYTES, _FEATURE_BYTES = 500_000_000, 120, 10  # of a job, roughly
+
+Terms = TypeVar("Terms", Account, Costs)
 
 
 class ValidationBars(NamedTuple):
-    """left_out: the data's other symbols. warnings: what looks wrong in the bars."""
+    """left_out: the data's other symbols. warnings: what looks wrong in the bars.
 
-    bars: Bars
+    fingerprint: of the settings and the data.
+    """
+
+    store: Store
     left_out: tuple[str, ...]
     warnings: list[str]
+    fingerprint: str
 
 
-def validation_bars(experiment: Experiment, progress: Progress) -> ValidationBars:
-    """The chosen symbols' bars up to the end of the validation."""
+class Checked(NamedTuple):
+    """job_bytes: about how much memory the largest job needs."""
+
+    warnings: list[str]
+    job_bytes: int
+
+
+def validation_bars(experiment: Experiment, folder: Path, progress: Progress) -> ValidationBars:
+    """The chosen symbols' bars up to the end of the validation, stored in `folder`."""
     offered, bars = experiment_bars(experiment, progress)
     in_force = settings_in_force(experiment)
     if isinstance(in_force, Setup) and not experiment.symbols:
@@ -54,8 +70,16 @@ def validation_bars(experiment: Experiment, progress: Progress) -> ValidationBar
     if len(rows := bars.rows(end=experiment.validation.end)) < 2:
         raise SettingsError(f"validation.end leaves no bars: they run from {bars.dates}.")
     bars = bars.cut(rows)
-    warnings = checked(bars, experiment.read, bars.rows(experiment.train.first).start)
-    return ValidationBars(bars, tuple(sorted({*offered.symbols} - {*bars.symbols})), warnings)
+    warnings = checked(bars, experiment.read, first_row(experiment, bars))
+    left_out = tuple(sorted({*offered.symbols} - {*bars.symbols}))
+    return ValidationBars(
+        Store.of(bars, folder), left_out, warnings, _fingerprint(experiment, bars)
+    )
+
+
+def first_row(experiment: Experiment, bars: Bars) -> int:
+    """The earliest that may be trained on."""
+    return max(bars.rows(experiment.train.first).start, first_member_row(bars))
 
 
 def varied(
@@ -76,17 +100,22 @@ class Study:
     """One experiment over its folds. Its policies are kept in `folder`, where a rerun finds them.
 
     variants: the candidates by name, or else the experiment under no name.
-    left_out: symbols of the data that are not in `bars`.
+    left_out: symbols of the data that are not in the store.
     home: where the policies end up, if that may not be `folder`.
     """
 
     experiment: Experiment
     variants: dict[str, Experiment]
-    bars: Bars
+    store: Store
     folds: list[Fold]
     folder: Path
     left_out: tuple[str, ...] = ()
     home: Path | None = None
+
+    @cached_property
+    def bars(self) -> Bars:
+        """For their dates and symbols. Prices that are read from them would stay in memory."""
+        return self.store.bars()
 
     @property
     def seeds(self) -> list[int]:
@@ -120,30 +149,32 @@ class Study:
 
     def job(self, fold: int, seed: int, variant: str) -> Job:
         experiment, rows = self.variants[variant], self.training_rows(fold, variant)
-        bars, parent = self.bars.cut(range(rows.stop)), self.parent(fold, seed, variant)
+        bars, parent = self.bars, self.parent(fold, seed, variant)
         # An earlier fold's policy already has the experiment's symbols.
         is_given = parent is not None and parent.parent != self.folder
-        # The bars are read and checked; nothing else may point at this machine's files.
-        risk = experiment.risk
-        if (in_force := settings_in_force(experiment).risk).turbulence_series:
-            series = measure_turbulence(bars, in_force)[:, None] + 0 * bars.columns["close"]
-            bars = replace(bars, columns=bars.columns | {_SERIES: series})
-            risk = risk.changed(turbulence_series=_SERIES)
+        # The bars are read and checked, and the turbulence measured: a job opens no user's file.
+        turbulence = self.store.turbulence(settings_in_force(experiment).risk)[: rows.stop]
         plain = experiment.changed(
             data=None,
             read=ReadOptions(jumps="keep"),
             symbols=bars.symbols if experiment.symbols and is_given else None,
             plugins=(),
-            account=experiment.account.changed(**_rules_of(experiment.account, bars.symbols)),
+            account=_for_symbols(experiment.account, bars.symbols),
+            costs=_for_symbols(experiment.costs, bars.symbols),
             track=type(experiment.track)(),
-            train=TrainingDates(start=bars.stamp(rows.start), end=bars.stamp(-1)),
-            risk=risk,
+            train=TrainingDates(start=bars.stamp(rows.start), end=bars.stamp(rows[-1])),
             learner=experiment.learner.changed(
                 seed=seed, final_fit=experiment.has_final_fit, start_from=None
             ),
         )
         return Job(
-            plain, bars, own_features(), registered_algorithms(), parent and read_files(parent)
+            plain,
+            self.store,
+            turbulence,
+            str(self.store.folder),
+            own_features(),
+            registered_algorithms(),
+            parent and read_files(parent),
         )
 
     def keep(self, files: Files, fold: int, seed: int, variant: str) -> None:
@@ -161,40 +192,51 @@ class Study:
                 risk=setup.risk.changed(turbulence_series=series),
             )
             read, home = experiment.read.anchored(Path()), (self.home or self.folder).absolute()
-            folder = str(home) if files_named(read, setup.risk) else None
+            folder = str(home) if files_named(read, setup) else None
             training = manifest.training.changed(read=read, folder=folder)
             return manifest.changed(setup=setup, training=training)
 
         policy = with_manifest(files.policy, restated)
         write_files(self.path(fold, seed, variant), replace(files, policy=policy))
 
-    def check(self) -> list[str]:
+    def check(self) -> Checked:
         """Fit the first fold's features, which refuses here what every job would.
 
-        Their columns are checked on the test dates too. Gives the warnings about those.
+        Their columns are checked on the test dates too. The warnings are about those.
         """
-        warnings = []
+        warnings, features = [], 0
         for name, experiment in self.variants.items():
             if name:  # Otherwise the other candidates would be trained before this one failed.
                 experiment.algorithm.check(experiment.learner)
             job, parent = self.job(0, self.seeds[0], name), self.parent(0, 0, name)
             policy = parent and load_parent(parent)
             holdout = holdout_of(experiment.algorithm, experiment.learner)
-            data = prepared(job.experiment.changed(data=job.bars), holdout, policy)
-            warnings += checked_columns(data.market_data.setup, self.bars, self.folds[0].test.start)
-        return list(dict.fromkeys(warnings))
+            setup = job.training_data(holdout, policy).market_data.setup
+            warnings += checked_columns(setup, self.store.bars(), self.folds[0].test.start)
+            features = max(features, len(setup.features))
+        cells = self.folds[-1].train.stop * len(self.bars.symbols)
+        job_bytes = _PROCESS_BYTES + cells * (_CELL_BYTES + _FEATURE_BYTES * features)
+        return Checked(list(dict.fromkeys(warnings)), job_bytes)
 
 
-def _rules_of(account: Account, symbols: Sequence[str]) -> dict[str, dict[str, float]]:
-    """Its rules by symbol, without the symbols that were not chosen."""
-    given = {key: rule for key, rule in account if isinstance(rule, dict)}
-    return {key: {s: rule[s] for s in symbols if s in rule} for key, rule in given.items()}
+def _for_symbols(settings: Terms, symbols: Sequence[str]) -> Terms:
+    """Without what it says of the symbols that were not chosen."""
+    named = {*symbols, OTHER_SYMBOLS}
+    by_symbol = {key: values for key, values in settings if isinstance(values, dict)}
+    return settings.changed(
+        **{
+            key: {s: v for s, v in values.items() if s in named}
+            for key, values in by_symbol.items()
+        }
+    )
 
 
-def new_study(experiment: Experiment, bars: Bars, folder: Path, first: int | None = None) -> Study:
+def new_study(
+    experiment: Experiment, store: Store, folder: Path, first: int | None = None
+) -> Study:
     """By default the test starts after the experiment's training dates, or else half-way."""
-    settings, dates = experiment.validation, experiment.train
-    earliest = bars.rows(dates.first).start
+    settings, dates, bars = experiment.validation, experiment.train, store.bars()
+    earliest = first_row(experiment, bars)
     trained = bars.rows(end=dates.last).stop if dates.last else len(bars)
     if first is None and settings.start:
         first = bars.rows(settings.start).start
@@ -216,7 +258,7 @@ def new_study(experiment: Experiment, bars: Bars, folder: Path, first: int | Non
     variants = variants or {"": experiment}
     for variant in variants.values():
         _check_unseen(variant.learner.start_from, bars.times[folds[0].choose.start])
-    return Study(experiment, variants, bars, folds, folder)
+    return Study(experiment, variants, store, folds, folder)
 
 
 def _check_unseen(parent: str | None, start: np.datetime64) -> None:
@@ -227,7 +269,7 @@ def _check_unseen(parent: str | None, start: np.datetime64) -> None:
         )
 
 
-def fingerprint(experiment: Experiment, bars: Bars) -> str:
+def _fingerprint(experiment: Experiment, bars: Bars) -> str:
     """Of all that the results depend on."""
     settings = experiment.model_dump_json(exclude={"data", "track", "plugins"}, fallback=repr)
     digest = hashlib.sha256(f"{FORMAT_VERSION}{settings}{bars.digest()}".encode())

@@ -23,6 +23,11 @@ def check_same_terms(
 ) -> None:
     """Refuse a change to the terms in these groups of settings, however it came about."""
     before, after = settings_in_force(experiment), settings_in_force(changed)
+    if after.universe != before.universe and changed.learner.start_from:
+        raise SettingsError(
+            f"{where} takes a universe from {changed.learner.start_from}, but all must share the "
+            "experiment's. Set the universe in the experiment."
+        )
     for group in groups:
         for name, value in getattr(after, group):
             key, shared = f"{group}.{name}", getattr(getattr(before, group), name)

@@ -1,12 +1,15 @@
 """`barstep tune`."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from ...engine.data.bars import Bars
 from ...engine.errors import SettingsError
+from ...engine.system.atomic_writes import scratch_folder
 from ...engine.system.progress import Progress, silent
+from ...engine.validation.store import Store
 from ..experiments.experiment import Experiment, ExperimentSource, load_experiment
 from ..overrides import Overrides
 from ..training.inheritance import with_parent_reading
@@ -16,7 +19,7 @@ from ..training.training import train_with
 from .best import write_best
 from .folder import claimed, write_results
 from .ranges import search_ranges
-from .study import Study, fingerprint, new_study, validation_bars, varied
+from .study import Study, first_row, new_study, validation_bars, varied
 from .validating import Verdict, judged
 from .workers import workers_for
 
@@ -47,27 +50,28 @@ def tune(
         )
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
-    bars, left_out, warnings = validation_bars(experiment, progress)
-    final = _final_row(experiment, bars)
-    _final_study(experiment, bars, final, folder).check()  # Not only after a long search.
-    new_study(experiment, seen := bars.cut(range(final)), folder).check()
-    ranges, job = search_ranges(experiment), fingerprint(experiment, bars)
+    with ExitStack() as held:
+        scratch = held.enter_context(scratch_folder())
+        store, left_out, warnings, job = validation_bars(experiment, scratch, progress)
+        final = _final_row(experiment, store.bars())
+        # The final dates are checked now, and not only after a long search.
+        job_bytes = _final_study(experiment, store, final, folder).check().job_bytes
+        new_study(experiment, seen := store.until(final), folder).check()
+        ranges = search_ranges(experiment)
 
-    from .search import Search, opened_study
+        from .search import Search, opened_study
 
-    with (
-        workers_for(workers, ray) as pool,
-        claimed(folder, f"tune {job}", force) as (folder, owner),
-    ):
+        pool = held.enter_context(workers_for(workers, ray, job_bytes))
+        folder, owner = held.enter_context(claimed(folder, f"tune {job}", force))
         url = storage or f"sqlite:///{folder.resolve() / 'study.sqlite'}"
         with opened_study(url, f"barstep-{job[:16]}") as record:
             search = Search(record, experiment, seen, ranges, folder / "policies", owner)
             search.run(pool, progress)
             summary = search.summary()
         best = varied(experiment, summary["best"]["settings"], "The search")
-        study = _final_study(best, bars, final, folder / "policies")
+        study = _final_study(best, store, final, folder / "policies")
         study = replace(study, left_out=left_out, home=Path(out) / "policies")
-        warnings += study.check()
+        warnings += study.check().warnings
         # The search never saw these dates, so its trials do not deflate what is found on them.
         result = judged(study, pool, experiment.validation.trials, warnings, progress)
         result.figures["search"] = summary
@@ -86,10 +90,9 @@ def tune(
 def _final_row(experiment: Experiment, bars: Bars) -> int:
     if experiment.tune.final:
         return bars.rows(experiment.tune.final).start
-    first = bars.rows(experiment.train.first).start
-    return len(bars) - round(_FINAL_SHARE * (len(bars) - first))
+    return len(bars) - round(_FINAL_SHARE * (len(bars) - first_row(experiment, bars)))
 
 
-def _final_study(experiment: Experiment, bars: Bars, final: int, folder: Path) -> Study:
+def _final_study(experiment: Experiment, store: Store, final: int, folder: Path) -> Study:
     once = experiment.changed(validation=experiment.validation.changed(folds=1))
-    return new_study(once, bars, folder, final)
+    return new_study(once, store, folder, final)

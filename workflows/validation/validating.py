@@ -17,7 +17,7 @@ from ..training.inheritance import with_parent_reading
 from ..training.tracking import Tracker
 from .folder import claimed, write_results
 from .scoring import Scorer
-from .study import Study, fingerprint, new_study, train_missing, validation_bars
+from .study import Study, new_study, train_missing, validation_bars
 from .workers import Workers, workers_for
 
 
@@ -56,14 +56,15 @@ def validate(
     experiment = with_parent_reading(load_experiment(experiment, overrides))
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
-    bars, left_out, warnings = validation_bars(experiment, progress)
-    with nullcontext(out) if out else scratch_folder() as name:
+    with scratch_folder() as scratch, nullcontext(out) if out else scratch_folder() as name:
+        store, left_out, warnings, fingerprint = validation_bars(experiment, scratch, progress)
         folder = Path(name)
-        study = new_study(experiment, bars, folder / "policies")
-        warnings += study.check()
+        study = new_study(experiment, store, folder / "policies")
+        checked = study.check()
+        warnings += checked.warnings
         with (
-            workers_for(workers, ray) as pool,
-            claimed(folder, fingerprint(experiment, bars), force) as (folder, _),
+            workers_for(workers, ray, checked.job_bytes) as pool,
+            claimed(folder, fingerprint, force) as (folder, _),
         ):
             study = replace(study, folder=folder / "policies", left_out=left_out, home=study.folder)
             result = judged(study, pool, experiment.validation.trials, warnings, progress)
@@ -78,9 +79,8 @@ def judged(
     study: Study, pool: Workers, trials: int, warnings: list[str], progress: Progress
 ) -> Verdict:
     failures = train_missing([study], range(len(study.folds)), pool, progress)
-    progress("Scoring", 0.0)
     failed = {path.stem: cause for path, cause in sorted(failures.items())}
-    if not (scorer := Scorer(study)).seeds:
+    if not (scorer := Scorer(study, progress)).seeds:
         name, cause = next(iter(failed.items()))
         raise SettingsError(f"No seed has all its policies. The job {name} failed: {cause}")
     warnings = warnings + [

@@ -14,7 +14,8 @@ import loky
 import psutil
 
 from ...engine.errors import SettingsError
-from .job import Files, Job, latest_data, run_job
+from ...engine.system.memory import most_bytes
+from .job import Files, Job, run_job
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _RETRIES = 3  # of a job whose worker died
@@ -25,7 +26,7 @@ class Workers:
         self._submit, self._count = submit, count
 
     def run(self, jobs: Mapping[Path, Callable[[], Job]]) -> Iterator[tuple[Path, Files | str]]:
-        """Results as they come. A job holds a copy of the bars, so it is made only when due."""
+        """Results as they come. A job may hold its parent's files, so it is made only when due."""
         waiting, running, deaths = list(jobs)[::-1], {}, dict.fromkeys(jobs, 0)
         while waiting or running:
             while waiting and len(running) < self._count:
@@ -45,18 +46,19 @@ class Workers:
 
 
 @contextmanager
-def workers_for(count: int | None, ray_address: str | None) -> Iterator[Workers]:
-    """By default, one for each core."""
+def workers_for(count: int | None, ray_address: str | None, job_bytes: int) -> Iterator[Workers]:
+    """By default, one for each core, or as many as fit in two thirds of the memory."""
     if count is not None and count < 1:
         raise SettingsError(f"--workers is {count}, but must be 1 or more.")
-    try:
-        yield from _on_ray(ray_address, count) if ray_address else _on_cores(count)
-    finally:
-        latest_data.clear()
+    if ray_address:
+        yield from _on_ray(ray_address, count)
+    else:
+        fitting = max(int(2 * most_bytes() // job_bytes), 1)
+        yield from _on_cores(count or min(loky.cpu_count(), fitting))
 
 
-def _on_cores(count: int | None) -> Iterator[Workers]:
-    if (count := count or loky.cpu_count()) == 1:
+def _on_cores(count: int) -> Iterator[Workers]:
+    if count == 1:
         yield Workers(_here, 1)
     else:
         # loky renews a worker whose memory has grown, which needs no notice.
@@ -105,7 +107,7 @@ def _on_ray(address: str, count: int | None) -> Iterator[Workers]:
     try:
         task = ray.remote(run_job).options(max_retries=0)
         cores = int(ray.cluster_resources().get("CPU", 1))
-        yield Workers(lambda job: task.remote(job).future(), count or 2 * cores)
+        yield Workers(lambda job: task.remote(job.with_its_bars()).future(), count or 2 * cores)
     finally:
         if is_ours:
             ray.shutdown()

@@ -12,7 +12,7 @@ from barstep.brokers import SimulatedBroker, add_feeds
 from barstep.engine.decision import Outcome
 from barstep.engine.settings import Account, Costs
 from barstep.engine.system.progress import silent
-from barstep.engine.validation.walk import FoldPolicy, market_data_for, walk
+from barstep.engine.validation.walk import FoldPolicy, walk
 from barstep.policies.environments.episodes import Episodes
 from barstep.policies.settings import Learner
 from barstep.strategies.shadow import ShadowAccount
@@ -46,10 +46,7 @@ def test_training_replay_backtrader_folds_and_the_shadow_agree(seed, settings):
     assert_same_history(run_backtrader(policy, market_data, rows, silent), history, close)
 
     folds = [range(first, min(first + 5, rows.stop)) for first in rows[:-1:4]]
-    legs = [
-        FoldPolicy(policy.act, market_data_for(market_data.setup, market_data.bars, fold), fold)
-        for fold in folds
-    ]
+    legs = [FoldPolicy(policy.act, market_data.cut(fold), range(len(fold))) for fold in folds]
     assert_same_money(walk(legs)["equity"], equity, equity)
 
     episodes = Episodes(market_data, rows, Learner(), accounts=1)

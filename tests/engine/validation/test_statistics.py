@@ -10,6 +10,7 @@ from scipy import stats
 from barstep.engine.calendars.calendar import Calendar
 from barstep.engine.validation import statistics as st
 from barstep.engine.validation.comparison import Comparison
+from barstep.engine.validation.importance import Importance
 from barstep.engine.validation.verdict import judge_walk
 
 
@@ -63,6 +64,7 @@ def test_the_bootstrap_allows_for_streaks_and_for_seeds():
 def timeline(returns, exposure=1.0):
     columns = {"equity": np.cumprod(1 + returns), "exposure": exposure, "traded": 0.01}
     columns |= {"chosen": 0.01, "halted": False, "repricing": 0.0}
+    columns |= {"costs": 1e-5, "riskless": 0.0, "cheap_loans": 0.0}
     return pd.DataFrame(columns, pd.bdate_range("2020", periods=len(returns)))
 
 
@@ -72,7 +74,8 @@ def verdict_of(own, market, exposure=1.0, trials=1):
         Calendar(86_400, "weekdays", 1),
     )
     comparison = Comparison([timeline(own, exposure)], baselines, calendar)
-    return judge_walk(comparison, comparison, list(baselines), {"signal": 0.5}, trials, 0.001)
+    importance = Importance({"signal": 0.5}, 0.5)
+    return judge_walk(comparison, comparison, list(baselines), importance, trials, 0.001)
 
 
 def test_staying_out_of_a_falling_market_is_no_edge():
@@ -91,6 +94,7 @@ def test_the_figures_of_a_known_gain():
     assert (figures["verdict"], found["gain"]) == ("edge", pytest.approx(0.04, rel=0.01))
     assert (figures["alpha"], figures["beta"]) == pytest.approx((found["gain"], 1))
     assert found["break_even_cost"] == pytest.approx(0.001 + 0.04 / (0.01 * periods), rel=0.01)
+    assert found["doubled_cost_gain"] == pytest.approx(0.04 - 1e-5 * periods, rel=0.01)
     error = 0.002 * periods / 1008**0.5
     assert figures["smallest_detectable_edge"] == pytest.approx(2.8 * error, rel=0.15)
     assert verdict_of(own, market, trials=50)["verdict"] == "inconclusive"

@@ -11,7 +11,8 @@ from barstep.engine.data.bars import read_bars
 from barstep.engine.reports import summary
 from barstep.engine.simulation.replay import replay
 from barstep.engine.synthetic import planted_market
-from barstep.engine.validation.comparison import Comparison, free_baselines
+from barstep.engine.validation.baselines import free_baselines
+from barstep.engine.validation.comparison import Comparison
 from barstep.engine.validation.repricing import repricing_costs
 from barstep.engine.validation.verdict import judge, search_score
 from barstep.engine.validation.walk import timeline_of

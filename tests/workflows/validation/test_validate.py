@@ -8,11 +8,12 @@ import pytest
 
 from barstep.engine.data.bars import read_bars
 from barstep.engine.errors import BarstepError, OutputError
-from barstep.engine.validation.comparison import Comparison, free_baselines
+from barstep.engine.validation.baselines import BaselineFold, baseline_walks, free_baselines
+from barstep.engine.validation.comparison import Comparison
 from barstep.engine.validation.folds import Validation, make_folds
-from barstep.engine.validation.importance import feature_importance
+from barstep.engine.validation.importance import SampledPolicy
 from barstep.engine.validation.verdict import judge_walk
-from barstep.engine.validation.walk import FoldPolicy, baseline_walks, walk
+from barstep.engine.validation.walk import FoldPolicy, walk
 from barstep.workflows import backtest, load_policy, register_feature, train, validate
 from barstep.workflows.validation import workers
 from barstep.workflows.validation.scoring import Scorer
@@ -76,12 +77,13 @@ def test_the_baselines_halt_when_the_policy_does(planted):
 def test_folds_do_not_disturb_a_baseline_with_orders_held_up():
     bars = read_bars(rough_market(400))
     market_data = market_data_of(bars, costs={"commission": 0.001, "volume_limit": 0.0001})
-    whole = baseline_walks([FoldPolicy(None, market_data, range(100, 400))], bars)
+    names, setup = ["equal-weight", "buy-and-hold", "cash"], market_data.setup
+    whole = baseline_walks(names, [BaselineFold(setup, range(100, 400), np.nan)], bars)
     legs = [
-        FoldPolicy(None, market_data, range(first, min(first + 4, 400)))
+        BaselineFold(setup, range(first, min(first + 4, 400)), np.nan)
         for first in range(100, 399, 3)
     ]
-    for name, timeline in baseline_walks(legs, bars).items():
+    for name, timeline in baseline_walks(names, legs, bars).items():
         pd.testing.assert_frame_equal(timeline.iloc[:, :3], whole[name].iloc[:, :3])
 
 
@@ -228,10 +230,10 @@ def test_a_policy_that_only_holds_has_no_edge_even_where_rebalancing_pays(freq, 
     frame["open"] = frame.groupby("symbol")["close"].shift()
     market_data = fitted_market_data(frame, action={"band": 0.02}, read={"jumps": "keep"})
     fold = FoldPolicy(lambda seen: np.full((len(seen), 1), action), market_data, range(9, bars))
-    held = fold.sampled()
+    held = SampledPolicy(fold.act, market_data.setup, len(fold.rows))
     baselines = free_baselines(market_data.bars, fold.rows)
     comparison = Comparison([walk([fold._replace(act=held)])], baselines, market_data.bars.calendar)
-    figures = judge_walk(comparison, comparison, [], feature_importance([[held]]), 1, 0.0015)
+    figures = judge_walk(comparison, comparison, [], held.importance(), 1, 0.0015)
     assert figures["alpha_interval"][0] > 0
     assert (figures["verdict"], figures["only_holds"]) == ("no edge", True)
 
@@ -262,7 +264,7 @@ def test_a_seeds_baselines_obey_the_limits_of_its_own_choice_in_each_fold(plante
     settings = {"candidates": candidates, "seeds": 2, "folds": 2}
     changes = {"validation": settings, "learner.steps": 300, "risk.turbulence": None}
     chosen = {0: ["bold", "shy"], 1: ["shy", "shy"]}
-    monkeypatch.setattr(Scorer, "_choice", lambda _, fold, seed: chosen[seed][fold])
+    monkeypatch.setattr(Scorer, "_choice", lambda _, fold, seed: chosen[seed][fold.number])
     figures = validate(planted, overrides=changes, workers=1).figures
     # Fully invested in one of the four folds, and by half in the other three.
     assert figures["baselines"]["equal-weight"]["exposure"] == pytest.approx(2.5 / 4, abs=0.01)
