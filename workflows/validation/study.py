@@ -12,7 +12,6 @@ import numpy as np
 
 from ...engine.calendars.dates import span
 from ...engine.data.bars import Bars, ReadOptions
-from ...engine.data.checks import checked
 from ...engine.data.universe import first_member_row
 from ...engine.errors import SettingsError
 from ...engine.features.registry import own_features
@@ -26,7 +25,7 @@ from ...policies.learners.registry import registered_algorithms
 from ...policies.runtime.manifest import Manifest
 from ...policies.runtime.policy_file import load_parent
 from ...policies.runtime.sources import files_named, with_absolute_series
-from ..data.bar_checks import checked_columns
+from ..data.bar_checks import checked_columns, checked_run
 from ..experiments.experiment import Experiment, TrainingDates, load_experiment
 from ..training.preparation import experiment_bars
 from ..training.training import holdout_of
@@ -43,14 +42,10 @@ Terms = TypeVar("Terms", Account, Costs)
 
 
 class ValidationBars(NamedTuple):
-    """left_out: the data's other symbols. warnings: what looks wrong in the bars.
-
-    fingerprint: of the settings and the data.
-    """
+    """left_out: the data's other symbols. fingerprint: of the settings and the data."""
 
     store: Store
     left_out: tuple[str, ...]
-    warnings: list[str]
     fingerprint: str
 
 
@@ -70,11 +65,8 @@ def validation_bars(experiment: Experiment, folder: Path, progress: Progress) ->
     if len(rows := bars.rows(end=experiment.validation.end)) < 2:
         raise SettingsError(f"validation.end leaves no bars: they run from {bars.dates}.")
     bars = bars.cut(rows)
-    warnings = checked(bars, experiment.read, first_row(experiment, bars))
     left_out = tuple(sorted({*offered.symbols} - {*bars.symbols}))
-    return ValidationBars(
-        Store.of(bars, folder), left_out, warnings, _fingerprint(experiment, bars)
-    )
+    return ValidationBars(Store.of(bars, folder), left_out, _fingerprint(experiment, bars))
 
 
 def first_row(experiment: Experiment, bars: Bars) -> int:
@@ -202,7 +194,7 @@ class Study:
     def check(self) -> Checked:
         """Fit the first fold's features, which refuses here what every job would.
 
-        Their columns are checked on the test dates too. The warnings are about those.
+        The bars and the features' columns are checked on the later dates too.
         """
         warnings, features = [], 0
         for name, experiment in self.variants.items():
@@ -212,7 +204,9 @@ class Study:
             policy = parent and load_parent(parent)
             holdout = holdout_of(experiment.algorithm, experiment.learner)
             setup = job.training_data(holdout, policy).market_data.setup
-            warnings += checked_columns(setup, self.store.bars(), self.folds[0].test.start)
+            bars, first = self.store.bars(), self.folds[0]
+            warnings += checked_run(bars, experiment.read, setup, first.train.start)
+            warnings += checked_columns(setup, bars, first.test.start)
             features = max(features, len(setup.features))
         cells = self.folds[-1].train.stop * len(self.bars.symbols)
         job_bytes = _PROCESS_BYTES + cells * (_CELL_BYTES + _FEATURE_BYTES * features)

@@ -52,11 +52,11 @@ def tune(
     progress("Preparing", 0.0)
     with ExitStack() as held:
         scratch = held.enter_context(scratch_folder())
-        store, left_out, warnings, job = validation_bars(experiment, scratch, progress)
+        store, left_out, job = validation_bars(experiment, scratch, progress)
         final = _final_row(experiment, store.bars())
         # The final dates are checked now, and not only after a long search.
         job_bytes = _final_study(experiment, store, final, folder).check().job_bytes
-        new_study(experiment, seen := store.until(final), folder).check()
+        warnings = new_study(experiment, seen := store.until(final), folder).check().warnings
         ranges = search_ranges(experiment)
 
         from .search import Search, opened_study
@@ -71,7 +71,7 @@ def tune(
         best = varied(experiment, summary["best"]["settings"], "The search")
         study = _final_study(best, store, final, folder / "policies")
         study = replace(study, left_out=left_out, home=Path(out) / "policies")
-        warnings += study.check().warnings
+        warnings = list(dict.fromkeys(warnings + study.check().warnings))
         # The search never saw these dates, so its trials do not deflate what is found on them.
         result = judged(study, pool, experiment.validation.trials, warnings, progress)
         result.figures["search"] = summary

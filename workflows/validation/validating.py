@@ -57,13 +57,12 @@ def validate(
     tracker = Tracker(experiment)
     progress("Preparing", 0.0)
     with scratch_folder() as scratch, nullcontext(out) if out else scratch_folder() as name:
-        store, left_out, warnings, fingerprint = validation_bars(experiment, scratch, progress)
+        store, left_out, fingerprint = validation_bars(experiment, scratch, progress)
         folder = Path(name)
         study = new_study(experiment, store, folder / "policies")
-        checked = study.check()
-        warnings += checked.warnings
+        warnings, job_bytes = study.check()
         with (
-            workers_for(workers, ray, checked.job_bytes) as pool,
+            workers_for(workers, ray, job_bytes) as pool,
             claimed(folder, fingerprint, force) as (folder, _),
         ):
             study = replace(study, folder=folder / "policies", left_out=left_out, home=study.folder)

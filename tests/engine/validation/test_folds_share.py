@@ -84,6 +84,7 @@ def test_a_training_gets_the_values_of_its_own_bars(
             lambda h: (h.halt == 3).any(),
             id="margin-calls",
         ),
+        pytest.param({"layout": "cross-section"}, lambda h: h.filled.any(), id="last-targets"),
     ],
 )
 def test_short_folds_trade_as_one_run_does(bars, features, tmp_path, settings, happens):

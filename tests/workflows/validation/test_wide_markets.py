@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from barstep.engine.errors import SettingsError
+from barstep.engine.errors import DataError, SettingsError
 from barstep.workflows import backtest, train, tune, validate
 from barstep.workflows.validation import workers
 
@@ -75,6 +75,14 @@ def test_a_cross_section_policy_is_validated_as_it_is_backtested(planted):
     assert importance["column(signal)"] > 2 * importance["column(decoy_1)"]
     run = run_of(result, planted["data"])
     np.testing.assert_allclose(result.equity["seed 0"], run.equity["equity"], rtol=1e-9)
+
+
+def test_funding_that_runs_out_on_the_test_dates_is_refused_before_any_training(planted):
+    data = planted["data"].assign(funding_rate=0.0001)
+    data.loc[data["time"] >= "2003", "funding_rate"] = np.nan
+    with pytest.raises(DataError, match="funding"):
+        validate(planted | {"data": data}, "out", overrides={"account.type": "futures"})
+    assert not Path("out").exists()
 
 
 def test_a_job_on_another_machine_needs_none_of_the_files(planted, monkeypatch):
