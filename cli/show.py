@@ -92,12 +92,8 @@ def trained(facts: Mapping[str, Any], as_json: bool) -> None:
         print_json(facts)
         return
     lines = _describe(facts)
-    _print_labelled(
-        {
-            key: lines[key]
-            for key in ("Symbols", "Universe", "Left out", "Trained on", "Learner", "Checkpoint")
-        }
-    )
+    shown = ("Symbols", "Universe", "Left out", "Trained on", "Learner", "Checkpoint", "Evidence")
+    _print_labelled({key: lines[key] for key in shown})
     for warning in facts["training"]["data_warnings"]:
         print(f"Warning: {printable(warning)}")
     print(f"Policy: {facts['file']}")
@@ -163,8 +159,9 @@ def _describe(facts: Mapping[str, Any]) -> dict[str, str]:
         "Fine-tuned from": training["fine_tuned_from"] or "",
         "Learner": f"{training['algorithm']}, seed {training['seed']}, {training['steps']:,} steps",
         "Checkpoint": f"best of {len(scores)} on held-out dates from {training['held_out_start']}"
-        if scores
+        if scores and training["held_out_start"]
         else "",
+        "Evidence": _evidence(training["evidence"]),
         "Export check": _export_check(facts.get("export_check")),
         "Data hash": training["data_hash"][:16],
         "Versions": settings(training["versions"]),
@@ -178,6 +175,20 @@ def _universe(universe: Mapping[str, Any]) -> str:
     among = f" of {members}" if members else ""
     ranking = f"by value traded in {universe['window']} bars, ranked every {universe['every']}"
     return f"the top {universe['top']}{among}, {ranking}"
+
+
+def _evidence(evidence: Mapping[str, Any] | None) -> str:
+    if not evidence:
+        return ""
+    baseline, trust = evidence["baseline"], evidence["trust"]
+    found = (
+        f"alpha of {evidence['alpha']:.1%} a year over {baseline} on {evidence['bars']:,} held-out "
+        f"training bars, with a t-statistic of {evidence['t_statistic']:.1f}"
+    )
+    if not trust:
+        return f"{found}. That could be luck, so the policy holds {baseline}."
+    share = "in full" if trust == 1 else f"at {trust:.0%} of their size"
+    return f"{found}. The policy takes its positions {share}."
 
 
 def _export_check(check: Mapping[str, Any] | None) -> str:
