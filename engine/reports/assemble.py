@@ -19,10 +19,10 @@ from ..simulation.trades import (
     trade_statistics,
     trade_tables,
 )
-from ..validation.comparison import CASH, MARKET, Comparison, free_baselines
+from ..validation.baselines import CASH, MARKET
+from ..validation.comparison import Comparison, compare_run
 from ..validation.importance import SampledPolicy
 from ..validation.verdict import judge_run
-from ..validation.walk import timeline_of
 from .benchmark import Benchmark
 from .run import Run
 from .warnings import find_warnings
@@ -92,7 +92,7 @@ def assemble_run(
         "initial_cash": market_data.setup.account.cash,
         "final_equity": float(history.equity[-1]),
         **performance(equity, calendar, risk_free),
-        **judge_run(comparison, bool(in_sample.any())),
+        **judge_run(comparison, bool(in_sample.any()), policy),
         "beta": comparison.beta(beta_to),
         "exposure": float(np.mean(gross[history.equity > 0] / history.equity[history.equity > 0])),
         "turnover": a_year(timeline["traded"].to_numpy()),
@@ -142,9 +142,6 @@ def _compared(
     benchmark: Benchmark,
     swaps: Iterable[str],
 ) -> Comparison:
-    """The run beside the baselines and the benchmark. Cash as a benchmark explains nothing."""
-    bars, baselines = market_data.bars, free_baselines(market_data.bars, rows)
-    if benchmark.name != CASH:
-        baselines.setdefault(benchmark.name, pd.Series(benchmark.values, baselines[MARKET].index))
+    bars = market_data.bars
     times = sorted(bars.times[bars.rows(date).start] for date in swaps)
-    return Comparison([timeline_of(history, market_data, rows)], baselines, bars.calendar, times)
+    return compare_run(history, market_data, rows, {benchmark.name: benchmark.values}, times)

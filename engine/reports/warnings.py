@@ -11,7 +11,7 @@ from ..decision.history import History
 from ..errors import listed
 from ..simulation.market_data import MarketData
 from ..simulation.trades import liquidations, still_settled
-from ..validation.activity import barely_trades, chosen_turnover, ignores_features
+from ..validation.activity import barely_trades, chosen_turnover
 from ..validation.comparison import Comparison
 from ..validation.importance import SampledPolicy
 
@@ -57,11 +57,11 @@ def _about_policy(policy: SampledPolicy, comparison: Comparison, history: Histor
             besides += " and the risk halts"
         turnover = chosen_turnover(comparison)
         yield f"The policy barely trades: {turnover:.0%} of equity a year, apart from {besides}."
-    if ignores_features(importance for _, importance in policy.importances()):
+    if policy.ignores_features:
         yield (
             "The policy ignores its inputs: no feature changes its actions. "
-            "Training drops any feature that does not pay for its trades; try other features, "
-            "more data or lower costs."
+            "The learner found no use for them, which does not show that they have none. "
+            "barstep features measures each one."
         )
 
 

@@ -1,9 +1,6 @@
-"""Whether a policy only holds: it barely trades, or its features do not move its actions."""
-
-from collections.abc import Iterable
+"""How much a policy trades by choice."""
 
 from .comparison import Comparison
-from .importance import LEAST_IMPORTANCE
 
 LEAST_TURNOVER = 0.25  # of equity a year
 
@@ -15,7 +12,3 @@ def chosen_turnover(comparison: Comparison) -> float:
 
 def barely_trades(comparison: Comparison) -> bool:
     return chosen_turnover(comparison) < LEAST_TURNOVER
-
-
-def ignores_features(importances: Iterable[float]) -> bool:
-    return all(importance < LEAST_IMPORTANCE for importance in importances)

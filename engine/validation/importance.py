@@ -10,7 +10,7 @@ import pandas as pd
 from ..simulation.replay import Act
 from ..simulation.setup import Setup
 
-LEAST_IMPORTANCE = 0.005  # of the 2 that an action spans
+_LEAST_IMPORTANCE = 0.005  # of the 2 that an action spans
 _MOST_BARS, _LEAST_BARS = 64, 4
 _MOST_NUMBERS = 50_000_000  # that the actor is shown, over all the features
 
@@ -24,7 +24,7 @@ class Importance(NamedTuple):
     @property
     def ignores_features(self) -> bool:
         """Each of a hundred features may matter little, so it is judged on all at once."""
-        return self.together < LEAST_IMPORTANCE
+        return self.together < _LEAST_IMPORTANCE
 
 
 class SampledPolicy:
@@ -53,9 +53,9 @@ class SampledPolicy:
         return Importance({}, self._together).ignores_features
 
     def importance(self) -> Importance:
-        return Importance(dict(self.importances()), self._together)
+        return Importance(dict(self._by_feature()), self._together)
 
-    def importances(self) -> Iterator[tuple[str, float]]:
+    def _by_feature(self) -> Iterator[tuple[str, float]]:
         setup = self._setup
         for feature in setup.features:
             yield feature.label, self._change_without(setup.inputs_of(feature))
