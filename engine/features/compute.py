@@ -16,6 +16,7 @@ from .checks.leaks import check_own_columns
 from .feature import Feature, Parameters
 from .panel.cells import Cells
 from .panel.cross import CrossSections
+from .panel.decorrelation import WINDOW, decorrelate
 from .panel.frames import (
     columnwise_values,
     market_values,
@@ -48,7 +49,13 @@ def checked_features(requests: Sequence[Parameters], bars: Bars) -> list[Feature
     features = sorted(map(resolve, requests), key=lambda feature: feature.scope == "market")
     check_columns(features, bars)
     check_own_columns(features, bars)
-    return _by_kind(features, lambda feature: feature.interval, partial(_audited, bars=bars))
+    audited = _by_kind(features, lambda feature: feature.interval, partial(_audited, bars=bars))
+    return [
+        feature.changed(warm_up=max(feature.warm_up, WINDOW))
+        if feature.cross == "decorrelate"
+        else feature
+        for feature in audited
+    ]
 
 
 def _audited(interval: str | None, features: list[Feature], bars: Bars) -> list[Feature]:
@@ -115,9 +122,11 @@ def raw_values(features: Sequence[Feature], bars: Bars, first: int = 0) -> Featu
     )
     sections = CrossSections(bars, cells)
     columns = tuple(
-        sections.applied(feature, values) if feature.cross else values
+        sections.applied(feature, values) if feature.cross in ("rank", "zscore") else values
         for feature, values in zip(features, plain, strict=True)
     )
+    if together := [columns[at] for at, f in enumerate(features) if f.cross == "decorrelate"]:
+        decorrelate(together, bars, cells, sections.too_stale)
     return FeatureValues(cells, columns, tuple(f.scope == "market" for f in features))
 
 

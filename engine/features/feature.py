@@ -8,7 +8,7 @@ from ..calendars.day_rule import DayRule
 from ..settings import Positive, Settings
 
 Scope = Literal["symbol", "market"]
-Cross = Literal["rank", "zscore"]
+Cross = Literal["rank", "zscore", "decorrelate"]
 Parameters = dict[str, bool | int | float | str | list[int] | None]
 # What any feature or set may be given beside its own parameters, in the order of application.
 MODIFIERS = ("interval", "change", "cross", "group")

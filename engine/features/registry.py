@@ -169,13 +169,15 @@ def _check_modifiers(name: str, definition: Definition, modifiers: Parameters) -
         )
     cross, group = modifiers.get("cross"), modifiers.get("group")
     if cross not in (None, *get_args(Cross)):
-        raise FeatureError(f"Feature {name}: cross is {cross!r}, but must be rank or zscore.")
+        raise FeatureError(
+            f"Feature {name}: cross is {cross!r}, but must be decorrelate, rank or zscore."
+        )
     if cross and definition.scope == "market":
         raise FeatureError(
             f"Feature {name} is the same for all symbols, so it has no {cross} across them. "
             "Remove cross."
         )
-    if group is not None and not (cross and isinstance(group, str)):
+    if group is not None and not (cross in ("rank", "zscore") and isinstance(group, str)):
         raise FeatureError(
             f"Feature {name}: group names the column, such as sector, within which a rank or "
             "z-score is taken. Give its name, and cross: rank or cross: zscore."

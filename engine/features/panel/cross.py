@@ -30,7 +30,7 @@ class CrossSections:
 
     def applied(self, feature: Feature, values: np.ndarray) -> np.ndarray:
         """A feature's cells as float32 ranks or z-scores. `values` is used up."""
-        values[self._too_stale] = np.nan
+        values[self.too_stale] = np.nan
         across = _ranks if feature.cross == "rank" else _z_scores
         if feature.group is None:
             return across(values, self._cells.starts)
@@ -40,7 +40,7 @@ class CrossSections:
         return crossed
 
     @cached_property
-    def _too_stale(self) -> np.ndarray:
+    def too_stale(self) -> np.ndarray:
         places = self._cells.places
         rows_since = (places - self._cells.latest_places(self._bars)) // self._cells.symbol_count
         return np.flatnonzero(rows_since > _MOST_STALE_BARS)
