@@ -114,7 +114,7 @@ def raw_values(features: Sequence[Feature], bars: Bars, first: int = 0) -> Featu
 
     A symbol's features are computed on its own bars, those from before it was a member included.
     """
-    cells = Cells.of(bars, range(max(first, 0), len(bars)))
+    cells = Cells.of(bars, range(max(first, 0), len(bars)) if features else range(0))
     plain = _by_kind(
         features,
         lambda feature: (feature.interval, feature.days),

@@ -71,7 +71,7 @@ def audit(feature: Feature, bars: Bars) -> Feature:
 
 def check_unchanged(feature: Feature, bars: Bars, trained_symbols: tuple[str, ...]) -> None:
     """Refuse a user's function that no longer computes what it did in training."""
-    if feature.fingerprint is None:
+    if (trained := feature.fingerprint) is None:
         if definition_of(feature).from_user:
             raise FeatureError(
                 f"The policy uses barstep's feature '{feature.name}', but a plugin registers that "
@@ -82,7 +82,7 @@ def check_unchanged(feature: Feature, bars: Bars, trained_symbols: tuple[str, ..
         bars = replace(bars, seconds=interval_seconds(feature.interval))
         feature = feature.on_longer_bars
     now = _fingerprint(feature, feature.warm_up, bars, trained_symbols)
-    if not np.allclose(now, feature.fingerprint, rtol=1e-6, atol=1e-12):
+    if not np.allclose(now, trained, rtol=1e-6, atol=1e-12):
         raise FeatureError(
             f"Feature {feature.label} gives different values from when the policy was trained. "
             "Restore its function, or train again."

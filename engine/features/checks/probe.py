@@ -37,7 +37,7 @@ def probe_bars(count: int, seconds: int, symbols: tuple[str, ...], columns: Iter
 
 def with_probe_universe(bars: Bars, groups: Iterable[str]) -> Bars:
     """Each symbol is out of the universe for a fifth of the time, and in one of three groups."""
-    rows, columns = np.indices(bars.present.shape, sparse=True)
+    rows, columns = np.arange(len(bars))[:, None], np.arange(len(bars.symbols))
     labels = np.resize(np.array(["a", "b", "c"]), len(bars.symbols))
     members = (rows + 37 * columns) // 50 % 5 != 0
     return replace(bars, members=members, groups=dict.fromkeys(groups, labels))

@@ -10,6 +10,7 @@ from barstep.engine.data.bars import read_bars
 from barstep.engine.errors import DataError, FeatureError
 from barstep.engine.features import register_feature, registry
 from barstep.engine.features.checks.audit import check_unchanged
+from barstep.engine.features.checks.probe import probe_bars
 from barstep.engine.features.compute import checked_features, raw_values
 from barstep.engine.features.families import expanded
 from barstep.engine.simulation.fitting import fit
@@ -101,6 +102,21 @@ def test_cross_sections_equal_pandas(name, group):
     std = groups.transform("std", ddof=0).replace(0, np.inf)
     np.testing.assert_allclose(scores, ((table - groups.transform("mean")) / std).T, atol=1e-6)
     assert np.isfinite(ranks).sum() > 400
+
+
+def test_a_wide_market_is_ranked_and_scaled_like_a_narrow_one():
+    random, shape = np.random.default_rng(0), (300, 150)  # several blocks, and wide vectors
+    signal = np.where(random.random(shape) < 0.1, NAN, random.normal(size=shape).round(1))
+    bars = probe_bars(shape[0], 86_400, tuple(f"S{at:03}" for at in range(shape[1])), [])
+    bars = replace(
+        bars, columns=bars.columns | {"mine": signal}, members=random.random(shape) < 0.8
+    )
+    request = {"name": "column", "column": "mine", "trusted": True, "cross": "rank"}
+    table = pd.DataFrame(signal).where(bars.members)
+    ranks = (table.rank(axis=1) - 0.5).div(table.count(axis=1), axis=0).to_numpy()
+    expected = np.nan_to_num((ranks - np.nanmean(ranks)) / np.nanstd(ranks))
+    for found in fitted(bars, [request] * 20).conditions.features.T[1:]:
+        np.testing.assert_allclose(found.T, expected, atol=1e-6)
 
 
 def test_nothing_that_is_shown_or_fitted_depends_on_a_non_member():
