@@ -75,7 +75,7 @@ def _audited(interval: str | None, features: list[Feature], bars: Bars) -> list[
 
 
 def check_columns(features: Sequence[Feature], bars: Bars) -> None:
-    """Refuse data that lacks, for any symbol, a column or a group that a feature needs."""
+    """Refuse data that lacks, for any member, a column or a group that a feature needs."""
     users: dict[str, Feature] = {}
     for feature in features:
         if feature.name == "scaled_column" and bars.columns.keys() >= set(feature.columns):
@@ -101,7 +101,8 @@ def require_column(bars: Bars, name: str, user: str) -> None:
             f"{listed(bars.columns, 16)}. Add the column, remove any text from it, or name its "
             "file in read.columns."
         )
-    lacking = np.isnan(bars.columns[name]).all(axis=0) & bars.present.any(axis=0)
+    is_traded = (bars.present & bars.in_universe).any(axis=0)
+    lacking = np.isnan(bars.columns[name]).all(axis=0) & is_traded
     if lacking.any():
         raise DataError(
             f"{user} needs the column '{name}', which is empty for "

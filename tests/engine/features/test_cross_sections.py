@@ -10,6 +10,7 @@ from barstep.engine.data.bars import read_bars
 from barstep.engine.errors import DataError, FeatureError
 from barstep.engine.features import register_feature, registry
 from barstep.engine.features.checks.audit import check_unchanged
+from barstep.engine.features.checks.coverage import checked_coverage
 from barstep.engine.features.checks.probe import probe_bars
 from barstep.engine.features.compute import checked_features, raw_values
 from barstep.engine.features.families import expanded
@@ -185,6 +186,16 @@ def test_scalers_are_those_of_the_members_own_bars():
 def test_a_bad_cross_section_is_explained(request_, message):
     with pytest.raises((FeatureError, DataError), match=message):
         checked_features(expanded([request_], BARS, 0), BARS)
+
+
+def test_only_members_need_a_features_column():
+    bars = with_members(FRAME.assign(volume=FRAME.volume.where(FRAME.symbol != "I")))
+    features = checked_features([{"name": "volume"}], bars)
+    late = with_members(FRAME.assign(volume=FRAME.volume.where(FRAME.index < 8 * COUNT + 50)))
+    assert checked_coverage(features, late, 0) == []
+    assert "no values for I" in checked_coverage(features, replace(late, members=None), 0)[0]
+    with pytest.raises(DataError, match="empty for I"):
+        checked_features([{"name": "volume"}], replace(bars, members=None))
 
 
 def test_a_member_without_a_group_is_named():
