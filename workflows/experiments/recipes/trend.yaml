@@ -12,5 +12,6 @@ risk: {target_volatility: 0.1, max_gross: 10}
 
 learner:
   algorithm: direct
+  cost_aversion: 3  # learn as if trading cost three times as much, which favours slow trends
 
 validation: {every: 2y, seeds: 5}
