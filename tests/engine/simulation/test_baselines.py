@@ -186,3 +186,11 @@ def test_each_baseline_knows_the_history_that_it_needs(name, start, read):
 def test_too_little_history_is_refused_with_the_first_start_that_works(name, bars, message):
     with pytest.raises(DataError, match=message):
         run(name, panel(A=zigzag(0.01, 0, bars)), start="2024-01-11")
+
+
+def test_trend_waits_for_its_year_and_says_when_it_cannot_sell_short():
+    result = run("trend", panel(**TRENDS))
+    assert str(result.equity.index[0].date()) == "2024-12-31"
+    assert any("holds only its longs" in warning for warning in result.metrics["warnings"])
+    both = backtest("trend", panel(**TRENDS), overrides={"account": SHORTING}, report=False)
+    assert not any("only its longs" in warning for warning in both.metrics["warnings"])
