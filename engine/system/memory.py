@@ -1,5 +1,7 @@
-"""The refusal of work that would not fit in memory."""
+"""The refusal of work that would not fit in memory, and the return of what is free."""
 
+import ctypes
+import platform
 import sys
 from functools import cache
 from pathlib import Path
@@ -25,6 +27,15 @@ def check_fits(
             f"{what} would take {8 * numbers / 1e9:,.1f} GB, which is over a third of the memory "
             f"allowed here ({most / 1e9:,.1f} GB). {remedy}"
         )
+
+
+def release_free_memory() -> None:
+    """Before a long wait. Arrow and glibc keep what has been freed, for this process to reuse."""
+    import pyarrow
+
+    pyarrow.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _caps() -> list[int]:

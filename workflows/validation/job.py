@@ -17,6 +17,7 @@ from ...engine.features.definition import Definition
 from ...engine.features.registry import restore_features
 from ...engine.simulation.fitting import TrainingData
 from ...engine.system.atomic_writes import scratch_folder
+from ...engine.system.memory import release_free_memory
 from ...engine.system.outputs import staged
 from ...engine.system.progress import Progress, silent
 from ...engine.validation.store import FoldMeasures, Store
@@ -74,7 +75,7 @@ class _LatestData:
 
     def __init__(self) -> None:
         self._kept: dict[tuple, TrainingData] = {}
-        self._timer = threading.Timer(_IDLE_SECONDS, self._kept.clear)
+        self._timer = threading.Timer(_IDLE_SECONDS, self._let_go)
 
     def of(self, job: Job, holdout: float, parent: Policy | None) -> TrainingData:
         if parent:
@@ -89,15 +90,19 @@ class _LatestData:
             holdout,
         )
         if (data := self._kept.get(key)) is None:
-            self._kept.clear()
+            self._let_go()
             data = self._kept[key] = job.training_data(holdout, None)
         return data
+
+    def _let_go(self) -> None:
+        self._kept.clear()
+        release_free_memory()
 
     def __enter__(self) -> None:
         self._timer.cancel()
 
     def __exit__(self, *_: object) -> None:
-        self._timer = threading.Timer(_IDLE_SECONDS, self._kept.clear)
+        self._timer = threading.Timer(_IDLE_SECONDS, self._let_go)
         self._timer.daemon = True
         self._timer.start()
 

@@ -14,7 +14,7 @@ import loky
 import psutil
 
 from ...engine.errors import SettingsError
-from ...engine.system.memory import most_bytes
+from ...engine.system.memory import most_bytes, release_free_memory
 from .job import Files, Job, run_job
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -50,6 +50,7 @@ def workers_for(count: int | None, ray_address: str | None, job_bytes: int) -> I
     """By default, one for each core, or as many as fit in two thirds of the memory."""
     if count is not None and count < 1:
         raise SettingsError(f"--workers is {count}, but must be 1 or more.")
+    release_free_memory()  # what reading and checking the bars took
     if ray_address:
         yield from _on_ray(ray_address, count)
     else:
