@@ -71,11 +71,9 @@ def _check_funding(bars: Bars, first: int) -> None:
             f"Add it to read.funding or to the {FUNDING} column, or leave those symbols out."
         )
     # A column may be empty in the short bars between two payments.
-    rows = np.arange(len(bars))[:, None]
-    latest = np.maximum.accumulate(np.where(is_missing, -1, rows), axis=0)
-    ends, listed_at = bars.periods.known, bars.periods.starts[bars.present.argmax(axis=0)]
-    waited = ends[:, None] - np.where(latest >= 0, ends[latest], listed_at)
-    if (holes := is_missing & may_pay & (waited >= _LONGEST_WAIT)).any():
+    empty_bars = np.cumsum(is_missing & bars.present, axis=0)
+    in_a_row = empty_bars - np.maximum.accumulate(np.where(is_missing, 0, empty_bars), axis=0)
+    if (holes := may_pay & (in_a_row * bars.seconds >= _LONGEST_WAIT)).any():
         raise DataError(
             f"The funding of {listed(symbols[holes.any(axis=0)])} is missing on "
             f"{_stretch(bars, np.flatnonzero(holes.any(axis=1)))}. Add it to read.funding or to "

@@ -115,7 +115,8 @@ def _groups(files: tuple[FileState, ...]) -> pd.DataFrame:
         if table.frame.shape[1] == 1:
             raise DataError(f"{table.source} has only symbols. Add a column such as sector.")
         frames[table.source] = table.frame.apply(_as_text)
-    labels = pd.concat(frames).fillna("").drop_duplicates()
+    labels = pd.concat(frames).fillna("")
+    labels = labels.apply(_spelled_alike).assign(symbol=labels["symbol"]).drop_duplicates()
     if (repeats := labels["symbol"].duplicated().to_numpy()).any():
         (source, row), symbol = labels.index[repeats][0], labels["symbol"][repeats].iloc[0]
         raise DataError(
@@ -123,6 +124,12 @@ def _groups(files: tuple[FileState, ...]) -> pd.DataFrame:
             "Groups do not change with time, so keep one row for each symbol."
         )
     return labels.set_index("symbol")
+
+
+def _spelled_alike(labels: pd.Series) -> pd.Series:
+    """A label that is typed in another case, or with a full stop, must not make another group."""
+    keys = labels.str.normalize("NFKC").str.casefold().str.removesuffix(".")
+    return labels.groupby(keys.to_numpy()).transform("first")
 
 
 def _tables(
