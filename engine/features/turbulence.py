@@ -45,9 +45,17 @@ def mahalanobis(bars: Bars, window: int, first: int = 0) -> np.ndarray:
         rows = slice(start - window, min(start + step, count))
         members = bars.in_universe[start : rows.stop]
         if rows.stop > first and (columns := members.any(axis=0)).any():
-            close = bars.last_close[rows.start - 1 : rows.stop].compress(columns, axis=1)
-            returns, present = close[1:] / close[:-1] - 1, bars.present[rows][:, columns]
-            distance[start : rows.stop] = _distances(returns, present, members[:, columns], window)
+            # Unlike an index, `compress` keeps the rows contiguous, which is quicker.
+            close, present, members = (
+                values.compress(columns, axis=1)
+                for values in (
+                    bars.last_close[rows.start - 1 : rows.stop],
+                    bars.present[rows],
+                    members,
+                )
+            )
+            returns = close[1:] / close[:-1] - 1
+            distance[start : rows.stop] = _distances(returns, present, members, window)
     return distance
 
 
@@ -80,7 +88,7 @@ def _distances(
     for rows, solve in ((crowded, _with_half_correlations), (~crowded, _with_correlations)):
         if (columns := counted[rows].any(axis=0)).any():
             inputs = (returns, mean, weight, surprise * rows[:, None])
-            squared[rows] = solve(*(values[:, columns] for values in inputs))[rows]
+            squared[rows] = solve(*(values.compress(columns, axis=1) for values in inputs))[rows]
     squared *= window - 1
     return np.where(size > 0, np.sqrt(np.abs(squared) / np.maximum(size, 1)), np.nan)
 
