@@ -98,7 +98,7 @@ class Schedule:
                 setup, traded = swap.policy.setup, bars.cut(range(stop)).only(swap.symbols)
                 yield setup, with_universe(traded, setup.universe), start
 
-    def _with_members(self, bars: Bars, first: int) -> Bars:
+    def with_members(self, bars: Bars, first: int) -> Bars:
         """On each bar, the universe of the policy in charge."""
         turns = list(self._turns(bars, first))
         if all(traded.members is None for _, traded, _ in turns):
@@ -116,7 +116,7 @@ class Schedule:
         """The first policy's market data and rows, widened to all the symbols."""
         bars = offered.keep(offered.times <= first.bars.times[-1]).select(self.all_symbols)
         start = int(bars.times.searchsorted(first.bars.times[rows.start]))
-        return account_data(first.setup, self._with_members(bars, start)), range(start, len(bars))
+        return account_data(first.setup, self.with_members(bars, start)), range(start, len(bars))
 
     def run(self, market_data: MarketData, rows: range, progress: Progress) -> History:
         """`market_data` is an `account_data` of all the symbols."""

@@ -128,14 +128,14 @@ def _tables(source: BarSource) -> Iterator[tuple[Table, TimeBasis | None]]:
                 raise DataError(f"The bars of {symbol} are not a frame. Give one for each symbol.")
             yield from_frame(f"The frame of {symbol}", frame, str(symbol), VOCABULARY), None
     elif isinstance(source, str | PathLike):
-        for path in files_at(Path(source)):
+        for path in (paths := files_at(Path(source))):
             for table in read_tables(path, VOCABULARY):
                 is_store = table.is_store and suffix(path) != ".zip"
                 basis = stored_time_basis(path) if is_store else None
                 if basis and basis.zone_is_assumed:  # Storing them did not give them a zone.
                     times = table.frame["time"].dt.tz_localize(None)
                     table = replace(table, frame=table.frame.assign(time=times))
-                yield table, basis
+                yield replace(table, is_one_of_many=len(paths) > 1), basis
     elif isinstance(source, list | tuple):
         for part in source:
             yield from _tables(part)

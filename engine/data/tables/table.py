@@ -72,12 +72,14 @@ class Table:
 
     name: of its file or sheet. Under two rows of headers, its columns have two levels.
     is_store: whether barstep wrote it, so that its columns mean what they say.
+    is_one_of_many: whether a folder or a glob gave it, among other files.
     """
 
     source: str
     frame: pd.DataFrame
     name: str
     is_store: bool = False
+    is_one_of_many: bool = False
 
     def fault(self, row: object, problem: str) -> DataError:
         return DataError(f"{self.source}, row {row}: {problem}")

@@ -18,7 +18,7 @@ from ...tables.table import Table
 from ..basis import Columns, dividend_notes, with_unadjusted_close
 from ..options import ReadOptions
 from ..panel import PRICES, Fault, Note
-from .columns import NUMBERS, column_name, layout_of
+from .columns import NUMBERS, Layout, column_name, layout_of
 from .faults import price_faults, without_zero_opens
 from .volumes import with_ticks
 
@@ -60,7 +60,7 @@ class BarRows:
 
 def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
     """Check a table. A row without a close is a missing bar."""
-    table, fields, is_wide, layout_notes = layout_of(table)
+    table, fields, is_wide, layout_notes = _layout(table)
     if (table := with_values(table, [named["close"] for named in fields.values()])).frame.empty:
         raise DataError(f"{table.source} holds no bars. Give a file with at least one close.")
     stamps = parse_stamps(table, options.date_format, options.timezone)
@@ -113,6 +113,17 @@ def clean(table: Table, options: ReadOptions) -> Iterator[BarRows]:
                 ),
                 None if stamps.settled is None else stamps.settled[kept],
             )
+
+
+def _layout(table: Table) -> Layout:
+    try:
+        return layout_of(table)
+    except DataError as error:
+        if not table.is_one_of_many:
+            raise
+        raise DataError(
+            f"{error} If it holds no bars, such as a list of members, give only the files that do."
+        ) from None
 
 
 def with_values(table: Table, labels: list[str]) -> Table:
