@@ -3,18 +3,24 @@
     python benchmarks/peers/compare.py [RACE ...] [--rounds 5]
 
 Rows give the median, the least and most, the time as a multiple of barstep's, and the peak memory
-of the whole process. docs/performance.md describes each race.
+of the whole process. `broad` and `stocks` need real prices in ../shared/data/.
+docs/performance.md describes each race.
 """
 
 import argparse
 import contextlib
+import math
+import statistics
+import sys
 import tempfile
+from pathlib import Path
 
 from race import Entry, best_of, installed, once, race, started
-from worker import LOOKS, TRAINING_BARS
+from worker import CSI300, LOOKS, TRAINING_BARS
 
 BANDS = (0.2, 0.0)  # for about 6,000 and 60,000 orders
 PATIENCE = 20  # A peer gets this many times barstep's seconds to find the edge.
+SEEDS = 5
 
 
 def steps(rounds):
@@ -91,8 +97,66 @@ def features(rounds):
     race("Eight indicators and turbulence", entries, rounds, tolerance=1e-6)
 
 
+def _qlib_is_ready(title):
+    """Whether a race on the CSI 300 can run. Writing Qlib's files is not counted in its time."""
+    print(f"\n{title}")
+    if not CSI300.is_dir():
+        print(f"  Skipped: it needs the real prices in {CSI300}.")
+        return False
+    if not list(installed(["qlib"])):
+        return False
+    if not Path("qlib_data").exists():
+        once("qlib", "files")
+    return True
+
+
+def broad(rounds):
+    if not _qlib_is_ready("A broad set of features on the CSI 300, in CPU time"):
+        return
+    with started(Entry("barstep", "broad", {})) as run:
+        ours = [run() for _ in range(1 + rounds)][1:]
+    each = []
+    for name, replies in (("barstep", ours), ("qlib Alpha158", [once("qlib", "broad")])):
+        seconds, last = statistics.median(reply["seconds"] for reply in replies), replies[-1]
+        each.append(seconds / last["features"])
+        print(
+            f"  {name:14} {last['features']} features in {seconds:5.2f} s,"
+            f" {1000 * each[-1]:5.1f} ms each {each[-1] / each[0]:5.1f}x"
+            f" {last['megabytes']:6.0f} MB",
+            flush=True,
+        )
+
+
+def stocks(rounds):
+    if not _qlib_is_ready("Choosing stocks of the CSI 300, against equal weight of the members"):
+        return
+    seeds = range(min(rounds, SEEDS))
+    _print_choosing("barstep", [once("barstep", "stocks", seed=seed) for seed in seeds])
+    with started(Entry("qlib", "stocks", {})) as run:
+        replies = [run() | once("barstep", "qlib_choices", seed=seed) for seed in seeds]
+    for reply in replies:
+        # The accounts part a little: ours sizes an order at the close, and Qlib at its fill.
+        if not math.isclose(reply["growth"], reply["growth_in_qlib"], rel_tol=0.02):
+            sys.exit(f"The replay of Qlib's choices is not its own backtest: {reply}.")
+    _print_choosing("qlib", replies)
+
+
+def _print_choosing(name, replies):
+    def spread(key, form):
+        values = [reply[key] for reply in replies]
+        return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+    print(
+        f"  {name:8} active return {spread('active_return', '.1%')},"
+        f" information ratio {spread('information_ratio', '.2f')},"
+        f" CPU seconds {spread('seconds', '.1f')}",
+        flush=True,
+    )
+
+
 def main():
-    races = {run.__name__: run for run in (steps, ppo, edge, events, replay, features)}
+    every = (steps, ppo, edge, events, replay, features, broad, stocks)
+    races = {run.__name__: run for run in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("races", nargs="*", metavar="RACE", help=", ".join(races))
     parser.add_argument("--rounds", type=int, default=5)

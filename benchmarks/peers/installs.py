@@ -25,6 +25,8 @@ PEERS = {
     "nautilus-2": [["nautilus_trader==2.0.0rc7", "numpy"]],
     "backtrader": [["backtrader==1.9.78.123", "pandas"]],
     "vectorbt": [["vectorbt[rust]==1.2.0"]],
+    # It was written for pandas 2, and sets no upper limit.
+    "qlib": [["pyqlib==0.9.7", "lightgbm==4.6.0", "pandas==2.3.3", "mlflow==3.19.0"]],
 }
 
 

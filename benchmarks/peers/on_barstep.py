@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import worker
-from worker import CASH, COMMISSION, PPO, SIGNALS, TRAINING_BARS, load, timed
+from worker import CASH, COMMISSION, CSI300, PPO, SIGNALS, TRAINING_BARS, cpu_seconds, load, timed
 
 from barstep import workflows
+from barstep.engine.data.universe import Universe, with_universe
 from barstep.engine.features.compute import checked_features, raw_values
+from barstep.engine.features.families import expanded
 from barstep.engine.features.turbulence import mahalanobis
+from barstep.engine.simulation.metrics import bars_per_year
 from barstep.engine.synthetic import planted_market
 
 SYMBOLS, BARS, WARM_UP = 30, 2000, 100
@@ -20,6 +23,14 @@ INDICATORS = [
     *({"name": name, "window": 20} for name in ("bollinger_hband", "bollinger_lband")),
     {"name": "sma", "window": 60},
 ]
+STOCKS, MEMBERS = str(CSI300 / "bars.parquet"), str(CSI300 / "members.csv")
+STOCK_TERMS = {
+    "universe.members": MEMBERS,
+    "costs.commission": COMMISSION,
+    "costs.slippage": 0,
+    "costs.price_limit": worker.PRICE_LIMIT,
+}
+TEST_DATES = {"start": worker.TESTED_FROM, "end": worker.TESTED_TO}
 
 
 def inputs(name, bars, seed=0):
@@ -153,5 +164,52 @@ def features():
         yield {"seconds": seconds, "turbulence": turbulence[-1] ** 2 * SYMBOLS} | last
 
 
+def broad():
+    """From the files, as Qlib starts from its own."""
+    while True:
+        started = cpu_seconds()
+        bars = with_universe(workflows.read_bars(STOCKS), Universe(members=MEMBERS))
+        audited = checked_features(expanded([{"name": "price_volume"}], bars, 0), bars)
+        raw_values(audited, bars)
+        yield {"seconds": cpu_seconds() - started, "features": len(audited)}
+
+
+def stocks(seed):
+    """One round, so that the time is that of a whole process."""
+    experiment = workflows.init("stock-selection", STOCKS, "stocks.yaml", force=True)
+    changes = STOCK_TERMS | {"train.end": worker.TRAINED_TO, "learner.seed": seed}
+    policy = workflows.train(experiment, "stocks.zip", overrides=changes, force=True)
+    run = workflows.backtest(policy, STOCKS, engine="replay", **TEST_DATES)
+    yield {"seconds": cpu_seconds()} | _against_equal_weight(run)
+
+
+def qlib_choices(seed):
+    """Each stock is bought at the weight that Qlib gave it, and left alone until Qlib sold it."""
+    saved, bars = load(f"qlib_{seed}"), workflows.read_bars(STOCKS)
+    shares = pd.DataFrame(saved["shares"], pd.DatetimeIndex(saved["times"]), saved["symbols"])
+    opens = pd.DataFrame(bars.columns["open"], pd.DatetimeIndex(bars.times), bars.symbols)
+    values = shares * opens.loc[shares.index, shares.columns]
+    weights = values.div(np.r_[CASH, saved["equity"][:-1]], axis=0)
+    weights = weights.where((shares > 0) != (shares.shift(fill_value=0) > 0))
+    decided = weights.shift(-1).iloc[:-1]
+    run = workflows.backtest(decided, bars, engine="replay", overrides=STOCK_TERMS, **TEST_DATES)
+    growth = {
+        "growth": 1 + run.metrics["total_return"],
+        "growth_in_qlib": saved["equity"][-1] / CASH,
+    }
+    yield growth | _against_equal_weight(run)
+
+
+def _against_equal_weight(run):
+    equal = workflows.replay("equal-weight", STOCKS, overrides=STOCK_TERMS, **TEST_DATES)["equity"]
+    active = (run.equity["equity"].pct_change() - equal.pct_change()).iloc[1:]
+    periods = bars_per_year(equal, run.calendar)
+    ratio = active.mean() / active.std() * periods**0.5
+    return {"active_return": periods * active.mean(), "information_ratio": ratio}
+
+
 if __name__ == "__main__":
-    worker.serve(inputs, policy_inputs, weight_inputs, steps, ppo, edge, events, replay, features)
+    worker.serve(
+        *(inputs, policy_inputs, weight_inputs, steps, ppo, edge, events, replay, features),
+        *(broad, stocks, qlib_choices),
+    )

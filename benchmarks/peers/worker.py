@@ -5,6 +5,7 @@ import os
 import resource
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,9 @@ PPO = {"network": (64, 64), "epochs": 4, "batch": 2048, "steps": 2**19}
 EDGE, EDGE_COST, TRAINING_BARS = 0.0005, 0.0005, 2000
 SIGNALS = ("signal", "decoy_1", "decoy_2", "decoy_3")
 LOOKS = 4  # at a peer's policy, in the time that it is given to find the edge
+CSI300 = Path(__file__).absolute().parents[3] / "shared/data/markets/csi300"
+TRAINED_TO, TESTED_FROM, TESTED_TO = "2016-12-31", "2017-01-01", "2020-07-31"
+PRICE_LIMIT = 0.095
 
 
 def serve(*jobs):
@@ -31,6 +35,11 @@ def timed(function, *arguments, **options):
     started = time.perf_counter()
     result = function(*arguments, **options)
     return time.perf_counter() - started, result
+
+
+def cpu_seconds():
+    """Of this process since it began, and of its finished children."""
+    return sum(os.times()[:4])
 
 
 def load(name):
