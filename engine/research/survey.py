@@ -66,10 +66,7 @@ def survey(
 
     found = {name: findings for name, findings in found.items() if findings.entries}
     overlap = {name: findings.overlap() for name, findings in found.items()}
-    views = {
-        name: [entry | {"closest": _closest(overlap[name], label)} for label, entry in entries]
-        for name, entries in ((name, findings.entries.items()) for name, findings in found.items())
-    }
+    views = {name: _with_closest(found[name].entries.values(), overlap[name]) for name in found}
     measured = {label for findings in found.values() for label in findings.entries}
     figures = {
         "start": bars.stamp(rows.start),
@@ -129,12 +126,18 @@ class _Findings:
         return pd.DataFrame(correlations.clip(-1, 1).astype(float), labels, labels)
 
 
-def _closest(overlap: pd.DataFrame, label: str) -> list[Figures]:
-    others = overlap[label].drop(label).dropna()
-    return [
-        {"feature": other, "correlation": float(others[other])}
-        for other in others.abs().nlargest(_CLOSEST).index
-    ]
+def _with_closest(entries: Iterable[Figures], overlap: pd.DataFrame) -> list[Figures]:
+    """Each entry with the other features that it overlaps most."""
+    labels, described = list(overlap), []
+    for at, (entry, row) in enumerate(zip(entries, overlap.to_numpy(), strict=True)):
+        others = [i for i in np.argsort(-np.abs(row), kind="stable") if i != at][:_CLOSEST]
+        closest = [
+            {"feature": labels[other], "correlation": float(row[other])}
+            for other in others
+            if not np.isnan(row[other])
+        ]
+        described.append(entry | {"closest": closest})
+    return described
 
 
 def _against_chance(views: dict[str, list[Figures]]) -> Figures:

@@ -109,6 +109,8 @@ def test_quantile_returns_turnover_and_overlap_match_pandas(report, by_pandas):
     assert found["turnover"] == approx(scores.diff().abs().sum().sum() / held.sum().sum())
     overlap = scores.stack().corr(scores_across(by_pandas["column(mine)"]).stack())
     assert report.overlap["across_symbols"].loc[RETURN, "column(mine)"] == approx(overlap, abs=1e-3)
+    closest = report.figures["views"]["across_symbols"][0]["closest"]
+    assert closest == [{"feature": "column(mine)", "correlation": approx(overlap, abs=1e-3)}]
 
 
 def test_over_time_values_are_ranked_backwards_and_returns_forwards(report, by_pandas):

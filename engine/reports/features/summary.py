@@ -29,7 +29,8 @@ def opening(figures: Figures) -> list[str]:
     lines = [
         f"Training dates only: {figures['bars']:,} bars of {figures['interval']} from "
         f"{figures['start']} to {figures['end']}, and {symbols}. "
-        "The figures are rank correlations with returns from the next open."
+        "The figures are rank correlations with returns from the next open, with their "
+        "t-statistics in brackets."
     ]
     if figures["not_measured"]:
         names = listed(figures["not_measured"])
@@ -45,8 +46,9 @@ def chance(figures: Figures) -> str:
     return (
         f"Correlations with p < {LEVEL}: {counts['below_level']:,} of {counts['tested']:,}. "
         f"Chance alone would give {expected:,.{0 if expected >= 10 else 1}f} on average, and "
-        f"features that overlap pass together. Marked *: {counts['significant']:,}. "
-        f"Chance would mark any in at most 1 report of {1 / LEVEL:.0f}."
+        f"features that overlap pass together. A stricter test marks "
+        f"{counts['significant']:,} with a *, and chance would mark any in only 1 report of "
+        f"{1 / LEVEL:.0f}."
     )
 
 
