@@ -36,7 +36,7 @@ risk:
 learner:
   algorithm: ppo  # or a2c, ddpg, td3, sac, dqn
   seed: 0
-  # sparsity: 0.45  # drops weak features; a lower value trades more, on noise too
+  # sparsity: 0.45  # drops little-used features; a lower value trades more, on noise too
   # layout: per-symbol  # or flat
   # reward: return  # or value, log_return, sharpe, sortino
   # steps: 100000  # bars, summed over accounts; the default depends on algorithm and symbols
