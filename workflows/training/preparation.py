@@ -16,7 +16,7 @@ from ...engine.simulation.market_data import AFRESH, Measures
 from ...engine.simulation.quotes import check_named_symbols
 from ...engine.simulation.setup import Setup
 from ...engine.system.progress import Progress, silent
-from ...policies.runtime.policy_file import Policy
+from ...policies.runtime.policy_file import Policy, load_parent
 from ...policies.runtime.sources import with_absolute_series
 from ..data.bar_checks import checked_run
 from ..data.reading import training_bars
@@ -35,6 +35,10 @@ def experiment_bars(experiment: Experiment, progress: Progress = silent) -> tupl
     offered = training_bars(experiment.data, experiment.read, progress)
     check_named_symbols(experiment.account, experiment.costs, offered.symbols)
     selected = offered.select(experiment.symbols) if experiment.symbols else offered
+    if experiment.universe.top and experiment.learner.start_from and not experiment.symbols:
+        # What the parent leaves out must take no place in the ranking.
+        parent = load_parent(experiment.learner.start_from)
+        selected = offered.select(parent.setup.traded(offered.symbols))
     return offered, with_universe(selected, experiment.universe)
 
 

@@ -84,8 +84,9 @@ def first_member_row(bars: Bars) -> int:
 
 def check_members(bars: Bars, first: int) -> None:
     """Refuse a universe that is empty on any bar from row `first` on."""
-    if bars.members is None or not (is_empty := ~bars.members[first:].any(axis=1)).any():
+    if bars.members is None or bars.members[first:].any(axis=1).all():
         return
+    is_empty = np.count_nonzero(bars.members[first:], axis=1) == 0
     start = int(is_empty.argmax())
     length = int(np.r_[is_empty[start:], False].argmin())
     raise _empty(bars, first + start, first + start + length - 1)

@@ -42,6 +42,6 @@ def _ranked(bars: Bars, row: int, window: int) -> np.ndarray:
     rows = slice(row - window, row)
     # An adjustment divides the volume by what it multiplies the price by: this is as traded.
     values = np.fmax(bars.columns["close"][rows] * bars.columns["volume"][rows], 0.0)
-    is_active = values[bars.stamps[rows] > bars.stamps[row - 1] - WEEK].any(axis=0)
+    is_active = values[bars.stamps[rows] > bars.stamps[row - 1] - WEEK].sum(axis=0) > 0
     order = np.argsort(-values.sum(axis=0), kind="stable")
     return order[is_active[order]]

@@ -161,6 +161,15 @@ def test_fine_tuning_inherits_the_universe(project):
     assert training_data(experiment, 0.1, parent).market_data.bars.members[-1].sum() == 2
 
 
+def test_fine_tuning_ranks_only_the_symbols_that_the_parent_trades(tmp_path):
+    top = {"top": 2, "window": 10}
+    parent = busy_file(tmp_path / "p.zip", MARKET, END, symbols=list("BCD"), universe=top)
+    settings = {"data": MARKET, "learner": {"start_from": str(parent.path)}}
+    data = training_data(with_parent_reading(load_experiment(settings)), 0.1, parent)
+    assert data.market_data.bars.symbols == ("B", "C", "D")
+    assert set(data.market_data.bars.members[data.learn.start :].sum(axis=1)) == {2}
+
+
 @pytest.mark.parametrize("place", ["/**/*.csv", "/a\0b"])
 def test_a_strangers_policy_cannot_search_the_disk(project, tmp_path, place):
     change = in_manifest(lambda manifest: manifest["setup"]["universe"].update(members=place))
