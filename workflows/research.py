@@ -127,9 +127,9 @@ def feature_matrix(
     matrix = np.empty((len(chosen), len(rows)))
     for line, panel in zip(matrix, values, strict=True):
         line[:] = panel[rows] if panel.ndim == 1 else panel[rows, columns]
-    index = pd.MultiIndex([bars.times, bars.symbols], [rows, columns], names=["time", "symbol"])
+    keys = pd.DataFrame({"time": bars.times[rows], "symbol": pd.Index(bars.symbols)[columns]})
     labels = [feature.label for feature in chosen]
-    return pd.DataFrame(matrix.T, index.remove_unused_levels(), labels, copy=False)
+    return pd.DataFrame(matrix.T, pd.MultiIndex.from_frame(keys), labels, copy=False)
 
 
 def _checked_horizons(horizons: Sequence[int]) -> list[int]:

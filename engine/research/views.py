@@ -1,6 +1,7 @@
 """The two questions that are asked of a feature: which symbol, and when."""
 
 import math
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ Figures = dict[str, Any]
 QUANTILES = 5
 
 
-class View:
+class View(ABC):
     """Features and later returns, both ranked in one way. Arrays are (bars, symbols).
 
     returns: by horizon; NaN outside the sample. years: of each bar.
@@ -22,15 +23,17 @@ class View:
     def __init__(self, returns: dict[int, np.ndarray], years: np.ndarray) -> None:
         self.returns, self.years = returns, years
 
+    @abstractmethod
     def scores(self, values: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        """A feature's ranks."""
 
+    @abstractmethod
     def _return_scores(self, horizon: int, scores: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        """The returns' ranks, to pair with a feature's."""
 
+    @abstractmethod
     def _correlations(self, products: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """Each bar's term of the correlation, from its means. `squares` is (bars, 2)."""
-        raise NotImplementedError
 
     def measure(self, scores: np.ndarray) -> Figures | None:
         """None if the feature does not vary in this way."""

@@ -47,7 +47,7 @@ def chance(figures: Figures) -> str:
         f"Correlations with p < {LEVEL}: {counts['below_level']:,} of {counts['tested']:,}. "
         f"Chance alone would give {expected:,.{0 if expected >= 10 else 1}f} on average, and "
         f"features that overlap pass together. A stricter test marks "
-        f"{counts['significant']:,} with a *, and chance would mark any in only 1 report of "
+        f"{counts['significant']:,} with a *, and chance would mark any in at most 1 report of "
         f"{1 / LEVEL:.0f}."
     )
 
