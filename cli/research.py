@@ -25,7 +25,7 @@ def features(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Measure how well each feature predicts later returns, on the training dates."""
+    """Measure each feature against later returns. It reads only the training dates."""
     from .. import workflows
     from .progress import progress_bar
     from .terminal import print_json
