@@ -65,6 +65,8 @@ class PolicyStrategy(PlannedStrategy):
             symbols = successor.symbols or successor_symbols(
                 policy.setup, source.setup, source.symbols
             )
+            if policy.setup.universe.has_members and policy.setup.layout != "flat":
+                symbols = successor.symbols or policy.setup.traded(offered)
             setup = setup_on_account(
                 policy.setup, respelled(symbols, offered), offered, account, costs
             )

@@ -13,6 +13,7 @@ from .access import Access
 from .clock import Clock
 from .http_session import HttpSession
 
+BAD_SYMBOL = -1121  # the code of a refusal
 _PUBLIC_DATA = "https://data-api.binance.vision"  # production's bars; it takes no orders
 _REQUESTS_A_MINUTE = 1200  # Binance allows a weight of 6,000. Most requests weigh 4 or less.
 

@@ -20,12 +20,16 @@ class PaperBroker(Broker):
 
     A market order lasts for its symbol's next bar. An order on a warm-up bar is rejected.
     An account below its maintenance margin is liquidated, and a ruined one is closed for good.
+
+    closes_leavers: it closes holdings outside the universe, for a strategy that does not.
     """
 
-    def __init__(self, loop: SessionLoop, feeds: Mapping[str, PaperFeed]) -> None:
+    def __init__(
+        self, loop: SessionLoop, feeds: Mapping[str, PaperFeed], closes_leavers: bool
+    ) -> None:
         super().__init__()
         self.feeds, self._loop, self._ledger = feeds, loop, loop.ledger
-        self._restored = False
+        self._restored, self._closes_leavers = False, closes_leavers
         self._closed_on: int | None = None
         self.startingcash = loop.manager.settings.account.cash
 
@@ -73,6 +77,13 @@ class PaperBroker(Broker):
     def getcash(self) -> float:
         return self._ledger.cash_balance(self._loop.manager.settings.account)
 
+    def is_member(self, data: PaperFeed) -> bool:
+        """Whether the feed's symbol is in the universe on the latest bar. With none, all are."""
+        membership, stream = self._loop.manager.membership, self._loop.stream
+        if membership is None:
+            return True
+        return stream.row >= 0 and membership.bars.in_universe.item(stream.row, data.column)
+
     def _equity(self) -> float:
         return self._ledger.equity
 
@@ -95,10 +106,25 @@ class PaperBroker(Broker):
 
     def _liquidate_if_due(self) -> None:
         """Try each holding once a bar. Otherwise each refusal would start a round and a new try."""
-        is_due = self._ledger.ruined or self._loop.manager.has_margin_call
-        if is_due and not self._loop.stream.warming_up:
-            self._close_account(adds_orders=self._closed_on != self._ledger.stamp)
-            self._closed_on = self._ledger.stamp
+        if self._loop.stream.warming_up:
+            return
+        is_first_try, self._closed_on = self._closed_on != self._ledger.stamp, self._ledger.stamp
+        if self._ledger.ruined or self._loop.manager.has_margin_call:
+            self._close_account(adds_orders=is_first_try)
+        elif self._closes_leavers and is_first_try:
+            for symbol in sorted(self._ledger.holdings):
+                if not self.is_member(feed := self.feeds[symbol]):
+                    self._close_holding(feed)
+
+    def _close_holding(self, feed: PaperFeed) -> None:
+        """One market order takes the place of the strategy's own."""
+        size = self.positions[feed].size
+        orders = [order for order, bt_order in self._open.items() if bt_order.data is feed]
+        if [(order.kind, order.remaining) for order in orders] == [("market", -size)]:
+            return
+        for order in orders:
+            self.cancel(self._open[order])
+        (self.sell if size > 0 else self.buy)(None, feed, abs(size))
 
     def _update_order(self, update: OrderUpdate) -> None:
         self._report(update.order, update.fill, update.outcome, update.is_open)

@@ -29,7 +29,7 @@ class PaperFeed(RowFeed):
 
     def __init__(self, stream: Stream, symbol: str, reinvests: bool) -> None:
         self.stream, self.reinvests = stream, reinvests
-        self._column = stream.symbols.index(symbol)
+        self.column = stream.symbols.index(symbol)
         self._prepare(symbol, stream.bars.seconds)
 
     def start(self) -> None:
@@ -44,7 +44,7 @@ class PaperFeed(RowFeed):
         self._has_ended = True
 
     def _each_row(self) -> Iterator[Any]:
-        column, names, unapplied = self._column, self.getlinealiases(), 1.0
+        column, names, unapplied = self.column, self.getlinealiases(), 1.0
         while not self._has_ended:
             bar, self._pushed = self._pushed, None
             if bar is None or np.isnan(bar.close.close[column]):

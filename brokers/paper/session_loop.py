@@ -28,6 +28,7 @@ class Turn(NamedTuple):
 class SessionLoop:
     """For each bar: `advance` until it comes, `apply_bar`, and then `place` its orders.
 
+    interrupted: is asked while it waits, and before each bar. If it is true, trading stops.
     decision: goes into the journal beside the next close.
     ended: the stream has no more bars.
     is_late: the latest bar came too late to trade on.
@@ -38,7 +39,7 @@ class SessionLoop:
     ) -> None:
         self.manager, self.stream = manager, manager.stream
         self.journal, self.ledger = manager.journal, manager.ledger
-        self._clock, self._interrupted = clock, interrupted
+        self._clock, self.interrupted = clock, interrupted
         self.decision = Decision()
         self.ended = self.is_late = False
         self._unapplied: Close | None = None
@@ -64,11 +65,11 @@ class SessionLoop:
             has_update = any(isinstance(event, OrderUpdate) for event in manager.events)
             if self.ended or has_update or not waits:
                 return Turn(manager.take_events(), stops=self.ended)
-            if self._interrupted():
+            if self.interrupted():
                 return Turn(manager.take_events(), stops=True)
             if pause is None:
                 return Turn(manager.take_events(), self._release())
-            self._clock.sleep(pause, self._interrupted)
+            self._clock.sleep(pause, self.interrupted)
 
     def apply_bar(self) -> list[AccountEvent]:
         """Call this once the feeds show the new bar, so that its fills carry its date."""
@@ -117,9 +118,8 @@ class SessionLoop:
 
     def _catch_up(self) -> None:
         """Apply the bars that closed while the session was stopped, with no decisions."""
-        is_live = self.stream.send_by() is not None
         self.decision = Decision()
-        while is_live and self._attempt(self._step) is None:
+        while self.stream.is_live and self._attempt(self._step) is None:
             self._unapplied = self.stream.release()
             self.apply_bar()
             self.finish_decision()

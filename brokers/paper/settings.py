@@ -19,7 +19,7 @@ class SessionSettings(Settings):
     replay: the files of a replayed session, none if its bars came from memory; None if it is live.
     pace: seconds between replayed bars.
     lateness: seconds from the first moment an order could be sent until it no longer may be.
-    risk: changes to each policy's own risk settings.
+    action, risk, universe: changes to each policy's own settings.
     """
 
     venue: VenueName = SIMULATED
@@ -32,7 +32,9 @@ class SessionSettings(Settings):
     access: KnownAccess = Access()
     account: Account = Account()
     costs: Costs = Costs()
+    action: dict[str, Any] = {}  # noqa: RUF012
     risk: dict[str, Any] = {}  # noqa: RUF012
+    universe: dict[str, Any] = {}  # noqa: RUF012
 
     @property
     def allowed_lateness(self) -> float:

@@ -22,13 +22,13 @@ from .session_loop import SessionLoop
 class PaperStore:
     """A store is Backtrader's name for the live connection behind a broker and its feeds."""
 
-    def __init__(self, loop: SessionLoop) -> None:
+    def __init__(self, loop: SessionLoop, closes_leavers: bool = False) -> None:
         self._loop, self._has_stopped = loop, False
         self.feeds = {
             symbol: PaperFeed(loop.stream, symbol, reinvests)
             for symbol, reinvests in zip(loop.stream.symbols, loop.manager.reinvests, strict=True)
         }
-        self.broker = PaperBroker(loop, self.feeds)
+        self.broker = PaperBroker(loop, self.feeds, closes_leavers)
 
     def attach(self, cerebro: bt.Cerebro) -> None:
         """Give `cerebro` the broker, and a feed for each symbol."""

@@ -11,10 +11,10 @@ from ...engine.data.bars.panel import FIELDS
 from ...engine.data.bars.parsing.clean import BarRows
 from ...engine.errors import VenueError, listed
 from ..network.access import Access
-from ..network.binance_client import binance_client, binance_code, server_time
+from ..network.binance_client import BAD_SYMBOL, binance_client, binance_code, server_time
 from ..network.clock import Clock
 from ..network.errors import Refused
-from .contract import BarSpec, stamp_of, symbol_bars
+from .contract import BarSpec, no_bars, stamp_of, symbol_bars
 
 _PAGE = 1000
 _AT_ONCE = 8
@@ -27,6 +27,7 @@ class BinanceBars:
     def __init__(self, spec: BarSpec, access: Access, clock: Clock) -> None:
         self._client, self._clock = binance_client(access, clock), clock
         self.hours, self._interval = Hours(spec.seconds), interval_name(spec.seconds)
+        self._is_live = spec.is_live
         if self._interval not in self._client.timeframes:
             offered = listed(self._client.timeframes, 13)
             raise VenueError(f"Binance has no {self._interval} bars. Train on one of: {offered}.")
@@ -45,6 +46,8 @@ class BinanceBars:
             try:
                 page = self._client.public_get_klines(query | {"startTime": start, "endTime": end})
             except Refused as error:
+                if self._is_live and error.code == BAD_SYMBOL:
+                    return no_bars(symbol)
                 raise VenueError(f"There are no bars for {symbol}. {error}") from None
             rows += [row[:6] for row in page]
             if len(page) < _PAGE:

@@ -14,7 +14,8 @@ class BarSpec(NamedTuple):
 
     coins, us_stocks: what the symbols are. Both are false for stocks of other markets.
     dividends: whether `adj_close` is adjusted for dividends as well as for splits.
-    is_live: whether the bars feed a session. Otherwise they are downloaded.
+    is_live: whether the bars feed a session. Otherwise they are downloaded. In a session, a symbol
+        that the vendor does not know has no bars: it may have been delisted, or be about to list.
     """
 
     seconds: int
@@ -46,6 +47,10 @@ def symbol_bars(symbol: str, stamps: np.ndarray, columns: dict[str, np.ndarray])
     times = stamps[kept].astype("datetime64[s]").astype("datetime64[us]")
     kept_columns = {name: values[kept] for name, values in columns.items()}
     return BarRows((symbol,), "the feed", np.arange(len(times)) + 1, times, kept_columns)
+
+
+def no_bars(symbol: str) -> BarRows:
+    return symbol_bars(symbol, np.empty(0, int), {"close": np.empty(0)})
 
 
 def stamp_of(date: str) -> int:

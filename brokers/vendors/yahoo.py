@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import requests
 import yfinance
-from yfinance.exceptions import YFPricesMissingError, YFRateLimitError
+from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMissingError
 
 from ...engine.calendars.calendar import DAY, interval_name
 from ...engine.calendars.hours import Hours, NewYorkHours
@@ -18,7 +18,7 @@ from ...engine.errors import VenueError, listed
 from ..network.access import Access
 from ..network.clock import Clock
 from ..network.errors import Unavailable
-from .contract import BarSpec, symbol_bars
+from .contract import BarSpec, no_bars, symbol_bars
 
 _INTERVALS = ("1m", "2m", "5m", "15m", "30m", "1h", "1d")
 _DAYS_KEPT = {60: 7, 3600: 729}  # by the seconds in a bar
@@ -31,6 +31,7 @@ class YahooBars:
     def __init__(self, spec: BarSpec, access: Access, clock: Clock) -> None:
         seconds = spec.seconds
         self._interval, self._dividends = interval_name(seconds), spec.dividends
+        self._is_live = spec.is_live
         if self._interval not in _INTERVALS:
             offered = listed(_INTERVALS)
             raise VenueError(f"Yahoo has no {self._interval} bars. Train on one of: {offered}.")
@@ -53,10 +54,12 @@ class YahooBars:
             # With no end: later splits are needed to undo them, and a past range is cached.
             table = ticker.history(start=first, interval=self._interval, auto_adjust=False)
         except YFPricesMissingError:
-            return symbol_bars(symbol, np.empty(0, int), {"close": np.empty(0)})
+            return no_bars(symbol)
         except YFRateLimitError:
             raise Unavailable("Yahoo asks us to wait. Try again later.", retry_after=60) from None
         except Exception as error:  # Its errors, and its HTTP libraries', share no narrower base.
+            if self._is_live and isinstance(error, YFTzMissingError):  # It knows no such symbol.
+                return no_bars(symbol)
             raise Unavailable(
                 f"Yahoo gave no bars for {symbol} ({type(error).__name__}). "
                 "Check the symbol and the connection."

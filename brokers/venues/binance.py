@@ -8,14 +8,14 @@ from typing import Any
 
 from ...engine.errors import VenueError
 from ..network.access import Access, read_keys
-from ..network.binance_client import binance_client, binance_code, server_time
+from ..network.binance_client import BAD_SYMBOL, binance_client, binance_code, server_time
 from ..network.clock import Clock
 from ..network.errors import Refused, Unavailable
 from ..network.http_session import RateLimiter
 from .contract import Instrument, Report, Request, Split, collar, on_grid
 
 _OUTCOME_UNKNOWN = (-1000, -1001, -1006, -1007)
-_BAD_TIMESTAMP, _BAD_SYMBOL, _CANNOT_CANCEL, _NO_SUCH_ORDER = -1021, -1121, -2011, -2013
+_BAD_TIMESTAMP, _CANNOT_CANCEL, _NO_SUCH_ORDER = -1021, -2011, -2013
 _FINAL_STATUSES = {
     "FILLED": "filled",
     "CANCELED": "cancelled",
@@ -53,12 +53,13 @@ class Binance:
         try:
             found = self._call("public_get_exchangeinfo", symbols=_array(codes.values()))["symbols"]
         except Refused as error:
-            if error.code != _BAD_SYMBOL:
+            if error.code != BAD_SYMBOL:
                 raise
-            # The refusal does not say which symbol it means, so ask for each alone.
+            # The refusal does not say which symbol it means, so ask for each half.
             if len(codes) == 1:
                 return {}
-            return dict(item for symbol in codes for item in self.instruments([symbol]).items())
+            names, half = list(codes), len(codes) // 2
+            return self.instruments(names[:half]) | self.instruments(names[half:])
         known = {entry["symbol"]: _instrument(entry) for entry in found}
         return {symbol: known[code] for symbol, code in codes.items() if code in known}
 

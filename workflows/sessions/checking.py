@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import cache
 from os import PathLike
 from typing import NamedTuple
 
@@ -12,12 +13,11 @@ from ...engine.calendars.calendar import moment
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
 from ...engine.errors import BarstepError, listed
-from ...engine.simulation.swap import respelled
 from ...policies.runtime.policy_file import Policy, load_policy
 from ..overrides import Overrides
 from .creation import asked_for, new_settings
 from .loaded_policies import load_policies
-from .running import first_deployments, policy_defaults
+from .running import first_deployments, first_live_symbols, policy_defaults
 from .session import Session
 
 
@@ -44,17 +44,22 @@ def check_paper(
     loaded = policy if isinstance(policy, Policy) else load_policy(policy, runtime)
     asked = asked_for(venue, replay, start, budget, overrides)
     settings, findings = new_settings(policy_defaults(loaded), asked), []
-    names = respelled(symbols, loaded.setup.symbols) or list(loaded.setup.symbols)
     with (
         tempfile.TemporaryDirectory() as temporary,
         (folder := SessionFolder(temporary)).writing() as journal,
     ):
         session = Session(folder, journal, settings, clock, replay)
 
+        @cache
+        def names() -> Sequence[str]:
+            if settings.replay is not None:
+                return symbols or loaded.setup.symbols
+            return first_live_symbols(session, loaded, symbols)
+
         def keys() -> str:
             if not (venue := session.venue):
                 return "The simulated venue needs none."
-            return f"{venue.title} takes them. Its fee is {venue.fees(names)['commission']:.3%}."
+            return f"{venue.title} takes them. Its fee is {venue.fees(names())['commission']:.3%}."
 
         def time() -> str:
             if not session.venue:
@@ -63,8 +68,8 @@ def check_paper(
             return f"The venue is {offset:+.1f} s from this machine. Sessions go by the venue."
 
         def known_symbols() -> str:
-            instruments = checked_instruments(session.venue, names) if session.venue else {}
-            return listed([instrument.code for instrument in instruments.values()] or names, 50)
+            instruments = checked_instruments(session.venue, names()) if session.venue else {}
+            return listed([instrument.code for instrument in instruments.values()] or names(), 50)
 
         def history() -> str:
             deployments = first_deployments(session, loaded, symbols, plugins, asked)

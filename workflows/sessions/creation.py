@@ -14,6 +14,8 @@ from ...brokers.paper.settings import SessionSettings
 from ...brokers.venues import SIMULATED, check_account_type, checked_instruments
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource, ReadOptions
+from ...engine.data.bars.options import FILE_SETTINGS
+from ...engine.data.universe import Universe
 from ...engine.errors import SettingsError, VenueError
 from ...engine.settings import validated
 from ...engine.simulation.quotes import account_rules
@@ -25,6 +27,7 @@ from .deployments import absolute
 from .session import Session
 
 _MAY_CHANGE = {"pace", "lateness", "access", "replay"}
+_UNIVERSE_FILES = ("members", "groups", "date_format")
 
 
 def asked_for(
@@ -43,6 +46,9 @@ def asked_for(
     if isinstance(read := asked.get("read"), dict):
         anchored = validated(ReadOptions, read, "--set read").anchored(Path())
         asked["read"] = anchored.model_dump(include=set(read))
+    if isinstance(universe := asked.get("universe"), dict):  # Its paths become absolute.
+        checked = validated(Universe, universe, "--set universe")
+        asked["universe"] = checked.model_dump(include=set(universe))
     if budget is not None:
         asked = merged(asked, {"account": {"cash": budget}})
     if replay is not None:
@@ -80,10 +86,11 @@ def resumed_settings(
     if asked.get("start") is not None and str(asked["start"]) == first_asked.get("start"):
         asked = {key: value for key, value in asked.items() if key != "start"}
     settings = validated(SessionSettings, merged(stored.model_dump(), asked), "--set")
-    sources = settings.read.model_dump(include={"columns", "fundamentals"})
+    sources = settings.read.model_dump(include=set(FILE_SETTINGS))
     # A time zone may be set later if it was never given: a new file may need one.
     sources["timezone"] = stored.read.timezone or settings.read.timezone
-    stored = stored.changed(read=stored.read.changed(**sources))
+    files = {key: value for key, value in settings.universe.items() if key in _UNIVERSE_FILES}
+    stored = stored.changed(read=stored.read.changed(**sources), universe=stored.universe | files)
     changed = [key for key, value in settings if value != getattr(stored, key)]
     if settings.access.mode != stored.access.mode:
         changed.append("access.mode")
@@ -97,10 +104,11 @@ def resumed_settings(
 
 def _with_files_that_came_along(stored: SessionSettings, before: str, now: Path) -> SessionSettings:
     """A session that was copied or moved with its project reads the files of the copy."""
-    named = (*stored.read.columns, *stored.read.fundamentals, *(stored.replay or ()))
+    named = (*stored.read.files, *Universe(**stored.universe).files, *(stored.replay or ()))
     places = {place: followed(place, before, now) or place for place in named}
     replay = stored.replay and tuple(places[place] for place in stored.replay)
-    return stored.changed(read=with_places(stored.read, places), replay=replay)
+    universe = {key: places.get(value, value) for key, value in stored.universe.items()}
+    return stored.changed(read=with_places(stored.read, places), replay=replay, universe=universe)
 
 
 def agree_with_venue(session: Session, symbols: Sequence[str], asked: dict[str, Any]) -> None:

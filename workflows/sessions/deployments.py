@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -11,12 +12,13 @@ from ...brokers.paper.settings import SessionSettings
 from ...engine.settings import Settings
 from ...policies.runtime.policy_file import Policy, load_policy
 from ...policies.runtime.sources import files_named
-from ..backtests.plan import with_risk
+from ..backtests.plan import policy_settings
 
 
 class PolicyVersion(Settings):
     """One policy in a session. `digest` names the session's own copy of its file.
 
+    symbols: none if its file of members chooses them.
     origin: the policy's folder, from the session's, if it reads files that may lie beside it.
     """
 
@@ -34,7 +36,7 @@ class PolicyVersion(Settings):
     def load(self, folder: SessionFolder, settings: SessionSettings) -> Policy:
         home = Path(os.path.normpath(folder.path.resolve() / self.origin)) if self.origin else None
         policy = load_policy(folder.policy_path(self.digest), self.runtime, home=home)
-        return with_risk(policy, settings.risk)
+        return with_session_settings(policy, settings)
 
 
 class Deployments(Settings):
@@ -52,6 +54,12 @@ class Deployments(Settings):
         return [version for version in (self.active, self.challenger) if version]
 
 
+def with_session_settings(policy: Policy, settings: SessionSettings) -> Policy:
+    changes = settings.model_dump(include={"action", "risk", "universe"})
+    trading = policy_settings(policy, changes).trading(policy.setup.action)
+    return replace(policy, setup=policy.setup.changed(**{key: trading[key] for key in changes}))
+
+
 def new_version(
     folder: SessionFolder, policy: Policy, symbols: Sequence[str], plugins: Sequence[str | PathLike]
 ) -> PolicyVersion:
@@ -63,7 +71,7 @@ def new_version(
         symbols=tuple(sorted(symbols)),
         plugins=absolute(plugins),
         runtime=policy.runtime,
-        origin=origin if files_named(policy.training.read, policy.setup.risk) else None,
+        origin=origin if files_named(policy.training.read, policy.setup) else None,
     )
 
 

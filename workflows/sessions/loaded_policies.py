@@ -4,15 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...brokers.network.errors import Unavailable
 from ...brokers.paper.execution.order_manager import OrderManager
-from ...engine.errors import DataError, PolicyError, listed
+from ...brokers.paper.streams.membership import Membership
+from ...engine.data.universe import Universe, group_labels
+from ...engine.errors import BarstepError, DataError, PolicyError, listed
 from ...engine.simulation.market_data import MarketData
 from ...engine.simulation.quotes import order_rules
 from ...engine.simulation.swap import setup_on_account
 from ...policies.runtime.policy_file import Policy
+from ..data.bar_checks import checked_run
 from ..data.remembered import distant_notes
 from .deployments import Deployments, PolicyVersion
 from .session import Session
+from .universe.copies import unused_edit
+from .universe.roster import Roster, check_has_members, current_symbols, policy_roster
+from .universe.watch import UniverseWatch
 
 _SPARE_HISTORY = 2  # times what a decision reads, so that gaps do not leave a symbol cold
 _COARSEST_ORDER = 0.5  # of an equal share of the budget
@@ -20,38 +27,103 @@ _COARSEST_ORDER = 0.5  # of an equal share of the budget
 
 @dataclass(frozen=True)
 class LoadedPolicies:
-    """Each policy's setup has the session's symbols, account rules and costs."""
+    """Each policy's setup has the session's symbols, account rules, costs and universe.
+
+    universes: by digest, each as the policy reads it from the session's copies, and as it is named.
+    """
 
     manager: OrderManager
     active: Policy
     challenger: Policy | None
     warnings: list[str]
+    universes: dict[str, tuple[Universe, Universe]]
+    watch: UniverseWatch
+
+    def accept_universes(self, session: Session) -> None:
+        for digest, (copied, named) in self.universes.items():
+            session.universes.accept(digest, copied, named)
 
 
 def load_policies(session: Session, deployments: Deployments) -> LoadedPolicies:
-    """Raises if a policy is unfit. Nothing is changed."""
+    """Raises if a policy is unfit. The journal and the ledger are not changed."""
     versions = deployments.running
     policies = [version.load(session.folder, session.settings) for version in versions]
     for version, policy in zip(versions, policies, strict=True):
         _check_interval(session, version, policy)
-    manager = session.order_manager(
-        [symbol for version in versions for symbol in version.symbols],
-        _SPARE_HISTORY * max(policy.setup.history for policy in policies),
-        policies,
-    )
-    account, costs = manager.settings.account, manager.settings.costs
-    offered = manager.stream.symbols
-    policies = [
-        replace(
-            policy, setup=setup_on_account(policy.setup, version.symbols, offered, account, costs)
-        )
+    named = {v.digest: policy.setup.universe for v, policy in zip(versions, policies, strict=True)}
+    watch = UniverseWatch(named.values(), session.clock)
+    try:
+        copies = {digest: session.read_universe(digest, each) for digest, each in named.items()}
+        return _load(session, versions, policies, copies, watch)
+    except Unavailable:
+        raise
+    except BarstepError as error:
+        accepted = {
+            digest: session.universes.accepted(digest, each) for digest, each in named.items()
+        }
+        if session.has_new_universe or not any(accepted.values()):
+            raise
+        copies = {key: accepted[key] or session.read_universe(key, named[key]) for key in named}
+        loaded = _load(session, versions, policies, copies, watch)
+        return replace(loaded, warnings=[unused_edit(error), *loaded.warnings])
+
+
+def _load(
+    session: Session,
+    versions: list[PolicyVersion],
+    policies: list[Policy],
+    copies: dict[str, Universe],
+    watch: UniverseWatch,
+) -> LoadedPolicies:
+    length = _SPARE_HISTORY * max(policy.setup.history for policy in policies)
+    named = [policy.setup.universe for policy in policies]
+    setups = [
+        policy.setup.changed(universe=copies[version.digest])
         for version, policy in zip(versions, policies, strict=True)
     ]
-    rehearsals = [_rehearse(policy, manager) for policy in policies]
-    challenger = policies[1] if deployments.challenger else None
-    notes = [note for policy in policies for note in distant_notes(policy, session.files_read)]
-    warnings = _warnings(rehearsals[0], manager) + notes
-    return LoadedPolicies(manager, policies[0], challenger, warnings)
+    fixed = {symbol for version in versions for symbol in version.symbols}
+    rosters: list[Roster] = []
+    for version, setup, universe in zip(versions, setups, named, strict=True):
+        known = fixed.union(*(roster.symbols for roster in rosters))
+        if version.symbols:
+            rosters.append(Roster(frozenset(version.symbols)))
+        else:
+            rosters.append(policy_roster(session, setup, length, known))
+            check_has_members(session, rosters[-1].current, universe)
+    current = {symbol for roster in rosters for symbol in roster.current}
+    symbols = {symbol for roster in rosters for symbol in roster.symbols}
+    manager = session.order_manager(
+        current, length, policies, former=symbols - current, optional=symbols - fixed
+    )
+    stream, account, costs = manager.stream, manager.settings.account, manager.settings.costs
+    followed = [setup for v, setup in zip(versions, setups, strict=True) if not v.symbols]
+    if followed and stream.is_live:
+        watch.needs_other_symbols = lambda: (
+            current
+            != fixed.union(*(current_symbols(session, setup, symbols) for setup in followed))
+        )
+
+    ready, warnings = [], []
+    for policy, setup, roster, universe in zip(policies, setups, rosters, named, strict=True):
+        setup = setup_on_account(setup, roster.symbols, stream.symbols, account, costs)
+        ready.append(replace(policy, setup=setup))
+        is_active = len(ready) == 1
+        if is_active and universe.has_members:
+            manager.membership = Membership(stream, roster.symbols, setup.universe, universe)
+            manager.membership.check_ahead()
+        _check_bars(session, ready[-1], manager, universe)
+        rehearsal = _rehearse(ready[-1], manager)
+        if is_active:
+            warnings += (
+                roster.warnings + manager.checked_financing() + _warnings(rehearsal, manager)
+            )
+        warnings += distant_notes(policy, session.files_read)
+    universes = {
+        version.digest: (copies[version.digest], universe)
+        for version, universe in zip(versions, named, strict=True)
+    }
+    challenger = ready[1] if len(ready) > 1 else None
+    return LoadedPolicies(manager, ready[0], challenger, warnings, universes, watch)
 
 
 def _check_interval(session: Session, version: PolicyVersion, policy: Policy) -> None:
@@ -60,6 +132,21 @@ def _check_interval(session: Session, version: PolicyVersion, policy: Policy) ->
             f"{version.name} was trained on {policy.setup.calendar.interval} bars, which this "
             "session does not have. Start a new session for it."
         )
+
+
+def _check_bars(session: Session, policy: Policy, manager: OrderManager, named: Universe) -> None:
+    """What a universe could later bring to light, and then stop the session with."""
+    setup, stream = policy.setup, manager.stream
+    if named.is_empty:
+        return
+    bars = replace(setup.suited(stream.bars), universe=named)
+    if stream.is_live:
+        bars = replace(bars, members=None)  # Any symbol may be the next to join.
+    elif named.has_members:
+        first = int(bars.stamps.searchsorted(stream.stamp, side="right"))
+        checked_run(bars, session.settings.read, setup, first)
+    for group in sorted({feature.group for feature in setup.features if feature.group}):
+        group_labels(bars, group)
 
 
 def _rehearse(policy: Policy, manager: OrderManager) -> MarketData:
@@ -82,15 +169,24 @@ def _rehearse(policy: Policy, manager: OrderManager) -> MarketData:
 
 
 def _warnings(market_data: MarketData, manager: OrderManager) -> list[str]:
-    bars, warnings = market_data.bars, []
-    symbols = np.array(bars.symbols)
-    if (cold := ~bars.warm(market_data.setup.warm_up - 1)[-1] & (bars.latest_row[-1] >= 0)).any():
+    bars, setup, warnings = market_data.bars, market_data.setup, []
+    symbols, is_member = np.array(bars.symbols), bars.in_universe[-1]
+    is_listed = bars.latest_row[-1] >= 0
+    if (cold := is_member & is_listed & ~bars.warm(setup.warm_up - 1)[-1]).any():
         warnings.append(f"Not traded until they have more history: {listed(symbols[cold])}.")
-    lot, min_notional = order_rules(market_data.setup.account, bars.symbols)
+    if manager.stream.is_live and not is_listed.all():
+        warnings.append(f"Members with no bars so far: {listed(symbols[~is_listed])}.")
+    if setup.universe.top and setup.universe.top >= len(symbols):
+        warnings.append(
+            f"universe.top is {setup.universe.top}, and the session has only {len(symbols)} "
+            "symbols to choose from. Give more with --symbols."
+        )
+    lot, min_notional = order_rules(setup.account, bars.symbols)
     price = market_data.quotes.close[-1] / market_data.quotes.shares_per_unit[-1]
-    smallest, equity = np.maximum(lot * price, min_notional), manager.ledger.equity
-    if (coarse := smallest > _COARSEST_ORDER * equity / len(symbols)).any():
-        needed = smallest.max() * len(symbols) / _COARSEST_ORDER
+    smallest, equity = np.maximum(lot * price, min_notional) * is_member, manager.ledger.equity
+    count = max(int(is_member.sum()), 1)
+    if (coarse := smallest > _COARSEST_ORDER * equity / count).any():
+        needed = smallest.max() * count / _COARSEST_ORDER
         warnings.append(
             f"A budget of {equity:,.2f} is too small to hold the target weights: the smallest "
             f"order for {listed(symbols[coarse])} is over half of an equal share. "

@@ -13,13 +13,16 @@ from ...brokers.paper.store import PaperStore
 from ...engine.calendars.calendar import interval_seconds
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
+from ...engine.data.universe import first_member_row, with_universe
 from ...engine.errors import SessionError, SettingsError
+from ...engine.simulation.quotes import check_named_symbols
 from ...engine.simulation.swap import respelled
 from ..overrides import Overrides
 from .creation import agree_with_venue, asked_for, new_settings, resumed_settings
 from .requests import answer_requests
 from .running import Listener, begin, listening
 from .session import Session
+from .universe.own_universe import OwnUniverse
 
 
 @contextmanager
@@ -49,9 +52,13 @@ def paper_session(
 
         with paper_session(cerebro, "session", symbols=["BTC/USDT"], interval="1h"):
             cerebro.run()
+
+    With a `universe` among the overrides, nothing is bought outside it, and a holding that has
+    left it is closed. `symbols` then defaults to the present and future members in its file.
     """
     folder, asked = SessionFolder(session), asked_for(venue, replay, start, budget, overrides)
-    if replay is None and not (symbols and interval):
+    has_members = symbols or asked.get("universe", {}).get("members")
+    if replay is None and not (has_members and interval):
         raise SettingsError('A live session needs symbols and an interval, such as "1h".')
     if interval:
         asked["seconds"] = interval_seconds(interval)
@@ -62,19 +69,32 @@ def paper_session(
         if opened.deployments.active:
             raise SessionError(f"{session} is a policy's session. Give another folder.")
         if settings.replay is not None:
+            opened.settings = settings.changed(seconds=opened.replayed.seconds)
+        universe = OwnUniverse(opened, takes_members=not symbols)
+        if settings.replay is not None:
             bars = opened.replayed
-            symbols = respelled(symbols, bars.symbols) or bars.symbols
-            opened.settings = settings.changed(
-                seconds=bars.seconds, start=settings.start or bars.stamp(0)
-            )
-        symbols = respelled(symbols, list(opened.ledger.marks))
+            bars = bars.select(respelled(symbols, bars.symbols) or bars.symbols)
+            first = first_member_row(with_universe(bars, universe.copied))
+            opened.settings = opened.settings.changed(start=settings.start or bars.stamp(first))
+            symbols = bars.symbols
+        optional = () if symbols else opened.retry_call(universe.live_members)
+        symbols = respelled(symbols or optional, list(opened.ledger.marks))
         if is_new:
+            check_named_symbols(settings.account, settings.costs, symbols)
             agree_with_venue(opened, symbols, asked)
         with listening(opened, alerts, on_event):
             manager = opened.retry_call(
-                lambda: opened.order_manager(symbols, warm_up), forever=not is_new
+                lambda: opened.order_manager(
+                    symbols, max(warm_up, universe.history), optional=optional
+                ),
+                forever=not is_new,
             )
-            store = PaperStore(begin(opened, manager, asked, adopt=adopt, accept=accept))
+            universe.govern(manager)
+            for warning in manager.checked_financing():
+                journal.log_event("warning", warning)
+            loop = begin(opened, manager, asked, adopt=adopt, accept=accept)
+            loop.interrupted = universe.follows_edits(loop.interrupted)
+            store = PaperStore(loop, closes_leavers=True)
             store.attach(cerebro)
             with opened.recording_failure():
                 yield store.broker

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...brokers.network.clock import Clock
+from ...brokers.paper.execution.order_manager import OrderManager
 from ...brokers.paper.records.folder import InUse, SessionFolder
 from ...brokers.paper.records.journal import Answer
 from ...brokers.venues import check_account_type
@@ -17,6 +18,7 @@ from .creation import resumed_settings
 from .deployments import Deployments, PolicyVersion
 from .loaded_policies import LoadedPolicies, load_policies
 from .session import Session
+from .universe.roster import follows_file
 
 _POLL_SECONDS = 0.05
 
@@ -79,7 +81,7 @@ def answer_requests(session: Session) -> tuple[LoadedPolicies | None, bool]:
 
 def _stop(session: Session, name: str, sell: bool) -> str:
     if sell and (session.ledger.holdings or session.journal.orders.still_open()):
-        manager = session.retry_call(lambda: session.order_manager([]))
+        manager = session.retry_call(lambda: _manager_for_selling(session))
         loop = session.connect(manager)
 
         def given_up() -> bool:
@@ -97,11 +99,23 @@ def _stop(session: Session, name: str, sell: bool) -> str:
     return text
 
 
+def _manager_for_selling(session: Session) -> OrderManager:
+    """It needs no file, unless the bars that it must catch up on pay funding or a rate from one."""
+    settings = session.settings
+    rates, is_futures = settings.account.rates.values(), settings.account.type == "futures"
+    is_simulated_live = settings.replay is None and not session.venue
+    if is_simulated_live and (is_futures or any(isinstance(rate, str) for rate in rates)):
+        policies = [each.load(session.folder, settings) for each in session.deployments.running]
+        return session.order_manager([], policies=policies)
+    return session.order_manager([], reads_files=False)
+
+
 def _swap(session: Session, request: dict[str, Any]) -> tuple[LoadedPolicies, str]:
     deployments, text = _new_deployments(session, request)
     with plugins_on_trial([path for version in deployments.running for path in version.plugins]):
         loaded = session.retry_call(lambda: load_policies(session, deployments))
         session.connect(loaded.manager)
+    loaded.accept_universes(session)
     if deployments.running != session.deployments.running:
         session.journal.set_facts(shadows=None)
         if deployments.challenger:
@@ -144,8 +158,15 @@ def _with_symbols(session: Session, version: PolicyVersion, active: PolicyVersio
     """In the session's own spelling, so that a holding is not taken for another symbol's."""
     new, old = (each.load(session.folder, session.settings).setup for each in (version, active))
     _check_account(session, new, old)
-    symbols = version.symbols or successor_symbols(new, old, active.symbols)
     known = session.ledger.marks if session.settings.replay is None else session.replayed.symbols
+    if version.symbols:
+        symbols = version.symbols
+    elif follows_file(new):  # Symbols that were chosen by name stay with the universe.
+        symbols = active.symbols if new.universe == old.universe else ()
+    elif new.universe.top and new.layout != "flat" and session.settings.replay is not None:
+        symbols = active.symbols if new.universe == old.universe else new.traded(list(known))
+    else:
+        symbols = successor_symbols(new, old, active.symbols) or new.symbols
     return version.changed(symbols=tuple(sorted(set(respelled(symbols, list(known))))))
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -12,14 +13,15 @@ from ...brokers.network.clock import Clock
 from ...brokers.paper.alerts import Alerts
 from ...brokers.paper.execution.order_manager import OrderManager
 from ...brokers.paper.records.account_log import Decision
-from ...brokers.paper.records.folder import SessionFolder, policy_digest
+from ...brokers.paper.records.folder import SessionFolder, digest_of
 from ...brokers.paper.records.journal import STOP_EVENT, Event
 from ...brokers.paper.session_loop import SessionLoop
 from ...brokers.paper.store import PaperStore
 from ...engine.calendars.dates import DateLike
 from ...engine.data.bars import BarSource
-from ...engine.errors import SessionError, SettingsError
+from ...engine.errors import BarstepError, SessionError, SettingsError
 from ...engine.features import load_plugin
+from ...engine.simulation.quotes import check_named_symbols
 from ...engine.simulation.swap import AccountState, respelled
 from ...engine.system.progress import Progress, silent
 from ...policies.runtime.policy_file import Policy, load_policy
@@ -35,12 +37,14 @@ from .creation import (
     new_settings,
     resumed_settings,
 )
-from .deployments import Deployments, absolute, new_version
+from .deployments import Deployments, absolute, new_version, with_session_settings
 from .loaded_policies import LoadedPolicies, load_policies
 from .reports.watching import status
 from .requests import answer_requests
 from .session import Session
 from .supervisor import Supervisor
+from .universe.copies import unused_edit
+from .universe.roster import all_members, check_has_members, follows_file, policy_roster
 
 Listener = Callable[[Event], None]
 
@@ -97,6 +101,7 @@ def paper(
             )
             opened.deploy(deployments)
             loop = begin(opened, loaded.manager, asked, adopt=adopt, accept=accept)
+            loaded.accept_universes(opened)
             for warning in loaded.warnings:
                 journal.log_event("warning", warning)
             journal.commit()
@@ -172,17 +177,37 @@ def first_deployments(
     for plugin in plugins:
         load_plugin(plugin)
     settings = session.settings
+    setup = with_session_settings(policy, settings).setup
+    is_open = not symbols and follows_file(setup)
     if settings.replay is None:
-        symbols = sorted(set(respelled(symbols, policy.setup.symbols))) or policy.setup.symbols
+        symbols = first_live_symbols(session, policy, symbols)
+        if asked.keys() & {"account", "costs"}:
+            known = [*symbols, *policy.setup.symbols, *policy.setup.left_out]
+            check_named_symbols(
+                settings.account, settings.costs, known + all_members(setup.universe)
+            )
         agree_with_venue(session, symbols, asked)
     else:  # The same symbols and first bar as a backtest.
         bars = session.replayed
-        changes = settings.model_dump(include={"account", "costs", "risk", "read"})
+        changes = settings.model_dump(
+            include={"action", "account", "costs", "risk", "universe", "read"}
+        )
         changes["symbols"] = respelled(symbols, bars.symbols) or None
         plan = plan_policy(policy, bars, settings.start, None, changes)
         symbols = plan.market_data.bars.symbols
         session.settings = settings.changed(start=plan.market_data.bars.stamp(plan.rows.start))
-    return Deployments(active=new_version(session.folder, policy, symbols, plugins))
+    return Deployments(
+        active=new_version(session.folder, policy, () if is_open else symbols, plugins)
+    )
+
+
+def first_live_symbols(session: Session, policy: Policy, symbols: Sequence[str]) -> Sequence[str]:
+    setup = with_session_settings(policy, session.settings).setup
+    if symbols or not follows_file(setup):
+        return sorted(set(respelled(symbols, setup.symbols))) or setup.symbols
+    members = session.retry_call(lambda: policy_roster(session, setup, 0)).current
+    check_has_members(session, members, setup.universe)
+    return sorted(members)
 
 
 def _resumed_deployments(
@@ -195,7 +220,7 @@ def _resumed_deployments(
     if not (active := deployments.active):
         raise SessionError("This session belongs to a strategy of your own. Resume it from Python.")
     known = {version.digest: version for version in reversed(session.versions())}
-    first = known.get(policy_digest(policy.path.read_bytes())) if policy else active
+    first = known.get(digest_of(policy.path.read_bytes())) if policy else active
     if not first or (symbols and set(respelled(symbols, first.symbols)) != set(first.symbols)):
         raise SessionError(
             f"The session already exists, with {active.title}. To change its policy or symbols, "
@@ -209,14 +234,20 @@ def _resumed_deployments(
 
 
 def _run(session: Session, loaded: LoadedPolicies, loop: SessionLoop, progress: Progress) -> None:
-    """A request ends Cerebro between two bars. A new one then starts as after any restart."""
+    """A request, or a change to the universe, ends Cerebro between two bars.
+
+    A new one then starts as after any restart.
+    """
     while True:
         changed, stops = answer_requests(session)
         if stops:
             return
+        if not changed and loaded.watch.is_due():
+            changed = _follow_universe(session, loaded)
         if changed:
             loaded = changed
             loop = SessionLoop(loaded.manager, session.clock, session.folder.has_requests)
+        loop.interrupted = partial(_is_interrupted, session, loaded)
         assert session.deployments.active is not None
         loop.decision, fact = Decision(session.deployments.active.digest), session.journal.fact
         state = AccountState(
@@ -232,3 +263,27 @@ def _run(session: Session, loaded: LoadedPolicies, loop: SessionLoop, progress: 
         cerebro.run()
         if loop.ended:
             return
+
+
+def _is_interrupted(session: Session, loaded: LoadedPolicies) -> bool:
+    return session.folder.has_requests() or loaded.watch.is_due()
+
+
+def _follow_universe(session: Session, before: LoadedPolicies) -> LoadedPolicies | None:
+    """The same policies on the symbols that they now need; None if they cannot have them."""
+    before.watch.reset()
+    try:
+        loaded = session.retry_call(
+            lambda: load_policies(session, session.deployments), forever=True
+        )
+        session.connect(loaded.manager)
+    except BarstepError as error:
+        session.roll_back()
+        loaded, warnings = None, [unused_edit(error)]
+    else:
+        loaded.accept_universes(session)
+        warnings = [warning for warning in loaded.warnings if warning not in before.warnings]
+    for warning in warnings:
+        session.journal.log_event("warning", warning)
+    session.journal.commit_with(session.ledger)
+    return loaded

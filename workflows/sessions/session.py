@@ -1,6 +1,6 @@
 """A session that this process holds: its settings, its ledger, its bars and its venue."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -21,9 +21,10 @@ from ...brokers.paper.streams.live_stream import LiveStream
 from ...brokers.paper.streams.stream import ReplayStream, Stream
 from ...brokers.venues import checked_instruments, open_live_vendor, open_venue
 from ...brokers.venues.contract import Venue
-from ...engine.calendars.calendar import moment
+from ...engine.calendars.calendar import DAY, LONG_WEEKEND, moment
 from ...engine.calendars.dates import DateLike, span
-from ...engine.data.bars import Bars, BarSource
+from ...engine.data.bars import Bars, BarSource, ReadOptions
+from ...engine.data.universe import Universe
 from ...engine.errors import BarstepError, DataError, SessionError
 from ...engine.simulation.swap import AccountState
 from ...policies.runtime.policy_file import Policy
@@ -32,6 +33,7 @@ from ..backtests.venue_terms import with_venue_rules
 from ..data.reading import run_bars, side_inputs_of
 from ..data.remembered import with_files_of, with_remembered
 from .deployments import Deployments, PolicyVersion, stored_versions
+from .universe.copies import UniverseCopies
 
 _LEAST_HISTORY = 8
 
@@ -53,6 +55,7 @@ class Session:
         self.deployments = Deployments(**journal.fact("roster", {}))
         self.ledger = Ledger(**journal.fact("book", {"cash": settings.account.cash}))
         self.files_read: set[str] = set()  # of columns and statements
+        self.universes = UniverseCopies(folder, journal)
         journal.now = self.clock.now
         if settings.replay is not None:
             journal.now = lambda: float(self.ledger.stamp or self._first_stamp)
@@ -77,6 +80,42 @@ class Session:
     def _first_stamp(self) -> int:
         return int(span(self.settings.start or "1970")[0].timestamp())
 
+    @property
+    def latest_time(self) -> float:
+        """The latest bar's stamp. Before there is one, a time no later than the first's."""
+        if self.ledger.stamp is not None:
+            return self.ledger.stamp
+        if self.settings.replay is None:
+            return self.clock.now() - 2 * self.settings.seconds - LONG_WEEKEND
+        return self._first_stamp
+
+    @property
+    def symbols_in_use(self) -> set[str]:
+        """All that is held, settled or on order, by the session or by a shadow account."""
+        symbols = {*self.ledger.holdings, *self.ledger.settled}
+        symbols.update(order.symbol for order in self.journal.orders.still_open())
+        for shadow in self.journal.fact("shadows") or ():
+            for part in ("holdings", "settled", "orders"):
+                symbols.update(symbol for symbol, value in shadow[part].items() if value)
+        return symbols
+
+    def unlisted(self, symbols: Collection[str]) -> set[str]:
+        """Those that a real venue does not trade, other than any that are in use."""
+        if not (self.venue and symbols):
+            return set()
+        return {*symbols} - self.venue.instruments(sorted(symbols)).keys() - self.symbols_in_use
+
+    @property
+    def has_new_universe(self) -> bool:
+        """Whether this run names other files than the last."""
+        return self.settings.universe != self.journal.fact("settings", {}).get("universe", {})
+
+    def read_universe(self, owner: str, universe: Universe) -> Universe:
+        """On new copies of its files as they now are."""
+        stamp = self.ledger.stamp
+        next_bar = None if stamp is None else stamp + min(self.settings.seconds, DAY)
+        return self.universes.read(owner, universe, next_bar, not self.has_new_universe)
+
     def retry_call(self, call: Callable[[], Result], *, forever: bool = False) -> Result:
         """Try again while the venue is unavailable: a few times, or until asked to stop."""
 
@@ -92,20 +131,38 @@ class Session:
         return any(request["kind"] == "stop" for request in self.folder.requests().values())
 
     def order_manager(
-        self, symbols: Sequence[str], length: int = 0, policies: Sequence[Policy] = ()
+        self,
+        symbols: Collection[str],
+        length: int = 0,
+        policies: Sequence[Policy] = (),
+        *,
+        former: Collection[str] = (),
+        optional: Collection[str] = (),
+        reads_files: bool = True,
     ) -> OrderManager:
-        """A new one, for `symbols` and all that is held, settled or on order. Nothing changes."""
+        """A new one, for `symbols` and all that is held, settled or on order. Nothing changes.
+
+        `former` and `optional` are as for a `LiveStream`.
+        """
         journal, ledger, settings = self.journal, self.ledger, self.settings
         length = max(length, _LEAST_HISTORY)
         on_order = (order.symbol for order in journal.orders.still_open())
         symbols = sorted({*symbols, *ledger.holdings, *ledger.settled, *on_order})
+
+        def open_stream() -> Stream:
+            if settings.replay is not None:
+                return self._replay_stream(symbols, length, policies)
+            read = with_files_of(policies, settings.read)
+            read = read if reads_files else without_files(read)
+            return self._live_stream(
+                symbols, length, policies, read, {*former} - {*symbols}, optional
+            )
+
         if not self.venue:
-            stream = self._stream(symbols, length, policies)
-            return LocalOrderManager(settings, journal, ledger, stream)
+            return LocalOrderManager(settings, journal, ledger, open_stream())
         instruments = checked_instruments(self.venue, symbols, journal.instruments())
         settings = settings.changed(account=with_venue_rules(settings.account, instruments))
-        stream = self._stream(symbols, length, policies)
-        return VenueOrderManager(settings, journal, ledger, stream, self.venue, instruments)
+        return VenueOrderManager(settings, journal, ledger, open_stream(), self.venue, instruments)
 
     def connect(self, manager: OrderManager, *, adopt: bool = False) -> SessionLoop:
         """Start to use an order manager, and return its loop. The caller commits."""
@@ -145,20 +202,28 @@ class Session:
             self.journal.commit()
             raise
 
-    def _stream(self, symbols: list[str], length: int, policies: Sequence[Policy]) -> Stream:
+    def _live_stream(
+        self,
+        symbols: list[str],
+        length: int,
+        policies: Sequence[Policy],
+        read: ReadOptions,
+        former: Collection[str],
+        optional: Collection[str],
+    ) -> Stream:
+        settings, clock, symbols = self.settings, self.clock, [*symbols, *former]
+        self.files_read.update(read.files)
+        side_inputs, lateness = side_inputs_of(read, settings.access), settings.allowed_lateness
+        dividends = not policies or policies[0].training.price_basis != "as given"
+        vendor = open_live_vendor(
+            settings.venue, symbols, settings.seconds, dividends, settings.access, clock
+        )
+        return LiveStream(
+            vendor, side_inputs, symbols, self.ledger, length, lateness, clock, former, optional
+        )
+
+    def _replay_stream(self, symbols: list[str], length: int, policies: Sequence[Policy]) -> Stream:
         settings, ledger = self.settings, self.ledger
-        if settings.replay is None:
-            read = (
-                with_files_of(policies, settings.read) if policies else without_files(settings.read)
-            )
-            self.files_read.update(read.columns, read.fundamentals)
-            side_inputs = side_inputs_of(read, settings.access)
-            dividends = not policies or policies[0].training.price_basis != "as given"
-            vendor = open_live_vendor(
-                settings.venue, symbols, settings.seconds, dividends, settings.access, self.clock
-            )
-            lateness = settings.allowed_lateness
-            return LiveStream(vendor, side_inputs, symbols, ledger, length, lateness, self.clock)
         bars = self.replayed.select(symbols)
         for policy in policies:
             bars, places = with_remembered(bars, policy, settings.read, settings.access)
@@ -166,7 +231,9 @@ class Session:
         self._check_same_bars(bars)
         stamp = self._first_stamp - 1 if ledger.stamp is None else ledger.stamp
         first = int(bars.stamps.searchsorted(stamp, side="right"))
-        if faults := bars.cut(range(max(first - length, 0), len(bars))).faults:
+        # With a universe, only the bars that it uses matter. They are checked with the policy.
+        uses_all = not (policies and all(policy.setup.universe.has_members for policy in policies))
+        if uses_all and (faults := bars.cut(range(max(first - length, 0), len(bars))).faults):
             raise DataError(faults[0].text)
         return ReplayStream(bars, stamp, length, settings.pace, self.clock)
 

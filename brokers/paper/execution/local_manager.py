@@ -5,7 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from ....engine.data.bars import Bars
+from ....engine.data.financing import checked_financing
 from ....engine.decision import Outcome
+from ....engine.errors import DataError
 from ....engine.simulation.quotes import BarTerms, bar_terms
 from ....engine.simulation.swap import AccountState
 from ...orders import Order
@@ -23,6 +25,7 @@ class LocalOrderManager(OrderManager):
     ) -> None:
         super().__init__(settings, journal, ledger, stream, stream.bars.adjusted.tolist())
         self._panel: Bars | None = None
+        self._lacks_financing = False
 
     def record_warm_up(self) -> None:
         super().record_warm_up()
@@ -30,6 +33,13 @@ class LocalOrderManager(OrderManager):
         self._matcher.roll(self._by_symbol(ledger.seen, np.nan), self._by_symbol(ledger.marks, 0.0))
         self._load_account()
         self.has_margin_call = self._matcher.has_margin_call
+
+    def checked_financing(self) -> list[str]:
+        """A replay is checked to its end, and a live session on its latest bar."""
+        bars, row, account = self._bars, self.stream.row, self.settings.account
+        if self.stream.is_live:
+            return checked_financing(bars.cut(range(row + 1)), account, max(row - 1, 0))
+        return checked_financing(bars, account, row + (self.ledger.stamp is None))
 
     def apply_bar(self, close: Close) -> None:
         symbols, matcher = self.stream.symbols, self._matcher
@@ -50,6 +60,8 @@ class LocalOrderManager(OrderManager):
             self._settle(symbols[column])
         super().apply_bar(close)
         self._watch_margin()
+        if self.stream.is_live:
+            self._watch_financing()
 
     def fill_now(self) -> None:
         """With no next bar to wait for, orders fill at the last closes."""
@@ -59,10 +71,14 @@ class LocalOrderManager(OrderManager):
         self._match(bars, np.zeros(len(marks), dtype=bool))
         self._withdraw_all(self.orders)
 
+    @property
+    def _bars(self) -> Bars:
+        return self.membership.bars if self.membership else self.stream.bars
+
     def _terms(self) -> BarTerms:
-        if self._panel is not self.stream.bars:
-            self._panel = self.stream.bars
-            self._panel_terms = bar_terms(self._panel, self.settings.account, self.settings.costs)
+        if self._panel is not (bars := self._bars):
+            self._panel = bars
+            self._panel_terms = bar_terms(bars, self.settings.account, self.settings.costs)
         return self._panel_terms
 
     def _record_financing(self) -> None:
@@ -72,6 +88,17 @@ class LocalOrderManager(OrderManager):
         kind = "funding" if self.settings.account.type == "futures" else "borrow"
         for column in np.flatnonzero(accounts.holding_fee[0]):
             self._adjust(kind, self.stream.symbols[column], 0.0, -accounts.holding_fee.item(column))
+
+    def _watch_financing(self) -> None:
+        """A file that falls behind is no reason to stop trading."""
+        try:
+            self.checked_financing()
+        except DataError as error:
+            if not self._lacks_financing:
+                self.journal.log_event("warning", f"{error} Until then, it counts as 0.")
+            self._lacks_financing = True
+        else:
+            self._lacks_financing = False
 
     def _watch_margin(self) -> None:
         had_margin_call, self.has_margin_call = self.has_margin_call, self._matcher.has_margin_call

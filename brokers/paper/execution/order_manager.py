@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....engine.decision import Outcome
+from ....engine.errors import listed
 from ...orders import Fill, Order
 from ...simulated.matching import Matcher
 from ..records.journal import Journal
 from ..records.ledger import Ledger
 from ..settings import SessionSettings
+from ..streams.membership import Membership
 from ..streams.stream import Close, Stream
 from .events import AccountEvent, HoldingUpdate, OrderUpdate
 
@@ -30,6 +32,7 @@ class OrderManager:
     orders: the open ones. A market order lasts for its symbol's next bar.
     events: what has happened since `take_events` was last called.
     has_margin_call: equity was below the maintenance margin at the latest close.
+    membership: if there is a universe. No order may add to a holding outside it.
     """
 
     def __init__(
@@ -45,6 +48,7 @@ class OrderManager:
         self.events: list[AccountEvent] = []
         self.reinvests = list(reinvests)
         self.has_margin_call = False
+        self.membership: Membership | None = None
         self._matcher = Matcher(stream.symbols, reinvests, settings.costs, settings.account)
 
     def record_warm_up(self) -> None:
@@ -58,6 +62,10 @@ class OrderManager:
             if ledger.seen.get(symbol, -1) < bars.stamps[cell[0]]:
                 close = bars.columns["close"][cell] / bars.shares_per_unit[cell]
                 ledger.marks[symbol], ledger.seen[symbol] = float(close), int(bars.stamps[cell[0]])
+
+    def checked_financing(self) -> list[str]:
+        """Refuse bars that lack the rates or funding that the account pays; give the warnings."""
+        return []
 
     def place(self, order: Order, policy: str | None) -> None:
         column = self._matcher.columns[order.symbol]
@@ -91,7 +99,9 @@ class OrderManager:
     def apply_bar(self, close: Close) -> None:
         """Value the account at a new close."""
         ledger = self.ledger
-        for column in np.flatnonzero(~np.isnan(close.close)):
+        if self.membership:
+            self._follow_members(self.membership)
+        for column in np.flatnonzero(~np.isnan(close.close)).tolist():
             symbol = self.stream.symbols[column]
             ledger.marks[symbol], ledger.seen[symbol] = close.close.item(column), close.stamp
         ledger.stamp = close.stamp
@@ -109,6 +119,17 @@ class OrderManager:
 
     def commit(self) -> None:
         self.journal.commit_with(self.ledger)
+
+    def _follow_members(self, membership: Membership) -> None:
+        membership.check_latest()
+        if self.ledger.stamp is None:
+            return
+        before, now = (membership.at(row) for row in (self.stream.row - 1, self.stream.row))
+        for verb, symbols in (("Joined", now - before), ("Left", before - now)):
+            if symbols:
+                self.journal.log_event(
+                    "universe", f"{verb} the universe: {listed(sorted(symbols))}."
+                )
 
     def _note_if_held_back(self, order: Order) -> None:
         if order.outcome in _HELD_BACK and not order.withdrawn:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from ....engine.decision import Outcome, admit
+from ....engine.decision.sizing import ROUND_OFF
 from ....engine.errors import SessionError
 from ...orders import Order
 from ...simulated.matching import fit_buys
@@ -94,7 +95,7 @@ class VenueOrderManager(OrderManager):
         for order in list(self.orders):
             ends = order.outlived_by(upcoming) or (bar_is_over and order.kind == "market")
             if order in router.in_flight:
-                self._follow(order, ends)
+                self._follow(order, ends or self._rests_outside_universe(order))
             if order.is_open and order not in router.in_flight:
                 self._drop_if_past(order, ends)
         if not router.in_flight and self._apply_splits(upcoming):
@@ -197,7 +198,8 @@ class VenueOrderManager(OrderManager):
         if (until_open := self.stream.hours.next_open(now) - now) > 0:
             return until_open
         for order in unsent:
-            if order.remaining < 0:
+            self._limit_to_universe(order)
+            if order.is_open and order.remaining < 0:
                 self._send_child(order)
         longest_wait = min(_WAIT_FOR_A_SALE, self.settings.allowed_lateness / 3)
         for order in self.orders:
@@ -250,6 +252,23 @@ class VenueOrderManager(OrderManager):
             order.outcome = Outcome.EXPIRED if was_sent else Outcome(outcome)
         order.close(order.outcome)
         self._update(order)
+
+    def _within_universe(self, order: Order) -> float:
+        """What may still be traded of an order. Outside the universe it may only close."""
+        if not self.membership or order.symbol in self.membership.upcoming():
+            return order.remaining
+        closing = -self.ledger.held(order.symbol)
+        return min(max(order.remaining, min(closing, 0.0)), max(closing, 0.0))
+
+    def _rests_outside_universe(self, order: Order) -> bool:
+        return order.kind != "market" and not self._within_universe(order)
+
+    def _limit_to_universe(self, order: Order) -> None:
+        if abs(allowed := self._within_universe(order)) < abs(order.remaining) * (1 - ROUND_OFF):
+            order.remaining, order.outcome = allowed, Outcome.OUTSIDE_UNIVERSE
+            if not allowed:
+                order.close(order.outcome)
+                self._update(order)
 
     def _limit_to_holding(self, order: Order) -> None:
         """Where shorting is not possible, sell only what no other order is already selling."""

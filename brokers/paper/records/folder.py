@@ -18,7 +18,8 @@ from ....engine.system.outputs import check_output, staged, write_text
 from .journal import Journal, opened
 
 JOURNAL = "journal.sqlite"
-SESSION_FILES = (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm", "lock", "policies", "requests")
+_FOLDERS = ("policies", "requests", "universes")
+SESSION_FILES = (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm", "lock", *_FOLDERS)
 _LOCK_TIMEOUT = 1.0  # seconds. It must outlast the instant for which `is_running` takes the lock.
 
 
@@ -85,10 +86,17 @@ class SessionFolder:
     def keep_policy(self, path: Path) -> str:
         """Copy a policy file in, and give the name that it has here."""
         data = path.read_bytes()
-        if not (copy := self.policy_path(digest := policy_digest(data))).is_file():
-            with staged(copy) as temporary:
-                temporary.write_bytes(data)
+        _keep(data, self.policy_path(digest := digest_of(data)))
         return digest
+
+    def keep_universe(self, table: str) -> Path:
+        """Store a CSV table under a name that no other content has."""
+        data = table.encode()
+        _keep(data, path := self.universe_path(f"{digest_of(data)}.csv"))
+        return path
+
+    def universe_path(self, name: str) -> Path:
+        return self.path.absolute() / "universes" / name
 
     def policy_path(self, digest: str) -> Path:
         return self.path / "policies" / f"{digest}.zip"
@@ -111,5 +119,11 @@ class SessionFolder:
         (self._requests / f"{name}.json").unlink(missing_ok=True)
 
 
-def policy_digest(data: bytes) -> str:
+def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _keep(data: bytes, path: Path) -> None:
+    if not path.is_file():
+        with staged(path) as temporary:
+            temporary.write_bytes(data)

@@ -31,6 +31,7 @@ class Stream:
     """bars: on any price basis. stamp: of the latest row released, not counting the warm-up."""
 
     hours: Hours
+    is_live = False
 
     def __init__(self, bars: Bars, stamp: int, length: int) -> None:
         self.bars, self.stamp, self.length = bars, stamp, length

@@ -1,5 +1,6 @@
 """A session as a run, with its drift from a backtest."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import metadata
 from os import PathLike
@@ -12,6 +13,8 @@ from ....brokers.paper.records.journal import Journal
 from ....brokers.paper.settings import SessionSettings
 from ....brokers.venues import SIMULATED, VENUES
 from ....engine.calendars.calendar import moment
+from ....engine.data.bars import Bars
+from ....engine.data.universe import Universe, with_universe
 from ....engine.features import load_plugin
 from ....engine.reports.assemble import assemble_run
 from ....engine.reports.benchmark import make_benchmark
@@ -21,6 +24,8 @@ from ....engine.system.progress import Progress, silent
 from ...backtests.schedule import Schedule, Swap, account_data
 from ...backtests.venue_terms import with_venue_rules
 from ..deployments import stored_versions
+from ..universe.copies import OWN_STRATEGY, UniverseCopies
+from ..universe.roster import members_among
 from .drift import split_drift
 from .record import Record, read_record
 
@@ -34,8 +39,16 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
         record = reinvested = read_record(journal, settings, total_return=True)
         if settings.venue != SIMULATED:
             record = read_record(journal, settings, total_return=False)
-        schedule, versions = _schedule(folder, journal, settings)
-    bars, rows = record.bars, record.rows
+        schedule, versions = _schedule(folder, journal, settings, record.bars.symbols)
+        named = Universe(**settings.universe)
+        own_universe = UniverseCopies(folder, journal).accepted(OWN_STRATEGY, named) or named
+
+    def with_members(bars: Bars) -> Bars:
+        if schedule:
+            return schedule._with_members(bars, record.rows.start)
+        return with_universe(bars, own_universe)
+
+    bars, rows = with_members(record.bars), record.rows
     base = schedule.first.setup if schedule else Setup(symbols=(), calendar=bars.calendar)
     account = settings.account.changed(cash=float(record.history.equity[0]))
     setup = base.changed(account=account, costs=settings.costs)
@@ -60,7 +73,7 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
     if not schedule:
         return run
     decided = rows[:-1] if record.ends_between_bars else rows
-    market_data = account_data(setup, reinvested.bars, record.turbulence)
+    market_data = account_data(setup, with_members(reinvested.bars), record.turbulence)
     backtest = schedule.run(market_data, decided, progress)
     curve = np.pad(backtest.equity, (0, len(rows) - len(decided)), mode="edge")
     return replace(
@@ -78,7 +91,7 @@ def _settings(journal: Journal) -> SessionSettings:
 
 
 def _schedule(
-    folder: SessionFolder, journal: Journal, settings: SessionSettings
+    folder: SessionFolder, journal: Journal, settings: SessionSettings, recorded: Sequence[str]
 ) -> tuple[Schedule | None, list[dict[str, Any]]]:
     entries, described = [], []
     for after, version in stored_versions(journal):
@@ -86,9 +99,12 @@ def _schedule(
             load_plugin(plugin)
         if after is None:  # It replaced another before the first bar.
             entries, described = [], []
-        entries.append(
-            Swap(moment((after or 0) + 1), version.load(folder, settings), version.symbols)
-        )
+        policy = version.load(folder, settings)
+        setup = policy.setup
+        if universe := UniverseCopies(folder, journal).accepted(version.digest, setup.universe):
+            setup = setup.changed(universe=universe)
+        symbols = version.symbols or setup.traded(members_among(setup.universe, recorded))
+        entries.append(Swap(moment((after or 0) + 1), replace(policy, setup=setup), symbols))
         described.append({"policy": version.title, "after": after and moment(after)})
     if not entries:
         return None, []

@@ -1,0 +1,89 @@
+"""The universe of a user's own strategy. Its feeds are fixed while Cerebro runs."""
+
+from collections.abc import Callable
+
+from ....brokers.paper.execution.order_manager import OrderManager
+from ....brokers.paper.streams.membership import Membership
+from ....engine.calendars.calendar import DAY, Calendar
+from ....engine.data.universe import Universe
+from ....engine.errors import BarstepError, listed
+from ..session import Session
+from .copies import OWN_STRATEGY, unused_edit
+from .roster import ALL_TIME, check_has_members, members_from
+from .watch import UniverseWatch
+
+
+class OwnUniverse:
+    """takes_members: the session's symbols are the members, and were not given by name."""
+
+    def __init__(self, session: Session, takes_members: bool) -> None:
+        self._session, self._takes_members = session, takes_members
+        self._named = Universe(**session.settings.universe)
+        self._watch = UniverseWatch([self._named], session.clock)
+        self._accepted = session.universes.accepted(OWN_STRATEGY, self._named)
+        self._unlisted: set[str] = set()
+        try:
+            self.copied = session.read_universe(OWN_STRATEGY, self._named)
+        except BarstepError as error:
+            self.copied = self._instead(error)
+
+    @property
+    def history(self) -> int:
+        """The most bars that a ranking can read."""
+        seconds = self._session.settings.seconds
+        return self._named.history(Calendar(seconds, "every day", max(DAY // seconds, 1))) + 1
+
+    def live_members(self) -> list[str]:
+        """Those of now and of the future, that can be traded."""
+        members = self._members_from_now()
+        self._unlisted = self._session.unlisted(members)
+        check_has_members(self._session, members - self._unlisted, self._named)
+        return sorted(members - self._unlisted)
+
+    def govern(self, manager: OrderManager) -> None:
+        self._manager = manager
+        try:
+            self._apply(self.copied)
+        except BarstepError as error:
+            self._apply(self._instead(error))
+
+    def follows_edits(self, interrupted: Callable[[], bool]) -> Callable[[], bool]:
+        """For the session's loop, which asks it only between two bars."""
+
+        def look() -> bool:
+            if self._watch.is_due():
+                self._watch.reset()
+                try:
+                    self._apply(self._session.read_universe(OWN_STRATEGY, self._named))
+                except BarstepError as error:
+                    self._session.journal.log_event("warning", unused_edit(error))
+                self._manager.commit()
+            return interrupted()
+
+        return look
+
+    def _instead(self, error: BarstepError) -> Universe:
+        if self._session.has_new_universe or not self._accepted:
+            raise error
+        self._session.journal.log_event("warning", unused_edit(error))
+        return self._accepted
+
+    def _apply(self, copied: Universe) -> None:
+        session, stream = self._session, self._manager.stream
+        if not copied.has_members:
+            return
+        membership = Membership(stream, stream.symbols, copied, self._named)
+        membership.check_ahead()
+        self._manager.membership, self.copied = membership, copied
+        session.universes.accept(OWN_STRATEGY, copied, self._named)
+        if self._takes_members and (new := self._members_from_now() - set(stream.symbols)):
+            for names, text in (
+                (new & self._unlisted, "The venue does not list"),
+                (new - self._unlisted, "Start the session again to add feeds for"),
+            ):
+                if names:
+                    session.journal.log_event("warning", f"{text} {listed(sorted(names))}.")
+
+    def _members_from_now(self) -> set[str]:
+        first = self._session.latest_time - DAY
+        return members_from(self._session, self.copied, first, last=ALL_TIME)
