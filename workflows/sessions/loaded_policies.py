@@ -1,11 +1,13 @@
 """A session's policies, loaded, warmed up and tried on the latest bar."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ...brokers.network.errors import Unavailable
 from ...brokers.paper.execution.order_manager import OrderManager
+from ...brokers.paper.records.universe_copies import unused_edit
 from ...brokers.paper.streams.membership import Membership
 from ...engine.data.universe import Universe, group_labels
 from ...engine.errors import BarstepError, DataError, PolicyError, listed
@@ -17,8 +19,7 @@ from ..data.bar_checks import checked_run
 from ..data.remembered import distant_notes
 from .deployments import Deployments, PolicyVersion
 from .session import Session
-from .universe.copies import unused_edit
-from .universe.roster import Roster, check_has_members, current_symbols, policy_roster
+from .universe.roster import Roster, check_has_members, needs_other_symbols, policy_roster
 from .universe.watch import UniverseWatch
 
 _SPARE_HISTORY = 2  # times what a decision reads, so that gaps do not leave a symbol cold
@@ -92,16 +93,13 @@ def _load(
             check_has_members(session, rosters[-1].current, universe)
     current = {symbol for roster in rosters for symbol in roster.current}
     symbols = {symbol for roster in rosters for symbol in roster.symbols}
-    manager = session.order_manager(
-        current, length, policies, former=symbols - current, optional=symbols - fixed
-    )
-    stream, account, costs = manager.stream, manager.settings.account, manager.settings.costs
     followed = [setup for v, setup in zip(versions, setups, strict=True) if not v.symbols]
+    former = (symbols | session.dust if followed else symbols) - current
+    optional = (symbols | former) - fixed
+    manager = session.order_manager(current, length, policies, former=former, optional=optional)
+    stream, account, costs = manager.stream, manager.settings.account, manager.settings.costs
     if followed and stream.is_live:
-        watch.needs_other_symbols = lambda: (
-            current
-            != fixed.union(*(current_symbols(session, setup, symbols) for setup in followed))
-        )
+        watch.needs_other_symbols = partial(needs_other_symbols, session, followed, fixed, rosters)
 
     ready, warnings = [], []
     for policy, setup, roster, universe in zip(policies, setups, rosters, named, strict=True):

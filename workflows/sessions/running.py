@@ -15,6 +15,7 @@ from ...brokers.paper.execution.order_manager import OrderManager
 from ...brokers.paper.records.account_log import Decision
 from ...brokers.paper.records.folder import SessionFolder, digest_of
 from ...brokers.paper.records.journal import STOP_EVENT, Event
+from ...brokers.paper.records.universe_copies import unused_edit
 from ...brokers.paper.session_loop import SessionLoop
 from ...brokers.paper.store import PaperStore
 from ...engine.calendars.dates import DateLike
@@ -43,7 +44,6 @@ from .reports.watching import status
 from .requests import answer_requests
 from .session import Session
 from .supervisor import Supervisor
-from .universe.copies import unused_edit
 from .universe.roster import all_members, check_has_members, follows_file, policy_roster
 
 Listener = Callable[[Event], None]
@@ -256,6 +256,7 @@ def _run(session: Session, loaded: LoadedPolicies, loop: SessionLoop, progress: 
             symbols=loop.stream.symbols,
             recall=fact("recall", {}),
         )
+        loop.stream.warm_up_length = 1  # A policy reads its history from the stream, not the feeds.
         cerebro = bt.Cerebro(stdstats=False, exactbars=1)  # pyright: ignore[reportCallIssue]
         PaperStore(loop).attach(cerebro)
         cerebro.addstrategy(SessionStrategy, loaded.active, state, loaded.manager.take_held_back)

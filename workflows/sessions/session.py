@@ -15,6 +15,7 @@ from ...brokers.paper.execution.venue_manager import VenueOrderManager
 from ...brokers.paper.records.folder import SessionFolder
 from ...brokers.paper.records.journal import Journal
 from ...brokers.paper.records.ledger import Ledger
+from ...brokers.paper.records.universe_copies import UniverseCopies
 from ...brokers.paper.session_loop import SessionLoop
 from ...brokers.paper.settings import SessionSettings
 from ...brokers.paper.streams.live_stream import LiveStream
@@ -33,7 +34,6 @@ from ..backtests.venue_terms import with_venue_rules
 from ..data.reading import run_bars, side_inputs_of
 from ..data.remembered import with_files_of, with_remembered
 from .deployments import Deployments, PolicyVersion, stored_versions
-from .universe.copies import UniverseCopies
 
 _LEAST_HISTORY = 8
 
@@ -90,9 +90,20 @@ class Session:
         return self._first_stamp
 
     @property
+    def dust(self) -> set[str]:
+        """The holdings that are too small for a real venue to take an order for."""
+        holdings, marks = self.ledger.holdings, self.ledger.marks
+        return {
+            symbol
+            for symbol, rules in self.journal.instruments().items()
+            if (size := abs(holdings.get(symbol, 0.0)))
+            and (size < rules.lot or size * marks[symbol] < rules.min_notional)
+        }
+
+    @property
     def symbols_in_use(self) -> set[str]:
-        """All that is held, settled or on order, by the session or by a shadow account."""
-        symbols = {*self.ledger.holdings, *self.ledger.settled}
+        """All that is held, settled or on order, by the session or by a shadow. Dust is not."""
+        symbols = {*self.ledger.holdings, *self.ledger.settled} - self.dust
         symbols.update(order.symbol for order in self.journal.orders.still_open())
         for shadow in self.journal.fact("shadows") or ():
             for part in ("holdings", "settled", "orders"):
@@ -146,6 +157,7 @@ class Session:
         """
         journal, ledger, settings = self.journal, self.ledger, self.settings
         length = max(length, _LEAST_HISTORY)
+        former = {*former} - self.symbols_in_use
         on_order = (order.symbol for order in journal.orders.still_open())
         symbols = sorted({*symbols, *ledger.holdings, *ledger.settled, *on_order})
 
@@ -154,9 +166,7 @@ class Session:
                 return self._replay_stream(symbols, length, policies)
             read = with_files_of(policies, settings.read)
             read = read if reads_files else without_files(read)
-            return self._live_stream(
-                symbols, length, policies, read, {*former} - {*symbols}, optional
-            )
+            return self._live_stream(symbols, length, policies, read, former, optional)
 
         if not self.venue:
             return LocalOrderManager(settings, journal, ledger, open_stream())
@@ -211,7 +221,7 @@ class Session:
         former: Collection[str],
         optional: Collection[str],
     ) -> Stream:
-        settings, clock, symbols = self.settings, self.clock, [*symbols, *former]
+        settings, clock, symbols = self.settings, self.clock, sorted({*symbols, *former})
         self.files_read.update(read.files)
         side_inputs, lateness = side_inputs_of(read, settings.access), settings.allowed_lateness
         dividends = not policies or policies[0].training.price_basis != "as given"

@@ -155,9 +155,8 @@ class LiveStream(Stream):
                 "Check the names, or choose others with --symbols."
             )
         # One that is optional needs its last close only while the account depends on it.
-        idle = [
-            symbol for symbol in idle if symbol in {*required, *ledger.holdings, *ledger.settled}
-        ]
+        needed = {*required, *ledger.holdings, *ledger.settled}
+        idle = [symbol for symbol in idle if symbol in needed]
         if not idle:
             return bars
         parts = []

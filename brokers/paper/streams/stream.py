@@ -28,14 +28,17 @@ class Close(NamedTuple):
 
 
 class Stream:
-    """bars: on any price basis. stamp: of the latest row released, not counting the warm-up."""
+    """bars: on any price basis. stamp: of the latest row released, not counting the warm-up.
+
+    length: the rows of history that it keeps. warm_up_length: those that it releases again.
+    """
 
     hours: Hours
     is_live = False
 
     def __init__(self, bars: Bars, stamp: int, length: int) -> None:
         self.bars, self.stamp, self.length = bars, stamp, length
-        self.symbols = bars.symbols
+        self.symbols, self.warm_up_length = bars.symbols, length
         self._ready_until = math.inf
         self._basis = np.full(len(self.symbols), np.nan)
         if self.row >= 0:
@@ -46,15 +49,15 @@ class Stream:
     def row(self) -> int:
         return int(self.bars.stamps.searchsorted(self.stamp, side="right")) - 1
 
-    def recent_rows(self) -> np.ndarray:
+    def recent_rows(self, length: int | None = None) -> np.ndarray:
         """The last `length` rows up to `stamp`, and any before that hold a symbol's latest bar."""
-        row = self.row
+        row, length = self.row, length or self.length
         latest = self.bars.latest_row[row] if row >= 0 else np.empty(0, int)
-        return np.union1d(np.arange(max(row + 1 - self.length, 0), row + 1), latest[latest >= 0])
+        return np.union1d(np.arange(max(row + 1 - length, 0), row + 1), latest[latest >= 0])
 
     def rewind(self) -> None:
         self.warming_up = True
-        self._warm_up = deque(self.recent_rows().tolist())
+        self._warm_up = deque(self.recent_rows(self.warm_up_length).tolist())
 
     @property
     def has_warm_up(self) -> bool:

@@ -5,13 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from barstep.engine.errors import BarstepError, SessionError, VenueError
+from barstep.engine.errors import BarstepError, DataError, SessionError, VenueError
 from barstep.workflows import backtest
 from barstep.workflows.sessions import paper, paper_session, read_session, status, stop, swap
-from support import FREE, rough_market
+from support import FREE, MARKET_DATA, needs_market_data, rough_market
 from support.money import assert_same_equity
 from support.sessions import assert_same_orders, busy_file, table, told
-from support.venues import AlpacaServer, BinanceServer
+from support.venues import AlpacaServer, BinanceServer, seconds
 
 DAYS = pd.date_range("2024-01-01", periods=5)
 TRAINED = "2020-08-31"
@@ -142,6 +142,43 @@ def test_funding_and_long_short_limits_agree_with_a_backtest(long_short, market,
     changes = {"account.type": "futures", "risk": risk, "costs.commission": {"A": 0.003}}
     run = assert_agrees_with_backtest(long_short, market, tmp_path, changes)
     assert abs(run.metrics["funding_paid"]) > 10
+
+
+@needs_market_data
+def test_real_funding_agrees_with_a_backtest(tmp_path):
+    data = MARKET_DATA / "markets" / "perpetuals"
+    experiment = {
+        "read": {"funding": data / "funding.parquet"},
+        "account": {"type": "futures", "shorting": True},
+        "risk": {"max_gross": 2, "stop_loss": 0.05, "turbulence_window": 20},
+    }
+    bars = data / "bars.parquet"
+    policy = busy_file(tmp_path / "perpetuals.zip", bars, "2024-02-20", **experiment)
+    ends = ["2024-02-28", "2024-03-04 08:00", "2024-03-15"]
+    run = assert_agrees_with_backtest(policy, bars, tmp_path / "session", {}, ends)
+    assert run.metrics["funding_paid"] > 100
+
+
+def test_a_live_session_pays_funding_from_a_file_that_grows(stage, coins, coin_policy, tmp_path):
+    def write_payments(until):
+        times = pd.date_range("2020-01-01", until, freq="8h", tz="UTC")
+        rows = [(time, name, 0.001) for time in times for name in coin_policy.setup.symbols]
+        payments = pd.DataFrame(rows, columns=["time", "symbol", "funding_rate"])
+        payments.to_csv(tmp_path / "funding.csv", index=False)
+
+    changes = {"account.type": "futures", "read.funding": "funding.csv"}
+    live = stage(BinanceServer, coins, "2020-01-10 05:10", "simulated")
+    write_payments("2020-01-10")
+    live.clock.at("2020-01-10 08:00:10", lambda: write_payments("2020-01-10 08:00"))
+    live.run(coin_policy, "2020-01-11 09:20", overrides=changes)
+    closes = live.table("SELECT * FROM closes").set_index("bar").loc[seconds("2020-01-10 07:00")]
+    assert len(paid(live.folder, "funding")) == 3
+    held = closes["equity"] - closes["cash"]
+    assert paid(live.folder, "funding").sum() == pytest.approx(0.001 * held)
+    (warning,) = live.told("warning")
+    assert "is missing on 2020-01-11" in warning
+    with pytest.raises(DataError, match="is missing on 2020-01-11"):
+        live.run(None, "2020-01-11 10:20")
 
 
 def test_a_weekly_policy_tries_again_after_a_limit(market, tmp_path):

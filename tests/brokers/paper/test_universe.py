@@ -6,7 +6,9 @@ import backtrader as bt
 import pandas as pd
 import pytest
 
+from barstep.brokers import SimulatedBroker
 from barstep.engine.errors import DataError, SessionError
+from barstep.strategies import PolicyStrategy
 from barstep.workflows import backtest, train
 from barstep.workflows.sessions import (
     check_paper,
@@ -104,6 +106,18 @@ def test_a_file_that_is_edited_while_the_session_is_stopped(ranker, market, tmp_
     assert_same_run(folder, run)
 
 
+def test_a_file_that_is_edited_during_a_replay(ranker, market, tmp_path):
+    run, file = backtest(ranker, market, end=ENDS[-1]), tmp_path / "members.csv"
+    write_spells(file, [*SPELLS[:3], *SPELLS[4:]])
+
+    def on_event(event):
+        if event.text == "Left the universe: B.":
+            write_spells(file, SPELLS + LATER)
+
+    paper(ranker, tmp_path / "session", replay=market, end=ENDS[-1], on_event=on_event)
+    assert_same_run(tmp_path / "session", run)
+
+
 @pytest.mark.parametrize(
     "rows, cause",
     [
@@ -128,7 +142,9 @@ def test_a_broken_edit_changes_nothing(ranker, market, tmp_path, rows, cause):
 
 
 def test_a_universe_that_is_set_for_the_session(market, members, tmp_path):
-    plain = busy_file(tmp_path / "plain.zip", market, TRAINED, features=RANKS, learner={"window": 2})
+    plain = busy_file(
+        tmp_path / "plain.zip", market, TRAINED, features=RANKS, learner={"window": 2}
+    )
     folder, moved = tmp_path / "session", shutil.copy(members, tmp_path / "moved.csv")
     paper(plain, folder, replay=market, end=ENDS[0], overrides={"universe.members": "members.csv"})
     with pytest.raises(DataError, match="No such file"):
@@ -165,13 +181,16 @@ def test_a_cross_section_policy_with_groups_and_a_weekly_feature(market, members
             {"name": "return", "window": 3, "cross": "rank", "group": "sector"},
             {"name": "return", "window": 2, "interval": "1w"},
         ],
-        "learner": {"algorithm": "direct", "steps": 640, "evidence": 0},
+        "learner": {"algorithm": "direct", "steps": 640, "options": {"evidence": 0}},
         "risk": {"turbulence_window": 20},
     }
     train(experiment, policy := tmp_path / "direct.zip")
     for end in ENDS:
-        paper(policy, tmp_path / "session", replay=market, end=end)
-    assert_same_run(tmp_path / "session", backtest(policy, market, end=ENDS[-1]))
+        paper(policy, tmp_path / "all", replay=market, end=end, symbols=list("ABCDEF"))
+        paper(policy, tmp_path / "members", replay=market, end=end)
+    assert_same_run(tmp_path / "all", run := backtest(policy, market, end=ENDS[-1]))
+    # With fewer symbols, the network's float32 sums round differently.
+    assert_same_orders(tmp_path / "members", run, 1e-5)
 
 
 LIVE_SPELLS = ["AAA,,", "BBB,,2020-11-18", "CCC,,", "OLD,,2020-03-31", "GONE,,"]
@@ -265,6 +284,36 @@ def test_the_most_traded_coins_live(stage, tmp_path):
     assert len(live.told("universe")) > 2
     assert "outside universe" in set(live.table("SELECT outcome FROM orders")["outcome"])
     live.audit()
+
+
+def test_a_leaver_that_leaves_dust_is_not_polled(stage, tmp_path):
+    coins = coin_market(400, ["ADAUSDT", "BTCUSDT", "ETHUSDT"])
+    spells = ["ada/usdt,,2020-01-10", "BTC/USDT,,", "ETHUSDT,2020-01-11,", "NEW/USDT,,"]
+    universe = {"members": write_spells(tmp_path / "members.csv", spells)}
+    policy = busy_file(tmp_path / "coins.zip", coins, "2020-01-08", bias=0.6, universe=universe)
+    live, asked = stage(BinanceServer, coins, "2020-01-10 21:10"), set()
+    live.run(policy, "2020-01-11 01:20")
+    live.clock.true = "2020-01-12 22:10"
+    live.clock.at("2020-01-13 00:30", asked.clear)
+    live.server.after = lambda request: request.is_for_bars and asked.add(request.query["symbol"])
+    live.run(None, "2020-01-13 02:20")
+    assert asked == {"BTCUSDT", "ETHUSDT"}
+    assert "ADAUSDT" in {holding["symbol"] for holding in status(live.folder)["holdings"]}
+    assert held(live.folder) == ["BTCUSDT", "ETHUSDT"]
+    live.audit()
+
+
+@pytest.mark.parametrize("preload", [True, False])
+def test_a_policy_keeps_to_its_universe_on_stock_feeds(ranker, market, preload):
+    """Without preloading, its features are computed anew on each bar."""
+    recent = market.query("'2020-07-01' <= time <= '2020-10-20'")
+    cerebro = bt.Cerebro(stdstats=False, preload=preload, runonce=False)
+    for symbol, rows in recent.groupby("symbol"):
+        cerebro.adddata(bt.feeds.PandasData(dataname=rows.set_index("time")), name=symbol)
+    cerebro.setbroker(SimulatedBroker())
+    cerebro.addstrategy(PolicyStrategy, policy=ranker)
+    (strategy,) = cerebro.run()
+    assert [name for name in "ABCDEF" if strategy.getpositionbyname(name).size] == list("ABDE")
 
 
 class BuyEverything(bt.Strategy):

@@ -10,6 +10,7 @@ import numpy as np
 
 from ....brokers.paper.records.folder import SessionFolder
 from ....brokers.paper.records.journal import Journal
+from ....brokers.paper.records.universe_copies import OWN_STRATEGY, UniverseCopies
 from ....brokers.paper.settings import SessionSettings
 from ....brokers.venues import SIMULATED, VENUES
 from ....engine.calendars.calendar import moment
@@ -24,7 +25,6 @@ from ....engine.system.progress import Progress, silent
 from ...backtests.schedule import Schedule, Swap, account_data
 from ...backtests.venue_terms import with_venue_rules
 from ..deployments import stored_versions
-from ..universe.copies import OWN_STRATEGY, UniverseCopies
 from ..universe.roster import members_among
 from .drift import split_drift
 from .record import Record, read_record

@@ -1,1 +1,1 @@
-"""How a session follows a universe: its own copy of the files, and the symbols that it needs."""
+"""How a session follows a universe: the symbols that it needs, and when to look again."""

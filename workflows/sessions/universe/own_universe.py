@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from ....brokers.paper.execution.order_manager import OrderManager
+from ....brokers.paper.records.universe_copies import OWN_STRATEGY, unused_edit
 from ....brokers.paper.streams.membership import Membership
 from ....engine.calendars.calendar import DAY, Calendar
 from ....engine.data.universe import Universe
 from ....engine.errors import BarstepError, listed
 from ..session import Session
-from .copies import OWN_STRATEGY, unused_edit
 from .roster import ALL_TIME, check_has_members, members_from
 from .watch import UniverseWatch
 

@@ -1,12 +1,13 @@
 """The symbols that a session needs, if a file of members chooses them."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from ....engine.calendars.calendar import DAY, moment
 from ....engine.data.symbols import places_among
 from ....engine.data.universe import Universe, members_between
-from ....engine.errors import DataError, listed
+from ....engine.errors import DataError, VenueError, listed
 from ....engine.simulation.setup import Setup
 from ..session import Session
 
@@ -46,17 +47,31 @@ def follows_file(setup: Setup) -> bool:
 
 def policy_roster(session: Session, setup: Setup, length: int, known: Iterable[str] = ()) -> Roster:
     """For decisions that read `length` bars. New names are spelled as in `known`, if there."""
-    recent = current_symbols(
+    recent = _current_symbols(
         session, setup, known, length / setup.calendar.periods_per_year * _YEAR
     )
     if session.settings.replay is not None:  # Its bars cost nothing to read.
         return Roster(frozenset(recent))
-    current = current_symbols(session, setup, known)
+    current = _current_symbols(session, setup, known)
     unlisted = session.unlisted(current)
     return Roster(frozenset(current - unlisted), frozenset(recent - current), frozenset(unlisted))
 
 
-def current_symbols(
+def needs_other_symbols(
+    session: Session, followed: Sequence[Setup], fixed: set[str], rosters: Sequence[Roster]
+) -> bool:
+    """Whether a live session's rosters have gone out of date."""
+    known = {symbol for roster in rosters for symbol in roster.symbols}
+    unlisted = {symbol for roster in rosters for symbol in roster.unlisted}
+    with suppress(VenueError):  # It is asked again tomorrow.
+        unlisted = session.unlisted(unlisted)
+    wanted = {symbol for setup in followed for symbol in _current_symbols(session, setup, known)}
+    return fixed | (wanted - unlisted) != {
+        symbol for roster in rosters for symbol in roster.current
+    }
+
+
+def _current_symbols(
     session: Session, setup: Setup, known: Iterable[str], reach: float = 0.0
 ) -> set[str]:
     """Those in use, and the members from `reach` seconds before the latest bar."""

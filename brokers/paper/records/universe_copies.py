@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ....brokers.paper.records.folder import SessionFolder
-from ....brokers.paper.records.journal import Journal
 from ....engine.calendars.calendar import DAY
 from ....engine.data.symbols import places_among
 from ....engine.data.universe import Universe
 from ....engine.data.universe.files import read_groups, read_spells
 from ....engine.errors import BarstepError, DataError, listed
+from .folder import SessionFolder
+from .journal import Journal
 
 OWN_STRATEGY = "own strategy"  # in place of a policy's digest
 _FILES = ("members", "groups")
