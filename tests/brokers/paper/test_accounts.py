@@ -170,7 +170,7 @@ def test_a_live_session_pays_funding_from_a_file_that_grows(stage, coins, coin_p
     live = stage(BinanceServer, coins, "2020-01-10 05:10", "simulated")
     write_payments("2020-01-10")
     live.clock.at("2020-01-10 08:00:10", lambda: write_payments("2020-01-10 08:00"))
-    live.run(coin_policy, "2020-01-11 09:20", overrides=changes)
+    live.run(coin_policy, "2020-01-11 17:20", overrides=changes)
     closes = live.table("SELECT * FROM closes").set_index("bar").loc[seconds("2020-01-10 07:00")]
     assert len(paid(live.folder, "funding")) == 3
     held = closes["equity"] - closes["cash"]
@@ -178,7 +178,7 @@ def test_a_live_session_pays_funding_from_a_file_that_grows(stage, coins, coin_p
     (warning,) = live.told("warning")
     assert "is missing on 2020-01-11" in warning
     with pytest.raises(DataError, match="is missing on 2020-01-11"):
-        live.run(None, "2020-01-11 10:20")
+        live.run(None, "2020-01-11 18:20")
 
 
 def test_a_weekly_policy_tries_again_after_a_limit(market, tmp_path):

@@ -45,7 +45,7 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
 
     def with_members(bars: Bars) -> Bars:
         if schedule:
-            return schedule._with_members(bars, record.rows.start)
+            return schedule.with_members(bars, record.rows.start)
         return with_universe(bars, own_universe)
 
     bars, rows = with_members(record.bars), record.rows
