@@ -19,6 +19,9 @@ _MOST_STALE_BARS = 5
 _SORTED_CELLS = 32_768  # at a time, so that they stay in the processor's cache
 _MISSING = np.uint64(2**64 - 1)  # a key that sorts last
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
+# A return of 0 can come out as 1e-16 on another price basis, and must keep its rank. So a value
+# counts as 0 if it is under 1e-13, and under 2**-24 of its row's largest. These are float32 bits.
+_MOST_NOISE, _NOISE_BELOW_LARGEST = int(np.float32(1e-13).view(np.int32)), 24 << 23
 
 
 class CrossSections:
@@ -81,8 +84,14 @@ def _pack(bits: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> None:
     """Fill `keys` (rows, width) from the bits of float32 values, so that they sort alike."""
     for row in range(len(keys)):
         row_bits, row_keys = bits[starts[row] : starts[row + 1]], keys[row]
+        largest = 0
         for at in range(len(row_bits)):
             size = row_bits[at] & 0x7FFFFFFF
+            largest = max(largest, size if size < 0x7F800000 else 0)
+        noise = min(_MOST_NOISE, largest - _NOISE_BELOW_LARGEST)
+        for at in range(len(row_bits)):
+            size = row_bits[at] & 0x7FFFFFFF
+            size = 0 if size < noise else size
             order = 0x80000000 + (-size if row_bits[at] < 0 else size)
             is_nan = size > 0x7F800000
             row_keys[at] = _MISSING if is_nan else np.uint64(order) << _HALF | np.uint64(at)

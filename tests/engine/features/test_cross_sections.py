@@ -263,3 +263,18 @@ def test_a_panel_function_is_checked_again_when_it_changes_or_meets_a_universe()
 def test_a_rank_of_adjusted_prices_is_not_taken_for_scale_free():
     register_feature("dear", scope="panel")(lambda b: b["close"].where(b.members).rank(axis=1))
     assert checked_features([{"name": "dear"}], BARS)[0].price_power is None
+
+
+@pytest.mark.parametrize(
+    "values, expected",
+    [
+        pytest.param([-0.1, -9e-16, 0, 2e-16, 0.2], [1, 3, 3, 3, 5], id="round-off-is-zero"),
+        pytest.param([-1e-15, 0, 1e-16, 1e-15, 1e-14], [1, 2, 3, 4, 5], id="all-are-small"),
+        pytest.param([0, 1e-9, 1e-3, 1, 1e20], [1, 2, 3, 4, 5], id="an-outlier"),
+    ],
+)
+def test_round_off_around_zero_breaks_no_tie(values, expected):
+    columns = [{"close": [1.0] * 3, "mine": [value] * 3} for value in values]
+    bars = panel(**dict(zip("ABCDE", columns, strict=True)))
+    feature = registry.resolve({"name": "column", "column": "mine", "cross": "rank"})
+    assert pd.Series(raw_values([feature], bars)[0][-1]).rank().tolist() == expected
