@@ -14,7 +14,7 @@ from .run import Run
 from .tearsheet import LEAST_DAYS, TEMPLATES, quantstats_html
 
 _LEAST_ROLLING_YEARS = 0.55  # QuantStats' rolling charts have a window of six months.
-_PAGES = jinja2.Environment(
+PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
@@ -36,7 +36,7 @@ def run_page(run: Run) -> str:
         curves["backtest of the same bars"] = timeline["backtest"]
     curve = run.settings.get("policy", {}).get("curve")
     halts = charts.true_spans(timeline["halt"] == Halt.TURBULENCE)
-    return _PAGES.get_template("run.html").render(
+    return PAGES.get_template("run.html").render(
         run=run,
         title=run.title,
         conventions=summary.conventions(metrics),
@@ -62,7 +62,7 @@ def run_page(run: Run) -> str:
 
 def comparison_page(runs: Mapping[str, Run]) -> str:
     """Several runs side by side, by title."""
-    return _PAGES.get_template("comparison.html").render(
+    return PAGES.get_template("comparison.html").render(
         runs=runs,
         title=f"{len(runs)} runs compared",
         conventions=summary.conventions,
@@ -78,7 +78,7 @@ def dashboard_page(
 ) -> str:
     """A session as it stands. `shadow` has the champion's and the challenger's equity."""
     curves = {str(role): curve for role, curve in shadow.items()}
-    return _PAGES.get_template("dashboard.html").render(
+    return PAGES.get_template("dashboard.html").render(
         title=title,
         state=session_summary.state(status),
         halted=status["halted"],
@@ -97,7 +97,7 @@ def validation_page(title: str, figures: Mapping[str, Any], equity: pd.DataFrame
     curves = {"mean of the seeds": seeds.mean(axis=1)} | {name: equity[name] for name in baselines}
     if len(ranked) > 1:
         curves |= {"worst seed": seeds[ranked[0]], "best seed": seeds[ranked[-1]]}
-    return _PAGES.get_template("validation.html").render(
+    return PAGES.get_template("validation.html").render(
         title=title,
         opening=validation_summary.opening(figures) + validation_summary.search_lines(figures),
         has_alpha="alpha" in figures,

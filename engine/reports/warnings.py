@@ -60,8 +60,8 @@ def _about_policy(policy: SampledPolicy, comparison: Comparison, history: Histor
     if policy.ignores_features:
         yield (
             "The policy ignores its inputs: no feature changes its actions. "
-            "The learner found no use for them, which does not show that they have none. "
-            "barstep features measures each one."
+            "The learner found no use for them after costs, which does not show that they predict "
+            "nothing. barstep features measures that."
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..pages import _PAGES
+from ..pages import PAGES
 from . import summary
 from .summary import Figures
 
@@ -12,7 +12,7 @@ _BLUE, _RED = "52,141,193", "214,69,69"
 
 def features_page(title: str, figures: Figures) -> str:
     views = {name: summary.strongest_first(entries) for name, entries in figures["views"].items()}
-    return _PAGES.get_template("features.html").render(
+    return PAGES.get_template("features.html").render(
         title=title,
         report=figures,
         views=views,
