@@ -174,6 +174,6 @@ def _record(model: Any, episodes: Episodes, out: Path, overrides: dict[str, Any]
         "versions": {library: version(library) for library in _LIBRARIES},
     }
     training = Training(**record | episodes.reading | overrides)
-    if files_named(training.read, episodes.market_data.setup.risk):
+    if files_named(training.read, episodes.market_data.setup):
         return training
     return training.changed(folder=None)  # A shared file gives away no path needlessly.

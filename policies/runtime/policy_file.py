@@ -26,7 +26,7 @@ from ...engine.system.outputs import staged
 from .manifest import FORMAT_VERSION, ExportCheck, Manifest, Training
 from .migrations import migrated
 from .runtimes import RUNTIMES, disagreement
-from .sources import files_named, followed, with_places
+from .sources import files_named, followed, setup_with_places, with_places
 
 MAX_MEMBER_BYTES, MAX_MANIFEST_BYTES = 2**30, 2**26
 _MANIFEST = "manifest.json"
@@ -128,16 +128,14 @@ def load_policy(path: str | PathLike, runtime: str = "onnx", *, home: Path | Non
 def _at_home(policy: Policy, home: Path) -> Policy:
     """The policy, reading any input files that were copied to `home` instead of their originals."""
     setup, training, places = policy.setup, policy.training, {}
-    for place in (named := files_named(training.read, setup.risk)):
+    for place in (named := files_named(training.read, setup)):
         if training.folder and (found := followed(place, training.folder, home)):
             places[place] = found
         elif Path(place).resolve().is_relative_to(home.resolve()):
             places[place] = place
-    if series := places.get(setup.risk.turbulence_series):
-        setup = setup.changed(risk=setup.risk.changed(turbulence_series=series))
     return replace(
         policy,
-        setup=setup,
+        setup=setup_with_places(setup, places),
         training=training.changed(read=with_places(training.read, places)),
         distant_files=tuple(place for place in named if place not in places),
     )

@@ -22,13 +22,9 @@ def places_named(read: ReadOptions, setup: Setup) -> list[str]:
     return [*read.files, *setup.universe.files, *([series] if series else [])]
 
 
-def files_named(read: ReadOptions, setup: Setup | Risk) -> list[str]:
+def files_named(read: ReadOptions, setup: Setup) -> list[str]:
     """Not `edgar`, nor a turbulence series that is a column: those are not absolute paths."""
-    if isinstance(setup, Risk):
-        places = [*read.files, setup.turbulence_series or ""]
-    else:
-        places = places_named(read, setup)
-    return [place for place in places if PurePath(place).is_absolute()]
+    return [place for place in places_named(read, setup) if PurePath(place).is_absolute()]
 
 
 def without_files(read: ReadOptions) -> ReadOptions:

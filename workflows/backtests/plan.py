@@ -96,10 +96,6 @@ def with_changes(policy: Policy, changes: dict[str, Any]) -> Policy:
     return replace(policy, setup=setup)
 
 
-def with_risk(policy: Policy, changes: dict[str, Any]) -> Policy:
-    return with_changes(policy, {"risk": changes})
-
-
 def plan_policy(
     policy: Policy,
     data: BarSource,

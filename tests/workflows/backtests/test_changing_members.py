@@ -1,11 +1,15 @@
 """Runs within a universe that changes, checked against the file of spells itself."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from barstep.cli import show
 from barstep.engine.errors import DataError, PolicyError
-from barstep.workflows import backtest, load_experiment, load_policy, replay
+from barstep.workflows import backtest, inspect, load_experiment, load_policy, replay
 from barstep.workflows.training.inheritance import inherited_setup, with_parent_reading
 from barstep.workflows.training.preparation import training_data
 from support import MARKET_DATA, needs_market_data, smooth_market
@@ -142,6 +146,17 @@ def test_weights_outside_the_universe_get_a_warning(project):
     warnings = " ".join(run_of(weights, project).metrics["warnings"])
     assert "outside the universe: E. That share, up to 30% of equity, stays in cash" in warnings
     assert "outside" not in " ".join(run_of(weights[["A"]], project).metrics["warnings"])
+
+
+def test_the_file_goes_with_a_policy_that_is_copied(project, tmp_path, capsys):
+    copy = Path(shutil.copytree(project, tmp_path / "copy"))
+    (copy / "members.csv").write_text("symbol,start,end\nE,,\n")
+    assert set(backtest(copy / "p.zip", MARKET, engine="replay").fills["symbol"]) == {"E"}
+    show.policy(inspect(copy / "p.zip"), as_json=False)
+    assert f"the members in {copy / 'members.csv'}" in capsys.readouterr().out
+    (copy / "members.csv").unlink()
+    warnings = backtest(copy / "p.zip", MARKET, engine="replay").metrics["warnings"]
+    assert any("members.csv is read from where it was in training" in line for line in warnings)
 
 
 def test_paths_start_at_the_experiment_file(tmp_path):
