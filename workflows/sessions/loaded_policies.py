@@ -13,6 +13,7 @@ from ...engine.data.universe import Universe, group_labels
 from ...engine.errors import BarstepError, DataError, PolicyError, listed
 from ...engine.simulation.market_data import MarketData
 from ...engine.simulation.quotes import order_rules
+from ...engine.simulation.setup import Setup
 from ...engine.simulation.swap import setup_on_account
 from ...policies.runtime.policy_file import Policy
 from ..data.bar_checks import checked_run
@@ -66,6 +67,7 @@ def load_policies(session: Session, deployments: Deployments) -> LoadedPolicies:
             raise
         copies = {key: accepted[key] or session.read_universe(key, named[key]) for key in named}
         loaded = _load(session, versions, policies, copies, watch)
+        watch.try_again_daily()
         return replace(loaded, warnings=[unused_edit(error), *loaded.warnings])
 
 
@@ -76,52 +78,66 @@ def _load(
     copies: dict[str, Universe],
     watch: UniverseWatch,
 ) -> LoadedPolicies:
-    length = _SPARE_HISTORY * max(policy.setup.history for policy in policies)
-    named = [policy.setup.universe for policy in policies]
-    setups = [
-        policy.setup.changed(universe=copies[version.digest])
+    as_named, named = policies, [policy.setup.universe for policy in policies]
+    policies = [
+        replace(policy, setup=policy.setup.changed(universe=copies[version.digest]))
         for version, policy in zip(versions, policies, strict=True)
     ]
-    fixed = {symbol for version in versions for symbol in version.symbols}
-    rosters: list[Roster] = []
-    for version, setup, universe in zip(versions, setups, named, strict=True):
-        known = fixed.union(*(roster.symbols for roster in rosters))
-        if version.symbols:
-            rosters.append(Roster(frozenset(version.symbols)))
-        else:
-            rosters.append(policy_roster(session, setup, length, known))
-            check_has_members(session, rosters[-1].current, universe)
-    current = {symbol for roster in rosters for symbol in roster.current}
-    symbols = {symbol for roster in rosters for symbol in roster.symbols}
-    followed = [setup for v, setup in zip(versions, setups, strict=True) if not v.symbols]
-    former = (symbols | session.dust if followed else symbols) - current
-    optional = (symbols | former) - fixed
-    manager = session.order_manager(current, length, policies, former=former, optional=optional)
+    manager, rosters = _order_manager(session, versions, policies, named, watch)
     stream, account, costs = manager.stream, manager.settings.account, manager.settings.costs
-    if followed and stream.is_live:
-        watch.needs_other_symbols = partial(needs_other_symbols, session, followed, fixed, rosters)
-
-    ready, warnings = [], []
-    for policy, setup, roster, universe in zip(policies, setups, rosters, named, strict=True):
-        setup = setup_on_account(setup, roster.symbols, stream.symbols, account, costs)
-        ready.append(replace(policy, setup=setup))
-        is_active = len(ready) == 1
-        if is_active and universe.has_members:
-            manager.membership = Membership(stream, roster.symbols, setup.universe, universe)
-            manager.membership.check_ahead()
-        _check_bars(session, ready[-1], manager, universe)
-        rehearsal = _rehearse(ready[-1], manager)
-        if is_active:
-            warnings += (
-                roster.warnings + manager.checked_financing() + _warnings(rehearsal, manager)
-            )
-        warnings += distant_notes(policy, session.files_read)
+    policies = [
+        replace(
+            policy,
+            setup=setup_on_account(policy.setup, roster.symbols, stream.symbols, account, costs),
+        )
+        for policy, roster in zip(policies, rosters, strict=True)
+    ]
+    if named[0].has_members:
+        copied = policies[0].setup.universe
+        manager.membership = Membership(stream, rosters[0].symbols, copied, named[0])
+        manager.membership.check_ahead()
+    for policy, universe in zip(policies, named, strict=True):
+        _check_bars(session, policy, manager, universe)
+    warnings = rosters[0].warnings + manager.checked_financing()
+    rehearsals = [_rehearse(policy, manager) for policy in policies]
+    warnings += _warnings(rehearsals[0], manager)
+    warnings += [note for policy in as_named for note in distant_notes(policy, session.files_read)]
     universes = {
         version.digest: (copies[version.digest], universe)
         for version, universe in zip(versions, named, strict=True)
     }
-    challenger = ready[1] if len(ready) > 1 else None
-    return LoadedPolicies(manager, ready[0], challenger, warnings, universes, watch)
+    challenger = policies[1] if len(policies) > 1 else None
+    return LoadedPolicies(manager, policies[0], challenger, warnings, universes, watch)
+
+
+def _order_manager(
+    session: Session,
+    versions: list[PolicyVersion],
+    policies: list[Policy],
+    named: list[Universe],
+    watch: UniverseWatch,
+) -> tuple[OrderManager, list[Roster]]:
+    """For the symbols that each policy needs now. `watch` is told how to see that they change."""
+    length = _SPARE_HISTORY * max(policy.setup.history for policy in policies)
+    fixed = {symbol for version in versions for symbol in version.symbols}
+    rosters: list[Roster] = []
+    followed: list[Setup] = []
+    for version, policy, universe in zip(versions, policies, named, strict=True):
+        if version.symbols:
+            rosters.append(Roster(frozenset(version.symbols)))
+            continue
+        known = fixed.union(*(roster.symbols for roster in rosters))
+        rosters.append(policy_roster(session, policy.setup, length, known))
+        check_has_members(session, rosters[-1].current, universe)
+        followed.append(policy.setup)
+    current = {symbol for roster in rosters for symbol in roster.current}
+    former = {symbol for roster in rosters for symbol in roster.former} - current
+    if followed and session.settings.replay is None:
+        former |= session.dust - current
+        watch.needs_other_symbols = partial(needs_other_symbols, session, followed, fixed, rosters)
+    optional = (current | former) - fixed
+    manager = session.order_manager(current, length, policies, former=former, optional=optional)
+    return manager, rosters
 
 
 def _check_interval(session: Session, version: PolicyVersion, policy: Policy) -> None:

@@ -23,6 +23,7 @@ from .requests import answer_requests
 from .running import Listener, begin, listening
 from .session import Session
 from .universe.own_universe import OwnUniverse
+from .universe.roster import all_members
 
 
 @contextmanager
@@ -74,13 +75,17 @@ def paper_session(
         if settings.replay is not None:
             bars = opened.replayed
             bars = bars.select(respelled(symbols, bars.symbols) or bars.symbols)
-            first = first_member_row(with_universe(bars, universe.copied))
-            opened.settings = opened.settings.changed(start=settings.start or bars.stamp(first))
+            if is_new:
+                first = first_member_row(with_universe(bars, universe.named))
+                opened.settings = opened.settings.changed(start=settings.start or bars.stamp(first))
             symbols = bars.symbols
         optional = () if symbols else opened.retry_call(universe.live_members)
         symbols = respelled(symbols or optional, list(opened.ledger.marks))
         if is_new:
-            check_named_symbols(settings.account, settings.costs, symbols)
+            known = symbols if settings.replay is None else opened.replayed.symbols
+            check_named_symbols(
+                settings.account, settings.costs, [*known, *all_members(universe.named)]
+            )
             agree_with_venue(opened, symbols, asked)
         with listening(opened, alerts, on_event):
             manager = opened.retry_call(

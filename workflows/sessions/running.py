@@ -280,6 +280,7 @@ def _follow_universe(session: Session, before: LoadedPolicies) -> LoadedPolicies
         session.connect(loaded.manager)
     except BarstepError as error:
         session.roll_back()
+        before.watch.try_again_daily()
         loaded, warnings = None, [unused_edit(error)]
     else:
         loaded.accept_universes(session)

@@ -107,7 +107,7 @@ class Session:
         symbols.update(order.symbol for order in self.journal.orders.still_open())
         for shadow in self.journal.fact("shadows") or ():
             for part in ("holdings", "settled", "orders"):
-                symbols.update(symbol for symbol, value in shadow[part].items() if value)
+                symbols.update(symbol for symbol, value in shadow.get(part, {}).items() if value)
         return symbols
 
     def unlisted(self, symbols: Collection[str]) -> set[str]:

@@ -65,6 +65,7 @@ class Membership:
         offered = bars if is_offered.all() else bars.only(self._symbols)
         members = np.zeros(bars.present.shape, dtype=bool)
         members[:, is_offered] = with_universe(offered, self._universe).in_universe
+        members &= bars.present.any(axis=0)  # As in a backtest, a name with no prices is no member.
         return replace(bars, members=members, universe=self._named)
 
 

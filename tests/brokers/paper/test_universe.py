@@ -1,6 +1,7 @@
 """A session follows its universe, and still trades as a backtest does."""
 
 import shutil
+from functools import partial
 
 import backtrader as bt
 import pandas as pd
@@ -256,6 +257,16 @@ def test_spells_that_run_out_halt_a_session_and_sell_nothing(stage, wide, live_p
     write_spells(tmp_path / "members.csv", ["AAA,,", "CCC,,"])
     live.run(None, "2020-11-20 18:00")
     assert (status(live.folder)["halted"], held(live.folder)) == (None, ["AAA", "CCC"])
+
+
+def test_an_edit_that_leaves_only_unknown_names_sells_nothing(stage, wide, live_policy, tmp_path):
+    live = stage(YahooServer, wide, "2020-11-12 12:00")
+    ended = [f"{name},,2020-11-13" for name in ("AAA", "BBB", "CCC")]
+    edit = partial(write_spells, tmp_path / "members.csv", [*ended, "AAAA,2020-11-14,"])
+    live.clock.at("2020-11-14 12:00", edit)
+    live.run(live_policy, "2020-11-18 12:00")
+    assert held(live.folder) == ["AAA", "BBB", "CCC"]
+    assert "The universe is empty on 2020-11-16" in live.told("warning")[1]
 
 
 def test_a_member_with_no_group_is_refused_at_the_swap(stage, wide, live_policy, tmp_path):

@@ -18,32 +18,32 @@ class OwnUniverse:
 
     def __init__(self, session: Session, takes_members: bool) -> None:
         self._session, self._takes_members = session, takes_members
-        self._named = Universe(**session.settings.universe)
-        self._watch = UniverseWatch([self._named], session.clock)
-        self._accepted = session.universes.accepted(OWN_STRATEGY, self._named)
+        self.named = Universe(**session.settings.universe)
+        self._watch = UniverseWatch([self.named], session.clock)
+        self._accepted = session.universes.accepted(OWN_STRATEGY, self.named)
         self._unlisted: set[str] = set()
         try:
-            self.copied = session.read_universe(OWN_STRATEGY, self._named)
+            self._copied = session.read_universe(OWN_STRATEGY, self.named)
         except BarstepError as error:
-            self.copied = self._instead(error)
+            self._copied = self._instead(error)
 
     @property
     def history(self) -> int:
         """The most bars that a ranking can read."""
         seconds = self._session.settings.seconds
-        return self._named.history(Calendar(seconds, "every day", max(DAY // seconds, 1))) + 1
+        return self.named.history(Calendar(seconds, "every day", max(DAY // seconds, 1))) + 1
 
     def live_members(self) -> list[str]:
         """Those of now and of the future, that can be traded."""
         members = self._members_from_now()
         self._unlisted = self._session.unlisted(members)
-        check_has_members(self._session, members - self._unlisted, self._named)
+        check_has_members(self._session, members - self._unlisted, self.named)
         return sorted(members - self._unlisted)
 
     def govern(self, manager: OrderManager) -> None:
         self._manager = manager
         try:
-            self._apply(self.copied)
+            self._apply(self._copied)
         except BarstepError as error:
             self._apply(self._instead(error))
 
@@ -54,7 +54,7 @@ class OwnUniverse:
             if self._watch.is_due():
                 self._watch.reset()
                 try:
-                    self._apply(self._session.read_universe(OWN_STRATEGY, self._named))
+                    self._apply(self._session.read_universe(OWN_STRATEGY, self.named))
                 except BarstepError as error:
                     self._session.journal.log_event("warning", unused_edit(error))
                 self._manager.commit()
@@ -72,10 +72,10 @@ class OwnUniverse:
         session, stream = self._session, self._manager.stream
         if not copied.has_members:
             return
-        membership = Membership(stream, stream.symbols, copied, self._named)
+        membership = Membership(stream, stream.symbols, copied, self.named)
         membership.check_ahead()
-        self._manager.membership, self.copied = membership, copied
-        session.universes.accept(OWN_STRATEGY, copied, self._named)
+        self._manager.membership, self._copied = membership, copied
+        session.universes.accept(OWN_STRATEGY, copied, self.named)
         if self._takes_members and (new := self._members_from_now() - set(stream.symbols)):
             for names, text in (
                 (new & self._unlisted, "The venue does not list"),
@@ -86,4 +86,4 @@ class OwnUniverse:
 
     def _members_from_now(self) -> set[str]:
         first = self._session.latest_time - DAY
-        return members_from(self._session, self.copied, first, last=ALL_TIME)
+        return members_from(self._session, self._copied, first, last=ALL_TIME)

@@ -90,7 +90,9 @@ def members_from(
     """Those with a spell from `first` to `last`: by default a replay's end, or a few days ahead."""
     is_live = session.settings.replay is None
     if last is None:
-        last = session.clock.now() + _LOOKAHEAD if is_live else session.replayed.stamps[-1] + DAY
+        last = (
+            session.clock.now() + _LOOKAHEAD if is_live else int(session.replayed.stamps[-1]) + DAY
+        )
     names = members_between(universe, int(first), int(last))
     symbols = set(spelled(session, names, known))
     return symbols if is_live else symbols & set(session.replayed.symbols)

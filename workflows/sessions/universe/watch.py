@@ -25,6 +25,10 @@ class UniverseWatch:
     def reset(self) -> None:
         self._states, self._day, self._is_due = self._look(), self._today(), False
 
+    def try_again_daily(self) -> None:
+        """What kept an edit from being used may be mended in another file, or at the venue."""
+        self.needs_other_symbols = lambda: True
+
     def is_due(self) -> bool:
         """Quick enough to be asked several times a second."""
         if self._places and not self._is_due:
