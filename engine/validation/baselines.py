@@ -13,10 +13,10 @@ from ..simulation.baselines import baseline_setup, baseline_start, baseline_weig
 from ..simulation.market_data import MarketData
 from ..simulation.replay import replay
 from ..simulation.setup import Setup
-from .walk import joined, riskless_returns, timeline_of, traded_up_to_last
+from .walk import joined, plain_timeline, riskless_returns, traded_up_to_last
 
 MARKET, HELD, TREND, CASH = "equal-weight", "buy-and-hold", "trend", "cash"
-_SCHEDULED = "equal-weight on the schedule"
+_RESTRICTED = "equal-weight as the policy may trade it"
 _LEAST_INVESTED = 0.01
 
 
@@ -38,12 +38,18 @@ def free_baselines(bars: Bars, rows: range, like: Setup | None = None) -> dict[s
     """The equity of ways to hold the market, with no costs, lots or limits.
 
     Otherwise a short account would seem to earn their costs, and their limits would hide its beta.
-    They earn the interest and pay the funding of the account of `like`, and one has its schedule.
+    They earn the interest and pay the funding of the account of `like`. If it has a schedule, or
+    a warm-up that keeps out new listings, one of them has too.
     """
     market_data = _free(bars, like)
     curves = {name: _equity(name, market_data, rows) for name in (MARKET, HELD)}
-    if like and like.action.every:
-        curves[_SCHEDULED] = _equity(MARKET, _free(bars, like, like.action.every), rows)
+    if not like:
+        return curves
+    is_warm, span = bars.warm(like.warm_up), slice(rows.start, rows.stop)
+    keeps_out = (bars.present[span] & bars.in_universe[span] & ~is_warm[span]).any()
+    if keeps_out or like.action.every:
+        allowed = replace(bars, members=bars.in_universe & is_warm)
+        curves[_RESTRICTED] = _equity(MARKET, _free(allowed, like, like.action.every), rows)
     return curves
 
 
@@ -95,7 +101,7 @@ def baseline_walks(
         for market_data, fold in zip(by_fold, folds, strict=True):
             table = weights[fold.rows.start - rows.start :][: len(fold.rows)]
             history = traded_up_to_last(market_data, fold.rows, table, account)
-            parts.append(timeline_of(history, market_data, fold.rows))
+            parts.append(plain_timeline(history, market_data, fold.rows))
         return joined(parts)
 
     return {name: timeline(name) for name in names}

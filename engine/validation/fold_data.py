@@ -47,7 +47,7 @@ class FoldData:
 
     def free_baselines(self, first: int, like: Setup) -> dict[str, pd.Series]:
         """From row `first` to the end."""
-        if (key := (first, like.action.every)) not in self._baselines:
+        if (key := (first, like.action.every, like.warm_up)) not in self._baselines:
             self._baselines[key] = free_baselines(self.bars, range(first, len(self.bars)), like)
         return self._baselines[key]
 

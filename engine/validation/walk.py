@@ -139,6 +139,12 @@ def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def timeline_of(history: History, market_data: MarketData, rows: range) -> pd.DataFrame:
+    """A `plain_timeline`, and what `repricing` its fills would cost, which is slow to work out."""
+    repricing = repricing_costs(history, market_data, rows) * np.roll(_per_equity(history), 1)
+    return plain_timeline(history, market_data, rows).assign(repricing=repricing)
+
+
+def plain_timeline(history: History, market_data: MarketData, rows: range) -> pd.DataFrame:
     """Equity by bar, and the rest as fractions of it, which are 0 where it is not positive.
 
     traded: the value traded. chosen: the part of that which was the policy's doing.
@@ -161,7 +167,6 @@ def timeline_of(history: History, market_data: MarketData, rows: range) -> pd.Da
         "traded": traded,
         "chosen": traded * ~forced,
         "halted": halted,
-        "repricing": repricing_costs(history, market_data, rows) * per_earlier_equity,
         "costs": (paid["commission"] + paid["slippage"]).to_numpy() * per_earlier_equity,
         "proportional": proportional * per_earlier_equity,
         "riskless": riskless_returns(market_data, rows),

@@ -133,8 +133,9 @@ class Scorer:
             result.chosen.append(name)
             result.importances.append(sampled.importance())
             turbulence = trading.market_data.conditions.turbulence[trading.rows.start :]
-            # A baseline reads no features, and a thousand folds' would add up.
-            setup = policy.setup.changed(features=(), symbols=())
+            # A baseline needs only the longest warm-up, and a thousand folds' features add up.
+            slowest = sorted(policy.setup.features, key=lambda feature: feature.warm_up)[-1:]
+            setup = policy.setup.changed(features=tuple(slowest), symbols=())
             result.folds.append(BaselineFold(setup, fold.test, turbulence))
 
     def _choice(self, fold: OpenFold, seed: int) -> str:
@@ -228,7 +229,7 @@ def _new_walk(study: Study) -> Walk:
 
 
 def _compared(study: Study, data: FoldData, walks: Sequence[Walk], like: Setup) -> Comparison:
-    """The accounts so far. The baselines have the account and the schedule of `like`."""
+    """The accounts so far. The baselines have the account, schedule and warm-up of `like`."""
     timelines, folds = [walked.timeline for walked in walks], study.folds[: len(walks[0].parts)]
     baselines = data.free_baselines(folds[0].test.start, like)
     return Comparison(

@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 from barstep.engine.data.bars import read_bars
+from barstep.engine.features import Feature
 from barstep.engine.simulation.replay import replay
 from barstep.engine.validation.baselines import free_baselines
 from barstep.engine.validation.comparison import compare_run, performance_above_cash
@@ -160,6 +161,20 @@ def test_the_market_is_that_of_the_members():
     bars = market(extra=np.where(members, 0.002, -0.002))
     assert judge(compared(bars, members / 4))["verdict"] == "edge"
     assert_no_alpha(compared(replace(bars, members=members), members / 4), 0.01)
+
+
+def test_a_warm_up_that_keeps_out_new_listings_is_no_edge():
+    age = np.arange(BARS)[:, None] - np.maximum(np.arange(-4, 16) * 60, 0)
+    extra = np.where((age >= 0) & (age < 100), -0.01, 0.0)
+    opens, closes, _ = one_factor(np.random.default_rng(1000), BARS, np.ones(20), extra=extra)
+    bars = read_bars(frame_of(opens, np.where(age < 0, np.nan, closes)))
+    slow = Feature(name="return", parameters={"window": 100}, scope="symbol", warm_up=100)
+    market_data, rows = market_data_of(bars, features=[slow]), range(100, BARS)
+    is_old = age[100:] >= 100
+    history = replay(market_data, rows, is_old / is_old.sum(axis=1, keepdims=True))
+    comparison = compare_run(history, market_data, rows, {}, ())
+    assert judge(replace(comparison, baselines=free_baselines(bars, rows)))["verdict"] == "edge"
+    assert judge(comparison)["verdict"] != "edge"
 
 
 def test_buy_and_hold_stands_for_the_members_that_it_still_has():
