@@ -48,8 +48,11 @@ def free_baselines(bars: Bars, rows: range, like: Setup | None = None) -> dict[s
     is_warm, span = bars.warm(like.warm_up), slice(rows.start, rows.stop)
     keeps_out = (bars.present[span] & bars.in_universe[span] & ~is_warm[span]).any()
     if keeps_out or like.action.every:
-        allowed = replace(bars, members=bars.in_universe & is_warm)
-        curves[_RESTRICTED] = _equity(MARKET, _free(allowed, like, like.action.every), rows)
+        allowed = bars.in_universe & is_warm
+        restricted = _free(replace(bars, members=allowed), like, like.action.every)
+        # A policy takes a symbol on as soon as it may, and not at the start of a month.
+        joins = np.flatnonzero((allowed[span][1:] > allowed[span][:-1]).any(axis=1)) + 1
+        curves[_RESTRICTED] = _equity(MARKET, restricted, rows, joins.tolist())
     return curves
 
 
@@ -70,8 +73,12 @@ def _free(bars: Bars, like: Setup | None, every: str | None = None) -> MarketDat
     return replace(market_data, quotes=uncapped)
 
 
-def _equity(name: str, market_data: MarketData, rows: range) -> pd.Series:
-    history = replay(market_data, rows, baseline_weights(name, market_data, rows))
+def _equity(name: str, market_data: MarketData, rows: range, also_at: Sequence[int] = ()) -> pd.Series:
+    """It rebalances `also_at` these positions in `rows`."""
+    weights = baseline_weights(name, market_data, rows)
+    for at in also_at:
+        weights[at] = baseline_weights(name, market_data, rows[at : at + 1])[0]
+    history = replay(market_data, rows, weights)
     equity, span = history.equity, slice(rows.start, rows.stop)
     if name == HELD and market_data.bars.members is not None:
         # As members leave, it would turn into cash, and stand for less and less of its holdings.
