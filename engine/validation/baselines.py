@@ -73,7 +73,9 @@ def _free(bars: Bars, like: Setup | None, every: str | None = None) -> MarketDat
     return replace(market_data, quotes=uncapped)
 
 
-def _equity(name: str, market_data: MarketData, rows: range, also_at: Sequence[int] = ()) -> pd.Series:
+def _equity(
+    name: str, market_data: MarketData, rows: range, also_at: Sequence[int] = ()
+) -> pd.Series:
     """It rebalances `also_at` these positions in `rows`."""
     weights = baseline_weights(name, market_data, rows)
     for at in also_at:

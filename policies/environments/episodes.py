@@ -1,5 +1,6 @@
 """Accounts that trade random stretches of market data and are paid for each bar."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from ...engine.errors import PolicyError
 from ...engine.simulation.fitting import TrainingData
 from ...engine.simulation.market_data import MarketData
 from ..settings import Learner
+from .subsets import is_live
 
 
 class Episodes:
@@ -74,6 +76,18 @@ class Episodes:
         arrays = (market_data.conditions, market_data.quotes, market_data.rules)
         rewards(self.accounts, equity, self._moments, *arrays, self._reward, paid)
         return paid.ravel()
+
+    def costs_of_full_weight(self) -> np.ndarray:
+        """For each symbol's stream, the reward that it would now cost to trade the full weight."""
+        rules, sizes = self.market_data.rules, np.abs(self.accounts.targets).sum(axis=1)
+        share_that_fits = rules.max_gross / np.maximum(sizes, rules.max_gross)
+        live = is_live(self.market_data, self.accounts.bar)
+        return (share_that_fits[:, None] * self._cost_rates * live).ravel()
+
+    @cached_property
+    def _cost_rates(self) -> np.ndarray:
+        rates = self.market_data.setup.costs.proportional(self.market_data.bars.symbols)
+        return rates * self._reward.cost_aversion * self._reward.scale
 
     def _checked(self, given: Any) -> np.ndarray:
         """The kernels trust the shape, and use a choice as an index.

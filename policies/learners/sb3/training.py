@@ -8,6 +8,7 @@ import copy
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from ....engine.errors import SettingsError
 from ....engine.simulation.fitting import TrainingData
+from ....engine.simulation.setup import Setup
 from ....engine.system.atomic_writes import committed
 from ....engine.system.private_parts import require_private
 from ...environments.episodes import Episodes
+from ...environments.subsets import MOST_SYMBOLS, random_subset
 from ...environments.vector_env import TradingVecEnv
 from ...export.actor import Actor
 from ...runtime.manifest import Checkpoint
@@ -25,7 +28,9 @@ from ...settings import Learner
 from ..evaluation import score
 from ..protocol import Task
 from .checkpoints import State, load_state, load_weights, save_state
+from .defaults import defaults_of
 from .models import new_model, prepare
+from .overshoot import ChargeOvershoot
 from .patches import BootstrapTogether
 
 _POINTS_A_STAGE = 8  # of the learning curve
@@ -36,42 +41,62 @@ require_private("stable-baselines3", BaseCallback, "_on_rollout_start", "_on_ste
 def run_pass(task: Task, parent: Path | None) -> State:
     """Learn from saved progress if there is some, else from the checkpoint `parent` or afresh."""
     learner, resume = task.learner, task.resume
-    env = TradingVecEnv(Episodes.of(task.data, learner, learner.accounts))
+    env = _environment(task, stage=0)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "You (have specified a mini-batch|are trying to run)")
-        state = State(new_model(learner, env))
+        state = State(new_model(env.episodes.learner, env))
         if resume.record:
             state = load_state(resume.folder, resume.record, like=state.model)
             prepare(state.model, learner, env)
         elif parent:
             load_weights(state.model, committed(parent))
-        _run_stages(state, env, task)
+        _run_stages(state, task)
     if not task.is_last:
         save_state(resume, state)
     return state
 
 
-def _run_stages(state: State, env: TradingVecEnv, task: Task) -> None:
+def _environment(task: Task, stage: int) -> TradingVecEnv:
+    """A wide account is split into small ones, at dates of their own, on the stage's symbols.
+
+    One account of 3,000 symbols would spend all its steps on 500 bars.
+    """
+    data, learner = task.data, task.learner
+    if (streams := data.market_data.streams) > MOST_SYMBOLS:
+        random = np.random.default_rng([learner.seed, stage])
+        data = replace(data, market_data=random_subset(data.market_data, data.learn, random))
+        # Even one whole account may have more streams than the algorithm learns well from.
+        accounts, usual = learner.accounts or 1, defaults_of(learner).streams
+        in_all = accounts * streams if accounts > 1 else min(streams, usual)
+        learner = learner.changed(
+            accounts=in_all // MOST_SYMBOLS, steps=(learner.steps or 0) * streams // MOST_SYMBOLS
+        )
+    return TradingVecEnv(Episodes.of(data, learner, learner.accounts))
+
+
+def _run_stages(state: State, task: Task) -> None:
     """Run the stages that remain, and leave the best checkpoint's weights in `state.model`.
 
     Only the later half of training competes: a short tail is noisy enough to favour, now and
     then, a network that has not yet learned anything.
     """
     data, learner, progress = task.data, task.learner, task.progress
-    model, per_account = state.model, env.episodes.streams_per_account
+    model, per_account = state.model, data.market_data.streams
     total, stages = (learner.steps or 0) * per_account, 2 * learner.checkpoints
     last = task.stop_at * per_account if task.stop_at else total
     while state.stage < stages and model.num_timesteps < last:
         state.stage += 1
         if model.num_timesteps >= (end := total * state.stage // stages):
             continue
-        model.set_env(env, force_reset=True)
+        model.set_env(env := _environment(task, state.stage), force_reset=True)
         model.set_random_seed(
             int(np.random.SeedSequence([learner.seed, state.stage]).generate_state(1)[0])
         )
         with _divergence_reported(state):
             stop = _StopAt(end, lambda: progress("Training", model.num_timesteps / total))
             left, callbacks = total - model.num_timesteps, [stop, BootstrapTogether()]
+            if _charges_overshoot(learner, data.market_data.setup):
+                callbacks.append(ChargeOvershoot(env.episodes))
             model.learn(left, callbacks, log_interval=10**9, reset_num_timesteps=False)
         state.curve += [(steps // per_account, reward) for steps, reward in stop.curve()]
         finished = model.num_timesteps >= last
@@ -81,6 +106,12 @@ def _run_stages(state: State, env: TradingVecEnv, task: Task) -> None:
             save_state(task.resume, state)
     model.policy.load_state_dict(state.best)
     progress("Training", 1.0)
+
+
+def _charges_overshoot(learner: Learner, setup: Setup) -> bool:
+    """Long only, the upper limit is what holds a policy with no edge to equal weights."""
+    is_weight = setup.layout == "per-symbol" and setup.action_type.sets_weights
+    return learner.algorithm == "ppo" and is_weight and setup.account.shorting
 
 
 def best_checkpoint(checkpoints: list[Checkpoint]) -> Checkpoint:
