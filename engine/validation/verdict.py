@@ -37,7 +37,8 @@ _DOUBTS = {
 }
 _ONLY_HOLDS = (
     "The policy only holds: it hardly trades, or its actions do not depend on its features. "
-    "Any difference from the baselines is a matter of when it rebalances."
+    "Any difference from the baselines is a matter of when it rebalances. "
+    "This judges the policy, not its features: barstep features measures those."
 )
 
 

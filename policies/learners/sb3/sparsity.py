@@ -1,4 +1,4 @@
-"""A group lasso that removes useless features from the network."""
+"""A group lasso that removes the features which the network uses least."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ def shrink_idle_features(policy: BasePolicy, is_feature: Sequence[bool], strengt
 
     Adam moves a weight by about its learning rate times the signal-to-noise ratio of its gradient,
     so a feature survives only while that ratio stays above `strength`. Without this a network
-    fits the noise in useless features, and pays to trade on it.
+    fits the noise in its features, and pays to trade on it.
     """
     # The off-policy actors only follow their critics, so it is the critics that meet the noise.
     owner: Any = getattr(policy, "critic", policy)
