@@ -98,14 +98,16 @@ class OrderManager:
 
     def apply_bar(self, close: Close) -> None:
         """Value the account at a new close."""
-        ledger = self.ledger
-        if self.membership:
-            self._follow_members(self.membership)
+        ledger, is_first = self.ledger, self.ledger.stamp is None
         for column in np.flatnonzero(~np.isnan(close.close)).tolist():
             symbol = self.stream.symbols[column]
             ledger.marks[symbol], ledger.seen[symbol] = close.close.item(column), close.stamp
         ledger.stamp = close.stamp
         ledger.ruined |= bool(ledger.equity <= 0)
+        if self.membership:
+            self.membership.check_latest()
+            if not is_first:
+                self._log_changes(self.membership)
 
     def take_events(self) -> list[AccountEvent]:
         events, self.events = self.events, []
@@ -120,10 +122,7 @@ class OrderManager:
     def commit(self) -> None:
         self.journal.commit_with(self.ledger)
 
-    def _follow_members(self, membership: Membership) -> None:
-        membership.check_latest()
-        if self.ledger.stamp is None:
-            return
+    def _log_changes(self, membership: Membership) -> None:
         before, now = (membership.at(row) for row in (self.stream.row - 1, self.stream.row))
         for verb, symbols in (("Joined", now - before), ("Left", before - now)):
             if symbols:
