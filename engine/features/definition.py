@@ -23,6 +23,7 @@ class Definition:
 
     warm_up: only a window feature states one, from its parameters. It takes a `History`.
     dtype: in which a window feature's values are kept.
+    reads_market: a symbol's values depend on the other members' bars too.
     """
 
     function: Callable[..., Any]
@@ -34,6 +35,7 @@ class Definition:
     whole_panel: bool = False  # takes a `Panel`, and gives a frame of times by symbols
     warm_up: Callable[[Parameters], int] | None = None
     dtype: type = np.float64
+    reads_market: bool = False
 
     def stated_warm_up(self, feature: Feature) -> int:
         return feature.change + (self.warm_up(feature.parameters) if self.warm_up else 0)

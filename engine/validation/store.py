@@ -6,6 +6,7 @@ They are files that each process maps, so none holds a copy, or any part that it
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +18,7 @@ from ..errors import OutputError
 from ..features import Feature
 from ..features.compute import raw_values
 from ..features.indicators import INDICATORS
+from ..features.panel.cross import MOST_STALE_BARS
 from ..features.registry import definition_of
 from ..features.turbulence import measure_turbulence
 from ..settings import Risk
@@ -97,38 +99,45 @@ class FoldMeasures(Measures):
     def raw_values(
         self, features: Sequence[Feature], bars: Bars, first: int = 0
     ) -> Iterable[np.ndarray]:
-        if not self._store or not self._lacks_nothing(bars, 0):
+        if not self._store or len(bars) < len(self.bars):
             return super().raw_values(features, bars, first)
-        shared = self._store.raw_values([f for f in features if _is_shared(f)])
-        others = [f for f in features if not _is_shared(f)]
-        afresh = iter(super().raw_values(others, bars, first) if others else ())
+        lost = self._rows_with_lost_bars(bars)
+        are_shared = [_is_shared(feature, lost, first) for feature in features]
+        shared = self._store.raw_values(list(compress(features, are_shared)))
+        others = list(compress(features, np.logical_not(are_shared)))
+        afresh = iter(super().raw_values(others, bars, first))
         kept = np.isin(self.bars.symbols, bars.symbols)
 
         def part(values: np.ndarray) -> np.ndarray:
             return values[: len(bars)] if kept.all() else values[: len(bars)].compress(kept, axis=1)
 
-        return (part(next(shared)) if _is_shared(f) else next(afresh) for f in features)
+        return (part(next(shared)) if is_shared else next(afresh) for is_shared in are_shared)
 
     def turbulence(self, bars: Bars, risk: Risk, first: int) -> np.ndarray:
-        if risk.turbulence_series or self._lacks_nothing(bars, first):
+        is_alike = len(bars) == len(self.bars) and not self._rows_with_lost_bars(bars)[first:].any()
+        if risk.turbulence_series or is_alike:
             return self._turbulence[self.bars.times.searchsorted(bars.times)]
         return super().turbulence(bars, risk, first)
 
-    def _lacks_nothing(self, bars: Bars, first: int) -> bool:
-        """Whether `bars` have all the fold's rows, and its members' bars from row `first` on."""
-        left_out = np.s_[first:, ~np.isin(self.bars.symbols, bars.symbols)]
-        lost = self.bars.present[left_out] & self.bars.in_universe[left_out]
-        return len(bars) == len(self.bars) and not lost.any()
+    def _rows_with_lost_bars(self, bars: Bars) -> np.ndarray:
+        """Those of past or present members that `bars` leave out, mostly for having ended."""
+        is_lost = ~np.isin(self.bars.symbols, bars.symbols) & self.bars.in_universe.any(axis=0)
+        return self.bars.present[:, is_lost].any(axis=1)
 
 
-def _is_shared(feature: Feature) -> bool:
-    """Whether later bars and later listings cannot change even its last digit.
+def _is_shared(feature: Feature, lost: np.ndarray, first: int) -> bool:
+    """Whether, from row `first` on, not even its last digit depends on the bars that a fold lacks.
 
-    Some indicators seed their first rows from the whole series, and a sum across symbols rounds
-    by their number. A user's function is never shown a bar after the training dates.
+    Those are the later ones, and some on the rows marked `lost`. Some indicators seed their first
+    rows from the whole series, and a sum over the market rounds by the number of symbols. A user's
+    function is never shown a bar after the training dates.
     """
-    is_own = definition_of(feature).from_user
-    return feature.scope == "symbol" and not is_own and feature.name not in INDICATORS
+    definition = definition_of(feature)
+    if feature.scope == "market" or definition.from_user or feature.name in INDICATORS:
+        return False
+    if definition.reads_market or feature.cross == "decorrelate":
+        return not lost.any()
+    return not feature.cross or not lost[max(first - MOST_STALE_BARS, 0) :].any()
 
 
 def _save(path: Path, values: np.ndarray) -> None:

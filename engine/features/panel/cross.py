@@ -1,7 +1,7 @@
 """Ranks and z-scores across the universe at one bar.
 
 A member with no bar on a row counts with its latest value, so that one market's holiday does not
-move the others' ranks. After `_MOST_STALE_BARS` it is left out, and has no value itself.
+move the others' ranks. After `MOST_STALE_BARS` it is left out, and has no value itself.
 """
 
 from functools import cached_property
@@ -15,7 +15,7 @@ from ..feature import Feature
 from .cells import Cells
 from .scaling import row_moments
 
-_MOST_STALE_BARS = 5
+MOST_STALE_BARS = 5
 _SORTED_CELLS = 32_768  # at a time, so that they stay in the processor's cache
 _MISSING = np.uint64(2**64 - 1)  # a key that sorts last
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(2**32 - 1)
@@ -46,7 +46,7 @@ class CrossSections:
     def too_stale(self) -> np.ndarray:
         places = self._cells.places
         rows_since = (places - self._cells.latest_places(self._bars)) // self._cells.symbol_count
-        return np.flatnonzero(rows_since > _MOST_STALE_BARS)
+        return np.flatnonzero(rows_since > MOST_STALE_BARS)
 
     def _grouped(self, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each group, its cells, and where each row begins among them."""

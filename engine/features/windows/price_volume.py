@@ -20,7 +20,7 @@ _CANDLE = ("open", "high", "low")
 
 
 def _feature(
-    *needs: str, of_changes: bool = False, dtype: type = np.float32
+    *needs: str, of_changes: bool = False, dtype: type = np.float32, reads_market: bool = False
 ) -> Callable[[Function], Function]:
     """List a function under its name. A window `of_changes` reads one bar more than its length."""
 
@@ -28,7 +28,12 @@ def _feature(
         return int(parameters.get("window", 1)) - 1 + of_changes  # type: ignore[arg-type]
 
     def listed(function: Function) -> Function:
-        definition = replace(define(function, "symbol", *needs), warm_up=warm_up, dtype=dtype)
+        definition = replace(
+            define(function, "symbol", *needs),
+            warm_up=warm_up,
+            dtype=dtype,
+            reads_market=reads_market,
+        )
         WINDOW_FEATURES[function.__name__.removeprefix("_")] = definition
         return function
 
@@ -158,13 +163,13 @@ def _skewness(bars: History, window: int = 60) -> np.ndarray:
     return share(third_moment, variance * np.sqrt(variance), 0.0)
 
 
-@_feature(of_changes=True)
+@_feature(of_changes=True, reads_market=True)
 def _beta(bars: History, window: int = 60) -> np.ndarray:
     covariance = bars.covariance(bars.returns, bars.market_returns, window)
     return covariance / bars.market_returns.variance(window)
 
 
-@_feature(of_changes=True)
+@_feature(of_changes=True, reads_market=True)
 def _idiosyncratic_volatility(bars: History, window: int = 60) -> np.ndarray:
     unexplained = 1 - bars.correlation(bars.returns, bars.market_returns, window) ** 2
     unexplained[unexplained < 1e-6] = 0.0  # A lone symbol is its own market, but for round-off.

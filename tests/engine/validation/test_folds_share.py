@@ -7,6 +7,7 @@ import pytest
 
 from barstep.engine.data.bars import read_bars
 from barstep.engine.features.compute import checked_features, raw_values
+from barstep.engine.features.families import expanded
 from barstep.engine.features.turbulence import measure_turbulence
 from barstep.engine.settings import Risk
 from barstep.engine.simulation.market_data import MarketData
@@ -63,6 +64,23 @@ def test_a_training_gets_the_values_of_its_own_bars(
     np.testing.assert_allclose(
         measures.turbulence(own, RISK, first)[first:], measure_turbulence(own, RISK)[first:]
     )
+
+
+@pytest.mark.parametrize("first", [302, 320, 500])
+def test_so_do_the_broad_sets_after_a_member_has_ended(bars, tmp_path, first):
+    """D's last bar is row 300."""
+    sets = [
+        {"name": "price_volume", "cross": "zscore"},
+        {"name": "trend", "cross": "decorrelate"},
+        {"name": "return", "interval": "1w", "cross": "rank"},
+    ]
+    for number, symbols in enumerate(["ABCD", "ABC"]):
+        own = bars.cut(range(600)).select(symbols)
+        features = checked_features(expanded(sets, own, first), own)
+        (folder := tmp_path / str(number)).mkdir()
+        found = FoldMeasures(Store.of(bars, folder), np.zeros(600)).raw_values(features, own, first)
+        for shared, fresh in zip(found, raw_values(features, own, first), strict=True):
+            np.testing.assert_array_equal(shared[first:], fresh[first:])
 
 
 @pytest.mark.parametrize(
