@@ -1,6 +1,6 @@
 """Peak memory and time of `barstep validate` on wide artificial markets.
 
-    python benchmarks/validation_memory.py [--cases 500x2 500x120 3000x2] [--set KEY=VALUE ...]
+    python benchmarks/validation_memory.py [--cases 500x2 500x120 3000x5] [--set KEY=VALUE ...]
 
 A case is symbols x folds, on 5,000 days, with one seed and the default workers. The peak is over
 the command and its workers together, sampled ten times a second. RSS counts a page that they
@@ -65,7 +65,7 @@ def measure(data, folds, settings):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--cases", nargs="+", default=["500x2", "500x120", "3000x2"])
+    parser.add_argument("--cases", nargs="+", default=["500x2", "500x120", "3000x5"])
     parser.add_argument("--set", nargs="+", default=[], help="changes to the experiment")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
