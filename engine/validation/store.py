@@ -122,7 +122,7 @@ class FoldMeasures(Measures):
     def _rows_with_lost_bars(self, bars: Bars) -> np.ndarray:
         """Those of past or present members that `bars` leave out, mostly for having ended."""
         is_lost = ~np.isin(self.bars.symbols, bars.symbols) & self.bars.in_universe.any(axis=0)
-        return self.bars.present[:, is_lost].any(axis=1)
+        return self.bars.present[:, is_lost].sum(axis=1) > 0
 
 
 def _is_shared(feature: Feature, lost: np.ndarray, first: int) -> bool:
