@@ -15,11 +15,10 @@ from ..protocol import Algorithm, Task, Trained
 from .options import CELLS, SIDE_FILE, STEPS_AN_UPDATE, VOLATILITY, options_of
 
 _DEFAULTS = {
-    "steps": 240 * STEPS_AN_UPDATE,
+    "steps": 80 * STEPS_AN_UPDATE,
     "network": (16,),
     "activation": "relu",
-    "weight_decay": 0.3,
-    "sparsity": 0.25,
+    "weight_decay": 0.15,
 }
 # What only Stable-Baselines3's algorithms read. Here they would silently do nothing.
 _UNUSED = (
@@ -27,6 +26,7 @@ _UNUSED = (
     "encoder",
     "reward",
     "exploration",
+    "sparsity",
     "accounts",
     "episode_bars",
     "holdout",
@@ -72,11 +72,10 @@ class Direct(Algorithm):
 
     def search_ranges(self, learner: Learner, action: Action) -> Ranges:
         return {
-            "learner.options.learning_rate": Range(low=0.003, high=0.03, log=True),
-            "learner.options.tilt": Range(low=1.0, high=5.0, log=True),
+            "learner.options.learning_rate": Range(low=0.005, high=0.05, log=True),
+            "learner.options.tilt": Range(low=1.0, high=8.0, log=True),
             "learner.options.delay": Range(low=0.0, high=1.0),
             "learner.cost_aversion": Range(low=1.0, high=3.0),
-            "learner.sparsity": Range(low=0.0, high=0.6),
             "learner.network": [[], [8], [16], [32]],
         }
 

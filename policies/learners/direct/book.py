@@ -8,8 +8,11 @@ import torch
 from torch import Tensor
 
 from ....engine.features import Feature
+from ....engine.features.registry import resolve
 from ....engine.simulation.setup import Setup
+from .options import VOLATILITY
 
+MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal number
 _LEAST_VOLATILITY = 0.1  # of the training mean: a price that has stood still is not riskless
 _PRIOR_SYMBOLS = 2.0  # A few symbols say little about the spread of scores, so 1 is assumed.
 
@@ -21,6 +24,7 @@ class Book:
     gross, net: the limits on exposure. concentration: the largest target, in equal shares.
     volatility: the input that positions are divided by, with its scaler's mean over its scale.
     target_volatility: of one bar.
+    is_wide: it has enough symbols for their ranks to say more than their values.
     """
 
     shorting: bool
@@ -30,9 +34,10 @@ class Book:
     tilt: float
     volatility: tuple[int, float] | None
     target_volatility: float | None
+    is_wide: bool
 
     @classmethod
-    def of(cls, setup: Setup, tilt: float) -> Self:
+    def of(cls, setup: Setup, tilt: float, is_wide: bool) -> Self:
         risk, shorting = setup.risk, setup.account.shorting
         net = math.inf if risk.max_net is None else risk.max_net
         sizes = [
@@ -49,11 +54,22 @@ class Book:
             tilt=tilt,
             volatility=sizes[0] if sizes and sizes[0][1] > 0 else None,
             target_volatility=risk.target_volatility and risk.target_volatility / bars_a_year**0.5,
+            is_wide=is_wide,
         )
 
     @property
     def is_neutral(self) -> bool:
         return self.net == 0
+
+    @property
+    def is_free(self) -> bool:
+        """Whether it may lean to long or short."""
+        return self.shorting and not self.is_neutral
+
+    def shares(self, live: Tensor, risks: Tensor) -> Tensor:
+        """Weights of equal risk, which add up to 1."""
+        shares = live / risks
+        return shares / shares.sum(-1, keepdim=True).clamp_min(1e-9)
 
     def baseline(self, live: Tensor) -> Tensor:
         """What is held without evidence: equal weights, or nothing in a neutral book."""
@@ -74,15 +90,18 @@ class Book:
         """
         count, most = count_of(live), self.concentration
         spread = (scores.square().sum(-1, keepdim=True) + _PRIOR_SYMBOLS) / (count + _PRIOR_SYMBOLS)
-        tilts = scores * (self.tilt / spread.sqrt())
+        scores = scores / spread.sqrt()
         if not self.shorting:
-            return (1 + tilts).clamp(0, most) * (self.gross * live / count)
-        shares = live / risks
-        shares = shares / shares.sum(-1, keepdim=True).clamp_min(1e-9)
-        tilts = tilts.clamp(-most, most)
+            multiples = (1 + self.tilt * scores).clamp_min(0) * live
+            for _ in range(2):  # The cap is on the scaled weights, and itself lowers their mean.
+                mean = (multiples.sum(-1, keepdim=True) / count).clamp_min(1)
+                multiples = multiples.minimum(most * mean)
+            return (multiples / count).clamp_max(1) * self.gross
+        shares, largest = self.shares(live, risks), most * MEAN_SIZE
+        scores = scores.clamp(-largest, largest)
         if self.is_neutral:
-            tilts = tilts - (tilts * shares).sum(-1, keepdim=True)
-        return tilts * (self.gross * shares)
+            scores = scores - (scores * shares).sum(-1, keepdim=True)
+        return scores * (self.tilt / 2 * self.gross * shares)
 
 
 def count_of(live: Tensor) -> Tensor:
@@ -90,4 +109,4 @@ def count_of(live: Tensor) -> Tensor:
 
 
 def _is_volatility(feature: Feature) -> bool:
-    return feature.label == "volatility(window=60)"
+    return feature.label == resolve(VOLATILITY).label

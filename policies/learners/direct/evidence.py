@@ -1,21 +1,19 @@
 """How well the networks trade the dates that they never learned from, in the real engine."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
+from ....engine.decision.history import play
 from ....engine.simulation.market_data import MarketData
-from ....engine.simulation.replay import replay
 from .book import Book
-from .market import Market
-from .network import Scorers, by_fold
-from .profit import targets_of
+from .following import followed
+from .market import DAYS_A_YEAR, Market
+from .network import Scorers, inputs_of
 
-_CELLS = 50_000  # that are scored at once
-_RAMP = 1.5  # of the t-statistic, from no trust to all
-_DAYS_A_YEAR = 365.0
+_RAMP = 0.75  # of the t-statistic, from no trust to all
 
 
 class HeldOut(NamedTuple):
@@ -25,10 +23,13 @@ class HeldOut(NamedTuple):
     book: np.ndarray
     baseline: np.ndarray
 
-    def with_others(self, earlier: Self) -> Self:
-        """With the bars of an earlier training that lie outside these dates."""
-        outside = (earlier.days < self.days[0]) | (earlier.days > self.days[-1])
-        return self._make(np.r_[old[outside], new] for old, new in zip(earlier, self, strict=True))
+    def outside(self, days: np.ndarray) -> Self:
+        """Only the bars before the first of `days`, or after the last."""
+        kept = (self.days <= days[0]) | (self.days > days[-1])
+        return self._make(values[kept] for values in self)
+
+    def joined(self, other: Self) -> Self:
+        return self._make(np.r_[mine, theirs] for mine, theirs in zip(self, other, strict=True))
 
     def alpha(self) -> np.ndarray:
         """The book's returns, less what its exposure to the baseline explains."""
@@ -41,45 +42,63 @@ class HeldOut(NamedTuple):
         return float(alpha.mean() / max(alpha.std(), 1e-9) * np.sqrt(len(alpha)))
 
 
-def trust_of(t_statistic: float, halfway: float) -> float:
-    """How far to leave the baseline, from 0 to 1. A `halfway` of 0 asks for no evidence."""
-    return float(np.clip(0.5 + (t_statistic - halfway) / _RAMP, 0, 1)) if halfway else 1.0
+def trust_of(t_statistic: float, least: float) -> float:
+    """How far to leave the baseline, from 0 to 1. A `least` of 0 asks for no evidence."""
+    return float(np.clip((t_statistic - least) / _RAMP, 0, 1)) if least else 1.0
 
 
-class Judge:
-    """`fold_of` gives the network that holds out each of the market's decisions."""
+@torch.no_grad()
+def held_out_returns(
+    candidates: Sequence[Scorers],
+    fold_of: np.ndarray,
+    book: Book,
+    market: Market,
+    market_data: MarketData,
+) -> list[HeldOut]:
+    """For each candidate, one account trades all the dates, each by the fold that holds it out."""
+    baseline = _Trader(market_data, market, speed=1.0)
+    traders = [_Trader(market_data, market, scorers.speed) for scorers in candidates]
+    for decisions, symbols in market.pieces():
+        observations, live, *_ = market.stretch(decisions, symbols)
+        inputs, risks = inputs_of(observations, live, book), book.risks(observations)
+        baseline.trade(decisions, symbols, book.baseline(live), live)
+        for scorers, trader in zip(candidates, traders, strict=True):
+            scores = scorers.scaled(inputs, live)[fold_of[decisions], np.arange(len(live))]
+            trader.trade(decisions, symbols, book.aims(scores, live, risks), live)
+    days = market_data.quotes.days[market.rows[0] + 1 :]
+    return [HeldOut(days, trader.returns(), baseline.returns()) for trader in traders]
 
-    def __init__(
-        self, market_data: MarketData, market: Market, book: Book, fold_of: np.ndarray
+
+class _Trader:
+    """An account in the engine that is given its aims piece by piece, which spares memory."""
+
+    def __init__(self, market_data: MarketData, market: Market, speed: float) -> None:
+        self._market_data, self._speed = market_data, speed
+        self._rows = np.r_[market.rows, len(market_data.bars) - 1]
+        self._rules = market_data.rules._replace(max_drawdown=1.0)  # It would end the evidence.
+        self._account = market_data.new_accounts(bar=int(market.rows[0]))
+        self._last = torch.zeros(len(market_data.bars.symbols))
+        self._equity: list[np.ndarray] = []
+
+    def trade(
+        self, decisions: slice, symbols: np.ndarray, aims: torch.Tensor, live: torch.Tensor
     ) -> None:
-        # A halt for good would end the evidence early.
-        rules = market_data.rules._replace(max_drawdown=1.0)
-        self._market_data = replace(market_data, rules=rules)
-        self._market, self._book, self._fold_of = market, book, fold_of
-        self._rows = range(market.rows[0], len(market_data.bars))
-        self._live = torch.from_numpy(market.live).float()
-        self._baseline = self._returns(book.baseline(self._live))
+        aims, market_data = aims.cpu(), self._market_data
+        before = self._last[symbols] if decisions.start else aims[0].clone()
+        targets = followed(aims, self._speed, before) * live.cpu()
+        self._last.zero_()[symbols] = targets[-1]
 
-    @torch.no_grad()
-    def held_out(self, scorers: Scorers) -> HeldOut:
-        """One account trades all the dates, each by the network that holds it out."""
-        market, book = self._market, self._book
-        aims = torch.zeros(market.live.shape)
-        length = max(_CELLS // max(int(market.live.sum(axis=1).max()), 1), 1)
-        for start in range(0, len(market), length):
-            symbols = market.members(decisions := slice(start, start + length))
-            seen, live, *_ = market.stretch(decisions, symbols)
-            scores = scorers(seen, live) / by_fold(scorers.size)
-            scores = scores[self._fold_of[decisions], np.arange(len(live))]
-            aims[decisions, symbols] = book.aims(scores, live, book.risks(seen)).cpu()
-        targets = targets_of(aims[None], scorers.pace.mean().sigmoid().cpu()[None])[0]
-        days = self._market_data.quotes.days[self._rows.start + 1 :]
-        return HeldOut(days, self._returns(targets * self._live), self._baseline)
+        first, rows = self._rows[decisions.start], self._rows[decisions]
+        bars = self._rows[decisions.stop] - first
+        history = market_data.new_history(bars + 1)
+        history.actions[np.ix_(rows - first, symbols)] = targets.numpy()
+        arrays = (market_data.conditions, market_data.quotes, self._rules)
+        play(history, 0, bars, self._account, *arrays)
+        self._equity.append(history.equity[:bars])
 
-    def _returns(self, targets: torch.Tensor) -> np.ndarray:
-        quotes, first = self._market_data.quotes, self._rows.start
-        table = np.full((len(self._rows), targets.shape[1]), np.nan, dtype=np.float32)
-        table[self._market.rows - first] = targets.numpy()
-        equity = replay(self._market_data, self._rows, table).equity.clip(min=1e-9)
-        on_cash = quotes.cash_rate[first + 1 :] * np.diff(quotes.days[first:]) / _DAYS_A_YEAR
+    def returns(self) -> np.ndarray:
+        """Over cash. A ruined account earns nothing more."""
+        quotes, first = self._market_data.quotes, self._rows[0]
+        equity = np.concatenate([*self._equity, self._account.equity]).clip(min=1e-9)
+        on_cash = quotes.cash_rate[first + 1 :] * np.diff(quotes.days[first:]) / DAYS_A_YEAR
         return equity[1:] / equity[:-1] - 1 - on_cash

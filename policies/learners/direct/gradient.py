@@ -1,78 +1,89 @@
 """One update of all the folds' networks, up the gradient of their ratios on a stretch of bars."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from ...settings import Learner
 from .book import Book, count_of
+from .following import targets_of
 from .market import Market, Stretch
-from .network import Scorers, by_fold
+from .network import Scorers, by_fold, inputs_of, size_of
 from .options import CELLS, options_of
-from .profit import profits_of, targets_of, weights_of
+from .profit import profits_of, weights_of
 
-_LEAST_LENGTH, _LEAST_SYMBOLS = 64, 32
+_LEAST_LENGTH, _LEAST_SYMBOLS = 64, 32  # of a stretch
 _MEMORIES = 6  # A stretch is this many times as long as a target takes to reach its aim.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread the stretches evenly over the dates.
+_RISK_FLOOR = 0.5  # of the variance of a tilt that owes nothing to common moves
 _MOMENTUM, _SMOOTHING = 0.9, 0.98
-_RATES = {"pace": 8.0, "timing": 2.0, "layers": 2.0, "offsets": 2.0}  # times the learning rate
+# Times the learning rate. The linear path starts near its best, from all the dates at once.
+_RATES = {"linear": 0.05, "output": 1.5, "pace": 4.0}
 
 
 class Ascent:
-    """learnable: (folds, decisions), True where that fold's network may learn."""
+    """learnable: (folds, decisions), True where that fold's network may learn.
+
+    curvature: (folds, inputs, inputs), of the linear policy's ratio.
+    """
 
     def __init__(
-        self, scorers: Scorers, market: Market, book: Book, learnable: np.ndarray, learner: Learner
+        self,
+        scorers: Scorers,
+        market: Market,
+        book: Book,
+        learner: Learner,
+        learnable: np.ndarray,
+        curvature: np.ndarray,
     ) -> None:
         self._scorers, self._market, self._book, self._learner = scorers, market, book, learner
-        self._learnable = torch.tensor(learnable, dtype=torch.float32, device=market.device)
         self._rate = options_of(learner).learning_rate
-        self._symbols = max(market.live.sum(axis=1).mean(), 1.0)
+        tensor, width = scorers.pace.new_tensor, market.width
+        self._learnable = tensor(learnable)
+        # Features overlap, and the plain gradient would learn only what most of them share.
+        self._conditioners = {
+            "linear": tensor(np.linalg.inv(curvature)),
+            "layers.0": tensor(np.linalg.inv(curvature[:, :width, :width])),
+        }
         self.moments = {
-            name: torch.zeros((2, *values.shape), device=market.device)
+            name: values.new_zeros((2, *values.shape))
             for name, values in scorers.named_parameters()
         }
 
-    def update(self, number: int, age: int, left: float) -> float:
-        """`age` counts the updates of this phase, and `left` is the share of it still to come.
-
-        Gives the networks' mean ratio on the stretch, for one decision.
-        """
-        decisions, symbols = self._drawn(number)
+    def update(self, number: int, total: int) -> float:
+        """Gives the networks' mean ratio on the stretch, for one decision."""
+        scorers, (decisions, symbols) = self._scorers, self._drawn(number)
         stretch, counted = self._market.stretch(decisions, symbols), self._learnable[:, decisions]
-        ratios, size = self._ratios(stretch, counted, is_first=age == 0)
-        shares = counted.mean(dim=1)
-        self._scorers.zero_grad()
+        scores = scorers(inputs_of(stretch.observations, stretch.live, self._book), stretch.live)
+        size = size_of(scores, stretch.live)
+        ratios = self._ratios(scores / by_fold(size), stretch, counted)
+        shares, size = counted.mean(dim=1), size.detach()
+        scorers.size.lerp_(size, 0.1)
+        scorers.zero_grad()
         # Only the scores' direction counts, so their gradient would shrink as they grow.
-        ((self._penalty() - ratios) * shares * size).sum().backward()
-        self._step(age, self._rate * left)
+        (ratios * shares * size).sum().backward()
+        self._step(number, self._rate * (1 - number / total))
         return ((ratios * shares).sum() / shares.sum().clamp_min(1e-9)).item()
 
     def _drawn(self, number: int) -> tuple[slice, np.ndarray]:
         """A narrow market is taken over many dates, and a wide one on some of its symbols."""
         market, seed = self._market, self._learner.seed
-        memory = 1 / self._scorers.speed.mean().item()
-        length = max(_LEAST_LENGTH, CELLS / self._symbols, min(_MEMORIES * memory, CELLS))
-        length = min(int(length), len(market))
+        memories = min(_MEMORIES / max(self._scorers.speed, 1e-9), CELLS)
+        length = min(int(max(_LEAST_LENGTH, CELLS / market.breadth, memories)), len(market))
         place = (np.random.default_rng(seed).random() + number * _GOLDEN) % 1
         start = int(np.clip(place * len(market) - length / 2, 0, len(market) - length))
         decisions = slice(start, start + length)
-        symbols, most = market.members(decisions), max(1.25 * CELLS // length, _LEAST_SYMBOLS)
+        symbols, most = market.members(decisions), max(int(1.25 * CELLS / length), _LEAST_SYMBOLS)
         if len(symbols) > most:
             random = np.random.default_rng([seed, number])
-            symbols = np.sort(random.choice(symbols, int(most), replace=False))
+            symbols = np.sort(random.choice(symbols, most, replace=False))
         return decisions, symbols
 
-    def _ratios(self, stretch: Stretch, counted: Tensor, is_first: bool) -> tuple[Tensor, Tensor]:
+    def _ratios(self, scores: Tensor, stretch: Stretch, counted: Tensor) -> Tensor:
         """Each fold's Sharpe ratio; for a long-only book, that of its return over equal weight."""
-        scorers, book, live = self._scorers, self._book, stretch.live
-        scores = scorers(stretch.observations, live)
-        size = (scores.square().sum(dim=(1, 2)) / live.sum().clamp_min(1) + 1e-12).sqrt()
-        scorers.size.lerp_(size.detach(), 1.0 if is_first else 0.1)
-        aims = book.aims(scores / by_fold(size), live, book.risks(stretch.observations))
-        weights = weights_of(targets_of(aims, scorers.speed), stretch, book)
+        book, live = self._book, stretch.live
+        aims = book.aims(scores, live, book.risks(stretch.observations))
+        weights = weights_of(targets_of(aims, self._scorers.pace.sigmoid()), stretch, book)
         profits = profits_of(weights, stretch, book, self._learner.cost_aversion)
         if not book.shorting:
             equal = weights_of(book.gross * live[None] / count_of(live), stretch, book)
@@ -80,18 +91,13 @@ class Ascent:
         count = counted.sum(dim=1).clamp_min(1)
         mean = (profits * counted).sum(dim=1) / count
         variance = ((profits - mean[:, None]).square() * counted).sum(dim=1) / count
-        # A fold with few of these dates, or a book that barely moves, would seem riskless.
-        floor = (stretch.returns * live).square().sum() / live.sum().clamp_min(1) + 1e-12
-        return mean / (variance + 0.01 * floor / self._symbols).sqrt(), size.detach()
-
-    def _penalty(self) -> Tensor:
-        """A lasso. It takes about `2 * sparsity` off each input's t-statistic."""
-        weights = self._scorers.linear[:, 0]
-        spread = weights.abs().sum(dim=1) / (weights.square().sum(dim=1) + 1e-12).sqrt()
-        return 2 * (self._learner.sparsity or 0.0) * spread / math.sqrt(len(self._market))
+        # By the ratio alone, a book that barely tilts is as good as one that earns ten times more.
+        shares = book.shares(live, book.risks(stretch.observations))
+        floor = _RISK_FLOOR * (shares * stretch.returns).square().sum(-1).mean()
+        return mean / (variance + floor + 1e-18).sqrt()
 
     @torch.no_grad()
-    def _step(self, age: int, rate: float) -> None:
+    def _step(self, number: int, rate: float) -> None:
         """AdamW, but with one scale for all of a fold's weights in a layer.
 
         With a scale for each weight, an input that says nothing would move as fast as the best.
@@ -99,12 +105,15 @@ class Ascent:
         for name, values in self._scorers.named_parameters():
             if values.grad is None or not values.numel():
                 continue
+            direction = gradient = values.grad
+            if name in self._conditioners:
+                direction = gradient @ self._conditioners[name]
+            squares = (gradient * direction).reshape(len(values), -1).mean(dim=1)
             first, second = self.moments[name]
-            squares = values.grad.square().reshape(len(values), -1).mean(dim=1)
-            squares = squares.reshape(-1, *[1] * (values.ndim - 1)).expand_as(values)
-            first.lerp_(values.grad, 1 - _MOMENTUM if age else 1.0)
-            second.lerp_(squares, max(1 - _SMOOTHING, 1 / (age + 1)))
-            own_rate = rate * _RATES.get(name.partition(".")[0], 1.0)
-            if values.ndim > 1:
-                values *= 1 - min(own_rate * (self._learner.weight_decay or 0.0), 1.0)
-            values -= own_rate * first / (second.sqrt() + 1e-12)
+            first.lerp_(direction, 1 - _MOMENTUM)
+            squares = squares if values.ndim == 1 else by_fold(squares)
+            second.lerp_(squares, max(1 - _SMOOTHING, 1 / (number + 1)))
+            own_rate = rate * _RATES.get(name, 1.0)
+            if name != "pace":
+                values *= max(1 - own_rate * (self._learner.weight_decay or 0.0), 0.0)
+            values += own_rate * first / (second.clamp_min(0).sqrt() + 1e-12)

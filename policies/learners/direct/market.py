@@ -1,5 +1,6 @@
 """The training bars as the direct learner sees them: a row for each decision."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ from torch import Tensor
 
 from ....engine.decision import state
 from ....engine.simulation.market_data import MarketData
-from .network import LIVE
+from .network import LIVE, ROLES
 
-_DAYS_A_YEAR = 365.0
+DAYS_A_YEAR = 365.0
+_PIECE_CELLS, _LEAST_PIECE = 4500, 4  # Small pieces stay in the cache.
 
 
 class Stretch(NamedTuple):
@@ -28,21 +30,26 @@ class Stretch(NamedTuple):
 
 
 class Market:
-    """`rows` are the bars on which a policy decides. The features are read in place, not copied."""
+    """`rows` are the bars on which a policy decides. The features are read in place, not copied.
+
+    live: (decisions, symbols). breadth: how many are live, on average.
+    width: the number of features.
+    """
 
     def __init__(self, market_data: MarketData, learn: range, delay: float, device: str) -> None:
         conditions, quotes = market_data.conditions, market_data.quotes
         rows = np.arange(learn.start, learn.stop)
         self.rows = rows = rows[conditions.decides[rows] | (rows == learn.start)]
         self.live = conditions.features[rows, :, LIVE] > 0
-        self.device = device
+        self.breadth = max(float(self.live.sum(axis=1).mean()), 1.0)
+        self.device, self.width = device, market_data.setup.size - ROLES
         self._features = self._tensor(conditions.features)
         self._market_features = self._tensor(conditions.market_features)
         returns = _earnable_returns(market_data, rows, learn.stop)
         returns[:-1] += delay * (returns[1:] - returns[:-1])
         self._returns = self._tensor(returns)
         self._trade_costs = self._tensor(_trade_costs(market_data, rows))
-        years = np.diff(quotes.days[rows], append=quotes.days[rows[-1]]) / _DAYS_A_YEAR
+        years = np.diff(quotes.days[rows], append=quotes.days[rows[-1]]) / DAYS_A_YEAR
         self._years = self._tensor(years)
         self._borrow = self._tensor(quotes.costs[state.BORROW] * (not market_data.rules.is_futures))
 
@@ -51,7 +58,15 @@ class Market:
 
     def members(self, decisions: slice) -> np.ndarray:
         """The symbols that are live at any of them."""
-        return np.flatnonzero(self.live[decisions].any(axis=0))
+        symbols = np.flatnonzero(self.live[decisions].any(axis=0))
+        return symbols if len(symbols) else np.arange(1)  # Tensors with no cells cannot be shaped.
+
+    def pieces(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """All the decisions with their members, a few at a time."""
+        length = max(_PIECE_CELLS // max(int(self.live.sum(axis=1).max()), 1), _LEAST_PIECE)
+        for start in range(0, len(self), length):
+            decisions = slice(start, min(start + length, len(self)))
+            yield decisions, self.members(decisions)
 
     def stretch(self, decisions: slice, symbols: np.ndarray) -> Stretch:
         rows, columns = (

@@ -1,164 +1,113 @@
-"""Learning in two phases, the linear path and then the network, and judging each when it ends."""
+"""Learning: solve the linear policy, climb the gradient from it, and judge both."""
 
 import copy
-import pickle
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from ....engine.errors import PolicyError, SettingsError
-from ....engine.system.atomic_writes import committed
+from ....engine.errors import SettingsError
 from ...runtime.manifest import Checkpoint, Evidence
 from ..protocol import Task, Trained
 from .book import Book
-from .evidence import HeldOut, Judge, trust_of
+from .evidence import HeldOut, held_out_returns, trust_of
 from .folds import Folds
 from .gradient import Ascent
+from .linear.solutions import linear_policies
 from .market import Market
 from .network import CrossSectionActor, Scorers
 from .options import SIDE_FILE, STEPS_AN_UPDATE, options_of
+from .start import Kept, start_from, unfit
 
 _STATE = "state.pt"
-_STAGE = 40  # updates between two savings of the progress, and for one point of the curve
-_NETWORK_MARGIN = 0.25  # of the t-statistic: the network must earn its place
+_STAGES = 8  # Progress is saved after each, and each is a point of the curve.
+_WIDE = 80  # symbols
 
 
 def learn(task: Task) -> Trained:
-    return _Training(task).run()
+    learner, market_data, options = task.learner, task.data.market_data, options_of(task.learner)
+    market = Market(market_data, task.data.learn, options.delay, learner.device)
+    days = market_data.quotes.days[market.rows]
+    book, scorers, folds, earlier = _inherited(task, market, days)
+    learnable = folds.learnable(days)
+
+    solutions, speed = linear_policies(market, book, learnable, learner.cost_aversion)
+    # Dates that only the parent has seen count for as much as these.
+    own_bars = learnable.mean(axis=1) * len(task.data.learn)
+    shares = own_bars / np.maximum(own_bars + len(earlier.days) * (1 - 1 / folds.count), 1e-9)
+    start_from(scorers.to(learner.device), solutions, speed, shares, market, book)
+    linear = copy.deepcopy(scorers)
+
+    scorers.is_deep.fill_(bool(learner.network and market.width))
+    curvature = np.stack([solution.curvature for solution in solutions])
+    curve = _climb(task, scorers, Ascent(scorers, market, book, learner, learnable, curvature))
+
+    found = held_out_returns([linear, scorers], folds.of(days), book, market, market_data)
+    found = [earlier.joined(held_out) for held_out in found]
+    checkpoints = [
+        Checkpoint(steps=steps, score=held_out.t_statistic())
+        for steps, held_out in zip((0, curve[-1][0]), found, strict=True)
+    ]
+    climbed = found[1].t_statistic() > found[0].t_statistic()
+    best, held_out = (scorers.cpu(), found[1]) if climbed else (linear.cpu(), found[0])
+    actor = CrossSectionActor(best, book, trust_of(held_out.t_statistic(), options.evidence))
+    return Trained(
+        actor=actor,
+        steps=curve[-1][0],
+        checkpoints=checkpoints,
+        curve=curve,
+        side_files={SIDE_FILE: Kept(dict(best.state_dict()), book.is_wide, folds, held_out).write},
+        evidence=Evidence(
+            t_statistic=held_out.t_statistic(),
+            alpha=held_out.alpha().mean() * market_data.setup.calendar.periods_per_year,
+            bars=len(held_out.days),
+            baseline="cash" if book.is_neutral else "equal weight",
+            trust=actor.trust,
+            speed=actor.speed,
+        ),
+    )
 
 
-class _Training:
-    """Each update has a seed of its own, so a resumed training ends as an unbroken one does."""
+def _inherited(
+    task: Task, market: Market, days: np.ndarray
+) -> tuple[Book, Scorers, Folds, HeldOut]:
+    """The parent's networks and folds, and its evidence from other dates. Or else new ones."""
+    market_data, learner, options = task.data.market_data, task.learner, options_of(task.learner)
+    path = task.parent_files.get(SIDE_FILE)
+    kept = Kept.read(path) if path else None
+    folds = kept.folds if kept else Folds.over(days, options.folds)
+    book = Book.of(
+        market_data.setup, options.tilt, kept.is_wide if kept else market.breadth >= _WIDE
+    )
+    scorers = Scorers(folds.count, market_data.setup, learner, book)
+    if not (path and kept):
+        return book, scorers, folds, HeldOut(*np.empty((3, 0)))
+    try:
+        scorers.load_state_dict(kept.weights)
+    except RuntimeError:
+        raise unfit(path) from None
+    return book, scorers, folds, kept.held_out.outside(market_data.quotes.days[task.data.learn])
 
-    def __init__(self, task: Task) -> None:
-        market_data, learner = task.data.market_data, task.learner
-        self._task, self._options = task, options_of(learner)
-        self._book = book = Book.of(setup := market_data.setup, self._options.tilt)
-        market = Market(market_data, task.data.learn, self._options.delay, learner.device)
-        days = market_data.quotes.days[market.rows]
-        self._folds, self._earlier = Folds.over(days, self._options.folds), None
-        if path := task.parent_files.get(SIDE_FILE):
-            self._scorers = self._inherited(committed(path))
-        else:
-            self._scorers = Scorers(self._folds.count, setup, learner, book)
-        self._scorers.to(learner.device)
-        self._ascent = Ascent(self._scorers, market, book, self._folds.learnable(days), learner)
-        self._judge = Judge(market_data, market, book, self._folds.of(days))
-        self._done, self._curve = 0, []
-        self._finished: list[dict[str, Any]] = []  # each phase's steps, weights and evidence
 
-    def run(self) -> Trained:
-        task, scorers = self._task, self._scorers
-        updates = -(-(task.learner.steps or 0) // STEPS_AN_UPDATE)
-        has_two_phases = task.learner.network and not scorers.is_deep and updates > 1
-        ends = [updates // 2, updates] if has_two_phases else [updates]
-        if task.resume.record:
-            self._resume()
-        for start, end in list(zip([0, *ends], ends, strict=False))[len(self._finished) :]:
-            if start:
-                scorers.is_deep.fill_(True)
-            while self._done < end:
-                self._stage(range(start, end))
-                if self._done == end:
-                    self._finish_phase()
-                if self._done < updates or not task.is_last:
-                    self._save()
-                task.progress("Training", self._done / updates)
-        return self._best()
-
-    def _stage(self, phase: range) -> None:
-        numbers = range(self._done, min(self._done + _STAGE, phase.stop))
-        ratios = [
-            self._ascent.update(number, number - phase.start, (phase.stop - number) / len(phase))
-            for number in numbers
-        ]
-        if not all(values.isfinite().all() for values in self._scorers.parameters()):
+def _climb(task: Task, scorers: Scorers, ascent: Ascent) -> list[tuple[int, float]]:
+    """Gives the curve. Each update has its own seed, so a resumed training ends as any other."""
+    resume, curve = task.resume, []
+    if resume.record:
+        saved = torch.load(resume.folder / _STATE, weights_only=True)
+        scorers.load_state_dict(saved["weights"])
+        ascent.moments, curve = saved["moments"], resume.record["curve"]
+    total = -(-(task.learner.steps or 0) // STEPS_AN_UPDATE)
+    for stage in np.array_split(np.arange(total), min(_STAGES, total))[len(curve) :]:
+        ratios = [ascent.update(number, total) for number in stage.tolist()]
+        if not all(values.isfinite().all() for values in scorers.state_dict().values()):
             raise SettingsError(
                 "Training diverged: the network's weights are no longer finite. "
                 "Lower learner.options.learning_rate."
             )
-        self._done = numbers.stop
-        self._curve.append((self._done * STEPS_AN_UPDATE, float(np.mean(ratios))))
-
-    def _finish_phase(self) -> None:
-        held_out = self._judge.held_out(self._scorers)
-        if self._earlier is not None:
-            held_out = held_out.with_others(self._earlier)
-        self._finished.append(
-            {
-                "steps": self._done * STEPS_AN_UPDATE,
-                "weights": copy.deepcopy(self._scorers.state_dict()),
-                "held_out": torch.from_numpy(np.stack(held_out)),
-            }
-        )
-
-    def _best(self) -> Trained:
-        held_outs = [HeldOut(*phase["held_out"].numpy()) for phase in self._finished]
-        scores = [held_out.t_statistic() for held_out in held_outs]
-        chosen = -1 if scores[-1] > scores[0] + _NETWORK_MARGIN else 0
-        best, scorers = self._finished[chosen], self._scorers.cpu()
-        scorers.load_state_dict(best["weights"])
-        trust = trust_of(scores[chosen], self._options.evidence)
-        actor = CrossSectionActor(scorers, self._book, trust)
-        bars_a_year = self._task.data.market_data.setup.calendar.periods_per_year
-        evidence = Evidence(
-            t_statistic=scores[chosen],
-            alpha=float(held_outs[chosen].alpha().mean() * bars_a_year),
-            bars=len(held_outs[chosen].days),
-            trust=trust,
-            speed=actor.speed,
-            baseline="cash" if self._book.is_neutral else "equal weight",
-        )
-        kept = {
-            "weights": scorers.state_dict(),
-            "held_out": best["held_out"],
-            "folds": tuple(self._folds),
-        }
-        return Trained(
-            actor=actor,
-            steps=best["steps"],
-            checkpoints=[
-                Checkpoint(steps=phase["steps"], score=score)
-                for phase, score in zip(self._finished, scores, strict=True)
-            ],
-            curve=self._curve,
-            side_files={SIDE_FILE: lambda path: torch.save(kept, path)},
-            evidence=evidence,
-        )
-
-    def _inherited(self, path: Path) -> Scorers:
-        """The parent's networks. Its folds and its evidence come with them."""
-        if not path.is_file():
-            raise PolicyError(
-                f"Fine-tuning needs {path}, which training wrote beside the policy. Restore it."
-            )
-        setup, learner = self._task.data.market_data.setup, self._task.learner
-        try:
-            kept = torch.load(path, weights_only=True)
-            self._folds, self._earlier = Folds(*kept["folds"]), HeldOut(*kept["held_out"].numpy())
-            scorers = Scorers(self._folds.count, setup, learner, self._book)
-            scorers.load_state_dict(kept["weights"])
-        except (pickle.UnpicklingError, OSError, RuntimeError, KeyError, TypeError, EOFError):
-            raise PolicyError(
-                f"{path} is damaged, or belongs to another policy. "
-                "Restore the file that training wrote beside this one."
-            ) from None
-        return scorers
-
-    def _save(self) -> None:
-        state = {
-            "weights": self._scorers.state_dict(),
-            "moments": self._ascent.moments,
-            "finished": self._finished,
-        }
-        with self._task.resume.saving(done=self._done, curve=self._curve) as folder:
-            torch.save(state, folder / _STATE)
-
-    def _resume(self) -> None:
-        resume: Any = self._task.resume
-        state = torch.load(resume.folder / _STATE, weights_only=True)
-        self._scorers.load_state_dict(state["weights"])
-        self._ascent.moments, self._finished = state["moments"], state["finished"]
-        self._done, self._curve = resume.record["done"], resume.record["curve"]
+        done = int(stage[-1]) + 1
+        curve.append((done * STEPS_AN_UPDATE, float(np.mean(ratios))))
+        if done < total or not task.is_last:
+            with resume.saving(curve=curve) as folder:
+                state = {"weights": scorers.state_dict(), "moments": ascent.moments}
+                torch.save(state, folder / _STATE)
+        task.progress("Training", done / total)
+    return curve
