@@ -19,7 +19,8 @@ _STREAM_NUMBERS = 100  # what an account and Stable-Baselines3 keep for a stream
 class Learner(Settings):
     """How a policy is trained. None takes a default that suits the algorithm and layout.
 
-    algorithm: a name in `learners/registry.py`, against which the experiment checks it.
+    algorithm: a name in `learners/registry.py`, against which the experiment checks it. The
+        experiment also chooses it, and the layout, if they are not given.
     window: the bars in an observation. encoder: what reads them before the network does.
     steps: account-bars to learn from. accounts: how many trade side by side.
     cost_aversion: the multiple of the costs that the reward is charged. Accounts pay them once.

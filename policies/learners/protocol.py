@@ -64,6 +64,7 @@ class Algorithm(Protocol):
 
     layouts: those that it can learn in. The first is its default.
     can_fine_tune: it can go on from the side files of an earlier policy.
+    inherited_options: those of that policy's options that a fine-tuning keeps unless it gives them.
     can_average: the actions of several seeds can be averaged, for `learner.ensemble`.
     uses_holdout: it chooses a checkpoint on a held-out tail of the training dates.
     side_files: the suffixes of the files beside the policy file, such as `.sb3.zip`.
@@ -71,6 +72,7 @@ class Algorithm(Protocol):
 
     layouts: tuple[Layout, ...] = ("per-symbol", "flat")
     can_fine_tune: bool = False
+    inherited_options: tuple[str, ...] = ()
     can_average: bool = True
     uses_holdout: bool = False
     side_files: tuple[str, ...] = ()

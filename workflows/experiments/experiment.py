@@ -24,6 +24,7 @@ from ...policies.settings import Learner, Range
 from ..data.reading import as_download
 from ..overrides import Overrides, overridden
 from ..yaml_text import parse_yaml
+from .default_learner import default_algorithm
 
 MAX_FILE_BYTES = 1_000_000
 
@@ -126,6 +127,9 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _suits_algorithm(self) -> Self:
+        given = {"learner": self.learner.model_dump(exclude_unset=True)}
+        settings = (given, self.tune.search, *self.validation.candidates.values())
+        self._default_learner(algorithm=default_algorithm(self.action.type, settings))
         algorithm = algorithm_named(self.learner.algorithm, self.plugins)
         self._default_learner(layout=algorithm.layouts[0])
         fine_tunes = bool(self.learner.start_from) or self.validation.retrain != "scratch"

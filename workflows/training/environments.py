@@ -18,7 +18,7 @@ def make_env(experiment: ExperimentSource, overrides: Overrides | None = None) -
     """One account on all the training dates, as a Gymnasium environment. Its layout is flat."""
     from ...policies.environments.gym_env import TradingEnv
 
-    flat = load_experiment(load_experiment(experiment, overrides), {"learner.layout": "flat"})
+    flat = load_experiment(_stepped(experiment, overrides), {"learner.layout": "flat"})
     return TradingEnv(_episodes(flat, accounts=1))
 
 
@@ -28,7 +28,7 @@ def make_vec_env(
     """`learner.accounts` accounts on all the training dates, as a Stable-Baselines3 `VecEnv`."""
     from ...policies.environments.vector_env import TradingVecEnv
 
-    return TradingVecEnv(_episodes(load_experiment(experiment, overrides), accounts=None))
+    return TradingVecEnv(_episodes(_stepped(experiment, overrides), accounts=None))
 
 
 def export_policy(model: Any, env: Any, out: str | PathLike, *, force: bool = False) -> Policy:
@@ -39,6 +39,15 @@ def export_policy(model: Any, env: Any, out: str | PathLike, *, force: bool = Fa
     from ...policies.export import write as export
 
     return export.export_policy(model, env, out, force=force)
+
+
+def _stepped(source: ExperimentSource, overrides: Overrides | None) -> Experiment:
+    """The direct learner steps no environment, so its experiments get PPO's."""
+    experiment = load_experiment(source, overrides)
+    if experiment.learner.layout != "cross-section":
+        return experiment
+    learner = experiment.learner.changed(algorithm="ppo", layout="per-symbol", options={})
+    return experiment.changed(learner=learner)
 
 
 def _episodes(experiment: Experiment, accounts: int | None) -> "Episodes":

@@ -62,6 +62,9 @@ def train_with(
             learner = inherited_learner(learner, parent)
             algorithm = algorithm_named(learner.algorithm, experiment.plugins)
             check_suited(learner, parent.setup.action.type, fine_tunes=True)
+            options = parent.training.learner["options"]
+            kept = {key: options[key] for key in algorithm.inherited_options if key in options}
+            learner = learner.changed(options=kept | learner.options)
         tracker = Tracker(experiment)
         progress("Preparing", 0.0)
         for path in all_side_paths(out, algorithm.side_files, learner.ensemble):

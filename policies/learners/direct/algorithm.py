@@ -39,6 +39,7 @@ class Direct(Algorithm):
 
     layouts = ("cross-section",)
     can_fine_tune = True
+    inherited_options = ("folds", "tilt", "delay", "evidence")
     side_files = (SIDE_FILE,)
 
     def can_learn(self, action_type: ActionType) -> bool:

@@ -34,8 +34,10 @@ risk:
   # max_drawdown: 0.3
 
 learner:
-  algorithm: ppo  # or a2c, ddpg, td3, sac, dqn
   seed: 0
+  # algorithm: direct  # or ppo, a2c, ddpg, td3, sac, dqn
+  # cost_aversion: 1.5  # learn as if trading cost this many times as much
+  # For Stable-Baselines3. With any of these, or another action type, the default is ppo:
   # sparsity: 0.45  # drops little-used features; a lower value trades more, on noise too
   # layout: per-symbol  # or flat
   # reward: return  # or value, log_return, sharpe, sortino
