@@ -86,6 +86,7 @@ def fitted_market_data(data, **experiment):
         "data": data,
         "train": {"end": "2100"},
         "features": [{"name": "return", "window": 3}, {"column": "mine"}, "market_return"],
+        "learner": {"algorithm": "ppo"},  # The stand-in policies act in its layout.
     }
     return training_data(load_experiment(settings | experiment), holdout=0).market_data
 
