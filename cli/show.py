@@ -39,11 +39,16 @@ def run(run: Run, folder: Path, as_json: bool) -> None:
 
 
 def demo(demo: Demo, as_json: bool) -> None:
+    artificial_page = demo.artificial_files.run / TEARSHEET
     if as_json:
         files = {"experiment": demo.experiment, "policy": demo.policy.path, "run": demo.folder}
-        files["session"] = demo.session
-        print_json({**demo.run.metrics, **files, "tearsheet": demo.folder / TEARSHEET})
+        files |= {"session": demo.session, "tearsheet": demo.folder / TEARSHEET}
+        artificial = {**demo.artificial_run.metrics, "tearsheet": artificial_page}
+        print_json({**demo.run.metrics, **files, "artificial": artificial})
         return
+    print("1. An ARTIFICIAL market: random prices, with an edge planted in one of four features.\n")
+    _figures(demo.artificial_run)
+    print("\n2. Real prices: 20 US stocks, with the default features.\n")
     _figures(demo.run)
     experiment, prices, session = map(_quoted, (demo.experiment, demo.prices, demo.session))
     mine, my_run = (_quoted(demo.folder.with_name(name)) for name in ("mine.zip", "mine"))
@@ -54,7 +59,8 @@ def demo(demo: Demo, as_json: bool) -> None:
     print(f"\nTo try your own ideas, edit {experiment} and run:")
     print(f"  barstep train {experiment} --out {mine}")
     print(f"  barstep backtest {mine} --data {prices} --out {my_run}")
-    print(f"\nTearsheet: {demo.folder / TEARSHEET}")
+    print(f"\nArtificial market's tearsheet: {artificial_page}")
+    print(f"Tearsheet: {demo.folder / TEARSHEET}")
 
 
 def report(report: Report, as_json: bool) -> None:

@@ -1,15 +1,16 @@
-"""`barstep demo`: the whole job, offline, on the prices that skfolio ships."""
+"""`barstep demo`: the whole job, offline, on real prices and on an artificial market."""
 
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..brokers.paper.records.folder import SESSION_FILES
 from ..engine.errors import OutputError
 from ..engine.reports.run import RUN_FILES, Run, read_run
+from ..engine.synthetic import SIGNALS, planted_market
 from ..engine.system.atomic_writes import scratch_folder
 from ..engine.system.outputs import check_output, reserved, staged
 from ..engine.system.progress import Progress, silent
@@ -18,13 +19,29 @@ from .backtests.backtesting import backtest
 from .experiments.templates import experiment_text
 from .training.training import train
 
-_EXPERIMENT = "experiment.yaml"
 _FIRST_YEAR, _TRAIN_START, _TRAIN_END = "2003", "2005-01-01", "2016-12-31"
 _PAPER_START, _SWAP_AFTER = "2022-01-01", "2022-06-30"
+_ARTIFICIAL_EXPERIMENT = """\
+# An ARTIFICIAL market: random prices, with an edge planted in the column `signal`.
+# The decoys look the same, and predict nothing. No real market is this kind.
+
+data: artificial-prices.csv
+train: {end: 2007-12-31}
+features: [{column: signal}, {column: decoy_1}, {column: decoy_2}, {column: decoy_3}]
+"""
+
+
+class DemoFiles(NamedTuple):
+    experiment: Path
+    prices: Path
+    policy: Path
+    run: Path
 
 
 @dataclass(frozen=True)
 class Demo:
+    """All but the last two fields are about the real prices."""
+
     experiment: Path
     prices: Path
     policy: Policy
@@ -32,29 +49,41 @@ class Demo:
     run: Run
     session: Path
     status: dict[str, Any]  # of the session
+    artificial_files: DemoFiles
+    artificial_run: Run
 
 
 def demo(
     out: str | PathLike = "barstep-demo", *, force: bool = False, progress: Progress = silent
 ) -> Demo:
-    """Train on 20 US stocks to 2016 and backtest on 2017-2022, with turbulence control on.
+    """Train and backtest the default learner on two markets, and so give both kinds of verdict.
 
-    Then replay 2022 as a paper session, and half-way swap in a policy trained up to then.
+    The first is 20 US stocks, with turbulence control on: trained to 2016, and run over 2017-2022.
+    Its 2022 is also replayed as a paper session, with a newer policy swapped in half-way. The
+    second is an artificial market with a planted edge.
     `force` replaces the demo's own files in `out`, and leaves any others.
     """
     out = Path(out)
     if out.is_file():
         raise OutputError(f"{out} is a file. Give a folder.")
-    with reserved(out / _EXPERIMENT, force=True):  # This lock covers all of the demo's files.
-        return _demo(out, force, progress)
-
-
-def _demo(out: Path, force: bool, progress: Progress) -> Demo:
-    experiment, prices, policy, folder = (
-        out / name for name in (_EXPERIMENT, "prices.csv", "policy.zip", "run")
+    real = DemoFiles(
+        *(out / name for name in ("experiment.yaml", "prices.csv", "policy.zip", "run"))
     )
+    artificial = DemoFiles(*(out / f"artificial-{path.name}" for path in real))
+    with reserved(real.experiment, force=True):  # This lock covers all of the demo's files.
+        return _demo(real, artificial, out / "session", force, progress)
+
+
+def _demo(
+    real: DemoFiles, artificial: DemoFiles, session: Path, force: bool, progress: Progress
+) -> Demo:
     progress("Preparing", 0.0)
-    inputs, session = {experiment: _experiment(), prices: _prices()}, out / "session"
+    inputs = {
+        real.experiment: _real_experiment(real),
+        real.prices: _real_prices(),
+        artificial.experiment: _ARTIFICIAL_EXPERIMENT,
+        artificial.prices: _artificial_prices(),
+    }
     is_unchanged = {
         path: path.is_file() and path.read_bytes() == inputs[path].encode() for path in inputs
     }
@@ -62,23 +91,40 @@ def _demo(out: Path, force: bool, progress: Progress) -> Demo:
     resumes = all(is_unchanged.values()) and not session.exists() and not force
     for path in inputs:
         check_output(path, force or is_unchanged[path])
-    check_output(folder, force or resumes, RUN_FILES)
-    check_output(policy, force or resumes)
+    for files in (real, artificial):
+        check_output(files.run, force or resumes, RUN_FILES)
+        check_output(files.policy, force or resumes)
     check_output(session, force, (*SESSION_FILES, *RUN_FILES))
     for path, text in inputs.items():
         with staged(path) as scratch:
             scratch.write_bytes(text.encode())
 
-    if resumes and policy.exists():
-        trained = load_policy(policy)
+    policy, run = _train_and_backtest(real, resumes, force, progress)
+    artificial_run = _train_and_backtest(artificial, resumes, force, progress)[1]
+    status = _paper_trade(policy, real.experiment, real.prices, session, progress)
+    return Demo(
+        real.experiment,
+        real.prices,
+        policy,
+        real.run,
+        run,
+        session,
+        status,
+        artificial,
+        artificial_run,
+    )
+
+
+def _train_and_backtest(
+    files: DemoFiles, resumes: bool, force: bool, progress: Progress
+) -> tuple[Policy, Run]:
+    if resumes and files.policy.exists():
+        policy = load_policy(files.policy)
     else:
-        trained = train(experiment, policy, force=force, progress=progress)
-    if resumes and any(folder.glob("*")):
-        run = read_run(folder)
-    else:
-        run = backtest(trained, prices, folder, force=force, progress=progress)
-    status = _paper_trade(trained, experiment, prices, session, progress)
-    return Demo(experiment, prices, trained, folder, run, session, status)
+        policy = train(files.experiment, files.policy, force=force, progress=progress)
+    if resumes and any(files.run.glob("*")):
+        return policy, read_run(files.run)
+    return policy, backtest(policy, files.prices, files.run, force=force, progress=progress)
 
 
 def _paper_trade(
@@ -94,14 +140,22 @@ def _paper_trade(
     return status(session)
 
 
-def _experiment() -> str:
-    return experiment_text(
-        "default", _EXPERIMENT, "prices.csv", _TRAIN_START, _TRAIN_END, turbulence=0.99
-    )
+def _real_experiment(files: DemoFiles) -> str:
+    names = files.experiment.name, files.prices.name
+    return experiment_text("default", *names, _TRAIN_START, _TRAIN_END, turbulence=0.99)
 
 
-def _prices() -> str:
+def _real_prices() -> str:
     from skfolio.datasets import load_sp500_dataset
 
     closes = load_sp500_dataset().loc[_FIRST_YEAR:].rename_axis(index="time", columns="symbol")
     return pd.DataFrame({"adj_close": closes.stack()}).to_csv(lineterminator="\n")
+
+
+def _artificial_prices() -> str:
+    market = planted_market(symbols=20, bars=3650, edge=0.0007, drift=0.0003)
+    market["symbol"] = market["symbol"].str.replace("S0", "FAKE")
+    market = market[["time", "symbol", "open", "close", *SIGNALS]]
+    return market.round(dict.fromkeys(market.columns[2:], 4)).to_csv(
+        index=False, lineterminator="\n"
+    )

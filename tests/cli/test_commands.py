@@ -22,6 +22,10 @@ def test_the_demo_and_the_commands_it_suggests(tmp_path):
     output = succeeds(tmp_path, "demo")
     assert output.splitlines()[-1] == "Tearsheet: barstep-demo/run/tearsheet.html"
     assert "no turbulence control" in output
+    artificial = read_run(tmp_path / "barstep-demo" / "artificial-run")
+    assert (artificial.metrics["verdict"], artificial.metrics["warnings"]) == ("edge", [])
+    assert artificial.metrics["turnover"] > 2
+    assert re.search(r"ARTIFICIAL market.*\nEdge\..*Real prices", output, re.S)
     assert re.search(r"retrained \(\w+\) takes over from policy", output)
     status = json.loads(succeeds(tmp_path, "status", "barstep-demo/session", "--json"))
     assert (status["bars"], status["last_bar"]) == (249, "2022-12-28")
