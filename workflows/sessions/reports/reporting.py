@@ -65,7 +65,7 @@ def read_session(session: str | PathLike, progress: Progress = silent) -> Run:
         }
         | settings.model_dump(mode="json"),
         benchmark=make_benchmark("equal-weight", market_data, rows, settings.read),
-        risk_free=0.0,
+        risk_free=None,
         without_control=None,
         in_sample=schedule.in_sample(times) if schedule else np.zeros(len(times), bool),
         notes=_notes(record, settings, schedule),
