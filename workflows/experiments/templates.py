@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from os import PathLike
 from pathlib import Path
 from string import Template
@@ -24,11 +25,17 @@ def init(
     *,
     force: bool = False,
 ) -> Path:
-    """Write a commented experiment file that trains on `data`, and return its path."""
+    """Write a commented experiment file that trains on `data`, and return its path.
+
+    A `members.csv` beside the data becomes its universe.
+    """
     out = Path(out)
     with reserved(out, force):
         location = "prices/" if data is None else _location(data, out)
-        write_text(out, experiment_text(recipe, out.name, location))
+        text = experiment_text(recipe, out.name, location)
+        if data is not None and (members := _members_beside(data)):
+            text = _with_members(text, _location(members, out))
+        write_text(out, text)
     return out
 
 
@@ -44,6 +51,19 @@ def _location(data: str | PathLike, out: Path) -> str:
     files_at(path := Path(data).expanduser())
     is_near = path.resolve().is_relative_to(out.resolve().parent.parent)
     return os.path.relpath(path, out.parent) if is_near else str(path.absolute())
+
+
+def _members_beside(data: str | PathLike) -> Path | None:
+    """Without its members, an index's data lets a policy hold stocks before they joined."""
+    members = Path(data).expanduser().parent / "members.csv"
+    return members if not as_download(data) and members.is_file() else None
+
+
+def _with_members(text: str, location: str) -> str:
+    """The line goes in place of the recipe's example of one, or else at the end."""
+    line = f"universe: {{members: {json.dumps(location, ensure_ascii=False)}}}  # found beside the data"
+    text, examples = re.subn(r"(?m)^# universe: .*", lambda _: line, text)
+    return text if examples else f"{text}\n{line}\n"
 
 
 def experiment_text(

@@ -122,3 +122,13 @@ def test_a_candidates_setting_can_be_given_as_one_key():
     experiment = load_experiment({"data": "prices/"}, changes)
     assert experiment.validation.candidates == {"a": {"learner.algorithm": "a2c"}}
     assert experiment.account.lot_size == {"BRK.B": 1}
+
+
+@pytest.mark.parametrize("recipe", ["default", "stock-selection"])
+def test_init_names_the_members_that_lie_beside_the_data(recipe, tmp_path):
+    (bars := tmp_path / "bars.csv").touch()
+    assert load_experiment(init(recipe, bars, tmp_path / "a.yaml")).universe.members is None
+    (members := tmp_path / "members.csv").touch()
+    assert members.samefile(
+        load_experiment(init(recipe, bars, tmp_path / "b.yaml")).universe.members
+    )
