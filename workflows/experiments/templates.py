@@ -61,7 +61,8 @@ def _members_beside(data: str | PathLike) -> Path | None:
 
 def _with_members(text: str, location: str) -> str:
     """The line goes in place of the recipe's example of one, or else at the end."""
-    line = f"universe: {{members: {json.dumps(location, ensure_ascii=False)}}}  # found beside the data"
+    quoted = json.dumps(location, ensure_ascii=False)
+    line = f"universe: {{members: {quoted}}}  # found beside the data"
     text, examples = re.subn(r"(?m)^# universe: .*", lambda _: line, text)
     return text if examples else f"{text}\n{line}\n"
 
