@@ -86,9 +86,15 @@ class Exchange:
         self.open.remove(order)
 
     def advance(self, now):
-        for split in [split for split in self._splits if split[1] + 8 * 3600 <= now]:
-            self._splits.remove(split)
-            self.balances[split[0]] *= decimal(split[2])
+        """The clock can jump over a slow fill and a later split, which must keep their order."""
+        for split in sorted(self._splits, key=lambda split: split[1]):
+            if (splits_at := split[1] + 8 * 3600) <= now:
+                self._trade_until(splits_at)
+                self._splits.remove(split)
+                self.balances[split[0]] *= decimal(split[2])
+        self._trade_until(now)
+
+    def _trade_until(self, now):
         while self.fees_due and now // 86_400 > self.now // 86_400:
             symbol, fee = self.fees_due.popitem()
             self.balances[symbol] -= fee
