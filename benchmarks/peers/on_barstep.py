@@ -81,6 +81,7 @@ def edge():
         "features": COLUMNS,
         "train": {"end": str(market["times"][TRAINING_BARS - 1].astype("datetime64[D]"))},
         "costs": {"commission": worker.EDGE_COST, "slippage": 0},
+        "learner": {"algorithm": "ppo"},
     }
     signal = market["signal"][TRAINING_BARS:]
     held = pd.DataFrame(np.select([signal > 0.3, signal < -0.1], [1, 0], np.nan)).ffill().fillna(0)

@@ -86,6 +86,7 @@ def _best(
 ) -> Solution:
     unit = math.sqrt(portfolios.noise)
     turnover = portfolios.turnover.double().numpy() * (cost_aversion / unit) ** 2
+    turnover += 1e-4 * np.diag(turnover.diagonal())  # Its float32 sums may not be quite definite.
     whole, common = (part.numpy()[dates] / unit for part in (portfolios.returns, portfolios.common))
     solutions = []
     for timing in timings:
