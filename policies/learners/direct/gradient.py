@@ -18,7 +18,7 @@ _GOLDEN = (5**0.5 - 1) / 2  # Its multiples spread the stretches evenly over the
 _RISK_FLOOR = 0.5  # of the variance of a tilt that owes nothing to common moves
 _MOMENTUM, _SMOOTHING = 0.9, 0.98
 # Times the learning rate. The linear path starts near its best, from all the dates at once.
-_RATES = {"linear": 0.05, "output": 1.5, "pace": 4.0}
+_RATES = {"linear": 0.15, "output": 1.5, "pace": 4.0}
 
 
 class Ascent:

@@ -25,6 +25,6 @@ costs:
 learner:
   algorithm: direct
   seed: 0
-  cost_aversion: 1.25
+  cost_aversion: 1.1
   steps: 7680
   options: {learning_rate: 0.05}

@@ -23,8 +23,8 @@ costs:
 learner:
   algorithm: direct
   seed: 0
-  cost_aversion: 1.25
+  cost_aversion: 1.1
   steps: 7680
   options:
     learning_rate: 0.05
-    tilt: 2  # a larger tilt earns more, at a lower information ratio
+    tilt: 1.6  # a larger tilt earns more, at a lower information ratio
