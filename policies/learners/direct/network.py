@@ -47,7 +47,7 @@ class Scorers(nn.Module):
         super().__init__()
         widths = (setup.size - ROLES, *(learner.network or ()))
         self.can_lean = book.is_free
-        self.activation = nn.Tanh() if learner.activation == "tanh" else nn.ReLU()
+        self.activation = nn.Tanh() if learner.activation == "tanh" else nn.ReLU(inplace=True)
         self.linear = nn.Parameter(torch.zeros(folds, 1, input_count(widths[0], book)))
         self.layers = nn.ParameterList(
             torch.randn(folds, after, before) / max(before, 1) ** 0.5
@@ -84,8 +84,8 @@ class Scorers(nn.Module):
     def _network(self, features: Tensor) -> Tensor:
         # The folds share their inputs, so their first layers are one product.
         folds, width, _ = self.layers[0].shape
-        hidden = (self.layers[0].flatten(0, 1) @ features).reshape(folds, width, -1)
-        hidden = self.activation(hidden + self.offsets[0])
+        hidden = (self.layers[0].flatten(0, 1) @ features).add_(self.offsets[0].flatten(0, 1))
+        hidden = self.activation(hidden).reshape(folds, width, -1)
         for layer in range(1, len(self.layers)):
             hidden = self.activation(self.layers[layer] @ hidden + self.offsets[layer])
         return (self.output @ hidden)[:, 0]
