@@ -1,4 +1,4 @@
-"""`barstep validate` with 5 folds and 5 seeds of the default policy, on one core and on two.
+"""`barstep validate` with 5 folds and 5 seeds of PPO, on one core and on two.
 
     python benchmarks/validation.py PATH_TO_THE_DOW_30
 
@@ -30,6 +30,7 @@ def main():
             "data": str(Path(sys.argv[1]).absolute()),
             "train": {"start": 2009, "end": 2015},
             "validation": {"end": 2023, "folds": 5, "seeds": 5},
+            "learner": {"algorithm": "ppo"},
         }
         (experiment := Path(folder) / "dow.yaml").write_text(json.dumps(settings))
         (two, figures), (one, same) = (timed(experiment, cores) for cores in (2, 1))

@@ -13,7 +13,7 @@ class Folds(NamedTuple):
     They go by the calendar, so each network's held-out dates stay unseen through a fine-tuning.
     """
 
-    count: int
+    networks: int
     origin: float
     days: float
 
@@ -23,10 +23,11 @@ class Folds(NamedTuple):
 
     def of(self, days: np.ndarray) -> np.ndarray:
         """The fold that holds each decision out."""
-        return ((days - self.origin) // self.days).astype(np.int64) % self.count
+        return ((days - self.origin) // self.days).astype(np.int64) % self.networks
 
     def learnable(self, days: np.ndarray) -> np.ndarray:
         """(folds, decisions): True where the network may learn."""
-        held_out = self.of(days) == np.arange(self.count)[:, None]
+        held_out = self.of(days) == np.arange(self.networks)[:, None]
         padded = np.pad(held_out, ((0, 0), (_GAP, _GAP)))
-        return ~np.lib.stride_tricks.sliding_window_view(padded, 2 * _GAP + 1, axis=1).any(axis=2)
+        near = np.lib.stride_tricks.sliding_window_view(padded, 2 * _GAP + 1, axis=1)
+        return near.sum(axis=2) == 0

@@ -68,7 +68,7 @@ def start_from(
     scorers.timing.lerp_(timings, share)
     scorers.pace.lerp_(torch.full_like(share, speed).logit(), share)
     scorers.linear[:, 0] = share.new_tensor(np.stack([solution.weights for solution in solutions]))
-    scorers.linear /= _size(scorers, market, book)[:, None, None]
+    scorers.linear.div_(_size(scorers, market, book)[:, None, None])
     scorers.linear.lerp_(before, 1 - share[:, None, None])
     scorers.size.copy_(_size(scorers, market, book))
 

@@ -33,7 +33,7 @@ def learn(task: Task) -> Trained:
     solutions, speed = linear_policies(market, book, learnable, learner.cost_aversion)
     # Dates that only the parent has seen count for as much as these.
     own_bars = learnable.mean(axis=1) * len(task.data.learn)
-    shares = own_bars / np.maximum(own_bars + len(earlier.days) * (1 - 1 / folds.count), 1e-9)
+    shares = own_bars / np.maximum(own_bars + len(earlier.days) * (1 - 1 / folds.networks), 1e-9)
     start_from(scorers.to(learner.device), solutions, speed, shares, market, book)
     linear = copy.deepcopy(scorers)
 
@@ -78,7 +78,7 @@ def _inherited(
     book = Book.of(
         market_data.setup, options.tilt, kept.is_wide if kept else market.breadth >= _WIDE
     )
-    scorers = Scorers(folds.count, market_data.setup, learner, book)
+    scorers = Scorers(folds.networks, market_data.setup, learner, book)
     if not (path and kept):
         return book, scorers, folds, HeldOut(*np.empty((3, 0)))
     try:

@@ -78,6 +78,12 @@ def test_on_noise_it_holds_its_baseline(kind, tmp_path):
     assert np.median(exposures) == pytest.approx(0 if kind == "neutral" else 1, abs=0.02)
 
 
+def test_a_handful_of_decisions_is_enough_to_train_on(tmp_path):
+    changes = {"action.every": "3mo", "train.end": "2020-06-30", "learner.options.tilt": 2}
+    policy = train({"data": rough_market(400)}, tmp_path / "p.zip", overrides=changes)
+    assert np.isfinite(policy.training.evidence.t_statistic)
+
+
 def test_it_times_a_single_symbol(tmp_path):
     frame = planted_market(1, 1500, edge=0.004)
     weights = weights_of(unseen_run(train(experiment_on(frame), tmp_path / "p.zip"), frame))["S000"]
