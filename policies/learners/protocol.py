@@ -89,7 +89,7 @@ class Algorithm(Protocol):
         if learner.options:
             raise SettingsError(f"learner.options: {learner.algorithm} takes none. Remove them.")
 
-    def needed_features(self, account: Account) -> tuple[Parameters, ...]:
+    def needed_features(self, learner: Learner, account: Account) -> tuple[Parameters, ...]:
         """Features that it cannot do without. They are added to the experiment's."""
         return ()
 

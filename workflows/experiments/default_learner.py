@@ -5,7 +5,13 @@ from typing import Any
 
 # Any other setting of the learner is one that is sized for PPO, or that only it reads.
 _SHARED = {"seed", "ensemble", "device", "threads", "start_from", "final_fit", "cost_aversion"}
-_ONLY_DIRECT = {"options.folds", "options.tilt", "options.delay", "options.evidence"}
+_ONLY_DIRECT = {
+    "options.folds",
+    "options.tilt",
+    "options.delay",
+    "options.hedge",
+    "options.evidence",
+}
 
 
 def default_algorithm(action_type: str, settings: Iterable[Mapping[str, Any]]) -> str:

@@ -69,7 +69,7 @@ def train_with(
         progress("Preparing", 0.0)
         for path in all_side_paths(out, algorithm.side_files, learner.ensemble):
             outputs.enter_context(reserved(path, force))
-        experiment = _with_needed_features(experiment, algorithm, parent)
+        experiment = _with_needed_features(experiment, algorithm, learner, parent)
         data = prepare(experiment, holdout_of(algorithm, learner), parent, progress)
         folder = str((home or out.parent).absolute())
         data = replace(data, reading=data.reading | {"folder": folder})
@@ -80,11 +80,12 @@ def train_with(
 
 
 def _with_needed_features(
-    experiment: Experiment, algorithm: Algorithm, parent: Policy | None
+    experiment: Experiment, algorithm: Algorithm, learner: Learner, parent: Policy | None
 ) -> Experiment:
     if parent and "features" not in experiment.model_fields_set:
         return experiment
-    needed = algorithm.needed_features(parent.setup.account if parent else experiment.account)
+    account = parent.setup.account if parent else experiment.account
+    needed = algorithm.needed_features(learner, account)
     missing = [request for request in needed if request not in experiment.features]
     return experiment.changed(features=(*experiment.features, *missing)) if missing else experiment
 

@@ -12,7 +12,7 @@ from ....engine.simulation.setup import Setup
 from ....engine.system.memory import check_fits
 from ...settings import Learner, Range, Ranges
 from ..protocol import Algorithm, Task, Trained
-from .options import CELLS, SIDE_FILE, STEPS_AN_UPDATE, VOLATILITY, options_of
+from .options import BETA, CELLS, SIDE_FILE, STEPS_AN_UPDATE, VOLATILITY, options_of
 
 _DEFAULTS = {
     "steps": 80 * STEPS_AN_UPDATE,
@@ -39,7 +39,7 @@ class Direct(Algorithm):
 
     layouts = ("cross-section",)
     can_fine_tune = True
-    inherited_options = ("folds", "tilt", "delay", "evidence")
+    inherited_options = ("folds", "tilt", "delay", "hedge", "evidence")
     side_files = (SIDE_FILE,)
 
     def can_learn(self, action_type: ActionType) -> bool:
@@ -57,8 +57,9 @@ class Direct(Algorithm):
                 )
         check_device(learner.device)
 
-    def needed_features(self, account: Account) -> tuple[Parameters, ...]:
-        return (VOLATILITY,) if account.shorting else ()
+    def needed_features(self, learner: Learner, account: Account) -> tuple[Parameters, ...]:
+        for_shorts = (VOLATILITY,) if account.shorting else ()
+        return (*for_shorts, BETA) if options_of(learner).hedge else for_shorts
 
     def with_defaults(self, learner: Learner, setup: Setup) -> Learner:
         learner = learner.changed(

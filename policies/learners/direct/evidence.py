@@ -60,11 +60,11 @@ def held_out_returns(
     traders = [_Trader(market_data, market, scorers.speed) for scorers in candidates]
     for decisions, symbols in market.pieces():
         observations, live, *_ = market.stretch(decisions, symbols)
-        inputs, risks = inputs_of(observations, live, book), book.risks(observations)
+        inputs = inputs_of(observations, live, book)
         baseline.trade(decisions, symbols, book.baseline(live), live)
         for scorers, trader in zip(candidates, traders, strict=True):
             scores = scorers.scaled(inputs, live)[fold_of[decisions], np.arange(len(live))]
-            trader.trade(decisions, symbols, book.aims(scores, live, risks), live)
+            trader.trade(decisions, symbols, book.aims(scores, live, observations), live)
     days = market_data.quotes.days[market.rows[0] + 1 :]
     return [HeldOut(days, trader.returns(), baseline.returns()) for trader in traders]
 

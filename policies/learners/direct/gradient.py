@@ -82,7 +82,7 @@ class Ascent:
     def _ratios(self, scores: Tensor, stretch: Stretch, counted: Tensor) -> Tensor:
         """Each fold's Sharpe ratio; for a long-only book, that of its return over equal weight."""
         book, live = self._book, stretch.live
-        aims = book.aims(scores, live, book.risks(stretch.observations))
+        aims = book.aims(scores, live, stretch.observations)
         weights = weights_of(targets_of(aims, self._scorers.pace.sigmoid()), stretch, book)
         profits = profits_of(weights, stretch, book, self._learner.cost_aversion)
         if not book.shorting:

@@ -117,7 +117,7 @@ class CrossSectionActor(nn.Module):
         aims = book.baseline(live)
         if self.trust:
             scores = self.scorers.scaled(inputs_of(bar, live, book), live).mean(dim=0)
-            aims = aims + self.trust * (book.aims(scores, live, book.risks(bar)) - aims)
+            aims = aims + self.trust * (book.aims(scores, live, bar) - aims)
         # A new account has no targets to move from.
         is_new = (last.abs().sum() == 0).to(aims.dtype)
         speed = self.speed + (1 - self.speed) * is_new

@@ -75,9 +75,8 @@ def _inherited(
     path = task.parent_files.get(SIDE_FILE)
     kept = Kept.read(path) if path else None
     folds = kept.folds if kept else Folds.over(days, options.folds)
-    book = Book.of(
-        market_data.setup, options.tilt, kept.is_wide if kept else market.breadth >= _WIDE
-    )
+    is_wide = kept.is_wide if kept else market.breadth >= _WIDE
+    book = Book.of(market_data.setup, options.tilt, is_wide, options.hedge)
     scorers = Scorers(folds.networks, market_data.setup, learner, book)
     if not (path and kept):
         return book, scorers, folds, HeldOut(*np.empty((3, 0)))

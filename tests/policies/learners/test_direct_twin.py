@@ -56,7 +56,7 @@ def test_the_twin_earns_what_the_engine_does(kind):
 
     stretch = market.stretch(slice(0, len(rows)), np.arange(6))
     scores = scorers.scaled(inputs_of(stretch.observations, stretch.live, book), stretch.live)
-    aims = book.aims(scores, stretch.live, book.risks(stretch.observations))
+    aims = book.aims(scores, stretch.live, stretch.observations)
     targets = targets_of(aims, scorers.pace.sigmoid())
     weights = weights_of(targets, stretch, book)
     twin, free = (profits_of(weights, stretch, book, k)[0, 1:-1].numpy() for k in (1.0, 0.0))
@@ -114,6 +114,24 @@ def test_the_order_of_symbols_and_those_outside_the_universe_do_not_matter(kind)
     torch.testing.assert_close(actor(seen[order]), actor(seen)[order])
     torch.testing.assert_close(actor(seen[:30]), actor(seen)[:30])
     assert not actor(seen)[30:].any()
+
+
+@pytest.mark.parametrize("kind", ["long", "neutral"])
+def test_a_hedged_book_takes_no_bet_on_beta(kind):
+    features = [{"name": "beta", "window": 120}, {"name": "volatility", "window": 60}]
+    setup = fitted_market_data(smooth_market(200), features=features, **BOOKS[kind]).setup
+    setup = setup.changed(layout="cross-section")
+    random = torch.Generator().manual_seed(0)
+    seen, live = torch.randn(200, setup.size, generator=random) / 2, torch.ones(200)
+    betas = seen[:, setup.input_labels.index("beta(window=120)")]
+    scores = betas + torch.randn(200, generator=random) / 2
+
+    def bet(hedge):
+        aims = Book.of(setup, 0.2, is_wide=True, hedge=hedge).aims(scores, live, seen)
+        return (aims @ (betas - betas.mean())).item()
+
+    assert bet(hedge=False) > 0.03
+    assert bet(hedge=True) == pytest.approx(0, abs=1e-3)
 
 
 def test_a_fold_learns_from_nothing_near_its_own_dates():

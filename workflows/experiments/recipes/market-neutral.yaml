@@ -27,4 +27,4 @@ learner:
   seed: 0
   cost_aversion: 1.1
   steps: 7680
-  options: {learning_rate: 0.05}
+  options: {learning_rate: 0.05, hedge: true}

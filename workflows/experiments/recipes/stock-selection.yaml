@@ -27,4 +27,5 @@ learner:
   steps: 7680
   options:
     learning_rate: 0.05
+    hedge: true  # take no bet on beta
     tilt: 1.6  # a larger tilt earns more, at a lower information ratio
