@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from barstep.engine.errors import PolicyError, SettingsError
 from barstep.engine.synthetic import SIGNALS, planted_market
@@ -227,3 +228,15 @@ def test_environments_keep_their_layouts(planted):
 def test_what_it_cannot_use_is_refused(changes, message, planted, tmp_path):
     with pytest.raises(SettingsError, match=message):
         train(experiment_on(planted), tmp_path / "p.zip", overrides=changes)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_gpu_learns_what_the_cpu_does(planted, tmp_path):
+    on_cpu, on_gpu = (
+        train(
+            experiment_on(planted), tmp_path / f"{device}.zip", overrides={"learner.device": device}
+        )
+        for device in ("cpu", "cuda")
+    )
+    expected = on_cpu.training.evidence.t_statistic
+    assert on_gpu.training.evidence.t_statistic == pytest.approx(expected, rel=0.02)
