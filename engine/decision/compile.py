@@ -1,18 +1,16 @@
 """Compilation with a cache that notices a change in any file of the decision path."""
 
 import hashlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
 from numba.core.compiler import Flags
 from numba.core.registry import cpu_target
 
+from ..system.compiling import Function, compiled
 from ..system.private_parts import require_private
-
-Function = TypeVar("Function", bound=Callable)
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
@@ -39,10 +37,7 @@ def _compiled(function: Function, allocates: bool, **options: Any) -> Function:
     # another. It names cache files after the function: the digest in that name retires them.
     function.__qualname__ += f"_{_DIGEST}"
     options = {"_nrt": allocates, "no_cfunc_wrapper": True, "forceinline": False} | options
-    try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
-    except RuntimeError:  # No folder is writable, as for a container's user with no home.
-        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+    return compiled(function, **options)
 
 
 def kernel(function: Function) -> Function:
