@@ -9,7 +9,12 @@ import numpy as np
 from ..engine.calendars.dates import DateLike, span
 from ..engine.calendars.day_numbers import to_day_numbers
 from ..engine.simulation.market_data import MarketData
-from ..engine.simulation.swap import AccountState, respelled, setup_on_account, successor_symbols
+from ..engine.simulation.swap import (
+    AccountState,
+    respelled,
+    setup_on_account,
+    successor_symbols_among,
+)
 from ..policies.runtime.policy_file import Policy, load_policy
 from .planned import PlannedStrategy
 from .sources import MarketDataSource, PreparedSource, market_data_source
@@ -62,11 +67,9 @@ class PolicyStrategy(PlannedStrategy):
         offered, account, costs = sorted(feeds), source.setup.account, source.setup.costs
         for successor in sorted(successors, key=lambda successor: span(successor.start)[0]):
             policy = _loaded(successor.policy)
-            symbols = successor.symbols or successor_symbols(
-                policy.setup, source.setup, source.symbols
+            symbols = successor.symbols or successor_symbols_among(
+                policy.setup, source.setup, source.symbols, offered
             )
-            if policy.setup.universe.has_members and policy.setup.layout != "flat":
-                symbols = successor.symbols or policy.setup.traded(offered)
             setup = setup_on_account(
                 policy.setup, respelled(symbols, offered), offered, account, costs
             )

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...engine.calendars.day_numbers import to_seconds
 from ...engine.data.bars import Bars
+from ...engine.data.financing import rate_columns
 from ...engine.errors import SettingsError
 from ...engine.settings import Account, Costs
 from ...engine.simulation.quotes import BarTerms, bar_terms
@@ -64,8 +65,7 @@ class SimulatedBroker(Broker):
         for column, feed in enumerate(self._feeds):
             if isinstance(feed, ArrayFeed):
                 columns.setdefault(feed.bars, []).append((column, feed.column))
-        has_series = any(isinstance(rate, str) for rate in self.account.rates.values())
-        if has_series and self._feeds and not columns:
+        if rate_columns(self.account) and self._feeds and not columns:
             raise SettingsError("A rate that names a column needs barstep's feeds. Use add_feeds.")
         return {
             bars: _Panel(bar_terms(bars, self.account, self.costs), *np.transpose(pairs))

@@ -3,7 +3,7 @@
 import math
 
 from .compile import inlined, kernel, plus
-from .sizing import ROUND_OFF, impact_share, kept, round_down
+from .sizing import ROUND_OFF, closing_part, impact_share, kept, round_down
 from .state import (
     COMMISSION,
     IMPACT,
@@ -67,7 +67,7 @@ def _fit_to_universe(accounts: Accounts, account: int, quotes: Quotes) -> None:
         if filled[symbol] != 0.0 and not is_member[symbol]:
             held, after = holdings[symbol], holdings[symbol] + filled[symbol]
             if abs(after) > kept(held, after):
-                filled[symbol] = 0.0 if held * after >= 0.0 else -held
+                filled[symbol] = closing_part(filled[symbol], held)
                 accounts.outcome[account, symbol] = Outcome.OUTSIDE_UNIVERSE.value
 
 
@@ -126,7 +126,7 @@ def _fit_to_margin(accounts: Accounts, account: int, quotes: Quotes, rules: Rule
         opened = abs(after) - kept(held, after)
         if opened > 0.0:
             lot = quotes.lot_size[symbol] / quotes.shares_per_unit[bar, symbol]
-            closed = -held if held * after < 0.0 else 0.0
+            closed = closing_part(filled[symbol], held)
             filled[symbol] = closed + round_down(math.copysign(opened * room / added, after), lot)
             accounts.outcome[account, symbol] = Outcome.SHORT_OF_CASH.value
 

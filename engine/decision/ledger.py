@@ -1,9 +1,7 @@
 """What happens to an account between fills: financing, settlement and valuation."""
 
 from .compile import inlined, kernel, plus
-from .state import BORROW, Accounts, Quotes, Rules
-
-_DAYS_A_YEAR = 365.0
+from .state import BORROW, DAYS_A_YEAR, Accounts, Quotes, Rules
 
 
 @kernel
@@ -39,7 +37,7 @@ def interest_rate(balance: float, bar: int, quotes: Quotes) -> float:
 
 @inlined
 def _years_since(bar: int, quotes: Quotes) -> float:
-    return (quotes.days[bar] - quotes.days[bar - 1]) / _DAYS_A_YEAR
+    return (quotes.days[bar] - quotes.days[bar - 1]) / DAYS_A_YEAR
 
 
 @kernel

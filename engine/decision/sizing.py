@@ -48,6 +48,12 @@ def kept(held: float, want: float) -> float:
     return min(abs(held), abs(want)) if held * want > 0.0 else 0.0
 
 
+@kernel
+def closing_part(quantity: float, held: float) -> float:
+    """The part of an order that takes a holding towards zero, and no further."""
+    return min(max(quantity, min(-held, 0.0)), max(-held, 0.0))
+
+
 @inlined
 def growth(held: float, carried: float) -> float:
     """The units of exposure that a carried order will add; negative if it takes some away."""

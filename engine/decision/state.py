@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+DAYS_A_YEAR = 365.0  # for interest and borrow fees
 _PADDING = 1024  # bytes: more than a compiled loop takes in one turn
 # As wide as a price. With AVX-512, LLVM 22 compiles a conditional store to a narrower array, in a
 # loop over prices, into one that also overwrites the next symbols.

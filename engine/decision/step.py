@@ -13,11 +13,9 @@ def next_bar(accounts: Accounts, quotes: Quotes, rules: Rules) -> None:
     """Move each account to its next bar, fill its orders there and value it at the close."""
     for account in range(len(accounts.bar)):
         accounts.bar[account] += 1
-    if rules.shorting or rules.has_interest:
-        charge_financing(accounts, quotes, rules)
+    charge_financing(accounts, quotes, rules)
     fill(accounts, quotes, rules)
-    if rules.is_futures:
-        pay_funding(accounts, quotes)
+    pay_funding(accounts, quotes)
     settle(accounts, quotes, rules)
     mark(accounts, quotes)
 

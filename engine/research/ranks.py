@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..decision.compile import allocating_kernel
+from ..system.compiling import compiled
 
 
 def sorting_order(values: np.ndarray) -> np.ndarray:
@@ -26,7 +26,7 @@ def ranks_so_far(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(_running_ranks(rows, sorting_order(rows)).T)
 
 
-@allocating_kernel
+@compiled
 def paired_ranks(values: np.ndarray, order: np.ndarray, partner: np.ndarray) -> np.ndarray:
     """As `ranks_across`, among the places where `partner` has a value too."""
     scores, kept = np.full(values.shape, np.nan), np.empty(values.shape[1], np.int64)
@@ -48,7 +48,7 @@ def paired_ranks(values: np.ndarray, order: np.ndarray, partner: np.ndarray) -> 
     return scores
 
 
-@allocating_kernel
+@compiled
 def _running_ranks(values: np.ndarray, order: np.ndarray) -> np.ndarray:
     """A Fenwick tree counts the earlier values below each level, in logarithmic time."""
     scores, width = np.full(values.shape, np.nan), values.shape[1]

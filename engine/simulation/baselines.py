@@ -7,6 +7,7 @@ import numpy as np
 
 from ..calendars.calendar import DAY, YEAR
 from ..data.bars import Bars
+from ..data.universe import first_member_row
 from ..errors import DataError
 from ..settings import Account
 from .market_data import MarketData
@@ -53,8 +54,7 @@ def baseline_setup(bars: Bars, like: Setup | None = None, **settings: Any) -> Se
 
 def baseline_start(name: str, bars: Bars) -> int:
     """Where a run with no start begins: once it has its history, and the universe has a member."""
-    first_member = int((bars.in_universe & bars.present).any(axis=1).argmax())
-    return min(max(_BASELINES[name].lookback.ready(bars), first_member), len(bars) - 2)
+    return min(max(_BASELINES[name].lookback.ready(bars), first_member_row(bars)), len(bars) - 2)
 
 
 def baseline_reads_from(name: str, bars: Bars, first: int) -> int:

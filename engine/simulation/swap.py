@@ -130,6 +130,15 @@ def successor_symbols(new: Setup, old: Setup, traded: Sequence[str]) -> list[str
     return list(traded if same and new.layout != "flat" else new.symbols)
 
 
+def successor_symbols_among(
+    new: Setup, old: Setup, traded: Sequence[str], offered: Sequence[str]
+) -> list[str]:
+    """As `offered` spells them. A policy whose universe chooses its symbols takes all on offer."""
+    if new.universe.has_members and new.layout != "flat":
+        return list(new.traded(offered))
+    return respelled(successor_symbols(new, old, traded), offered)
+
+
 def setup_on_account(
     setup: Setup, symbols: Sequence[str], offered: Sequence[str], account: Account, costs: Costs
 ) -> Setup:

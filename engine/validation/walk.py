@@ -10,14 +10,13 @@ import pandas as pd
 
 from ..decision import Accounts, Halt, copy_of, mark, next_bar
 from ..decision.history import History
+from ..decision.state import DAYS_A_YEAR
 from ..settings import Risk
 from ..simulation.market_data import MarketData
 from ..simulation.replay import Act, replay
 from ..simulation.swap import AccountState
 from ..simulation.trades import flows
 from .repricing import repricing_costs
-
-_DAYS_A_YEAR = 365.0
 
 
 class FoldPolicy(NamedTuple):
@@ -178,7 +177,7 @@ def plain_timeline(history: History, market_data: MarketData, rows: range) -> pd
 def riskless_returns(market_data: MarketData, rows: range) -> np.ndarray:
     """What cash earns in each of `rows`; 0 in the first."""
     days = market_data.quotes.days[rows.start : rows.stop]
-    years = np.diff(days, prepend=days[0]) / _DAYS_A_YEAR
+    years = np.diff(days, prepend=days[0]) / DAYS_A_YEAR
     return market_data.quotes.cash_rate[rows.start : rows.stop] * years
 
 

@@ -159,7 +159,8 @@ def plan_weights(
     measured_from = 0 if settings.risk.turbulence else first if monitors else len(bars)
     turbulence = measure_turbulence(bars, settings.risk, measured_from)
     setup = baseline_setup(bars, **settings.trading(Action())).fit_turbulence(turbulence[:first])
-    market_data, rows = MarketData.assemble(setup, bars, [], turbulence), range(first, len(bars))
+    market_data = MarketData.without_features(setup, bars, turbulence)
+    rows = range(first, len(bars))
     if isinstance(targets, str):
         lookback = first - baseline_reads_from(targets, bars, first)
         notes = checked_run(bars, settings.read, setup, first, lookback=lookback)

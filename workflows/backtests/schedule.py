@@ -16,7 +16,7 @@ from ...engine.features.turbulence import measure_turbulence
 from ...engine.simulation.baselines import baseline_setup
 from ...engine.simulation.market_data import MarketData
 from ...engine.simulation.setup import Setup
-from ...engine.simulation.swap import respelled, setup_on_account, successor_symbols
+from ...engine.simulation.swap import setup_on_account, successor_symbols_among
 from ...engine.system.progress import Progress
 from ...policies.runtime.policy_file import Policy
 from ..data.bar_checks import checked_columns
@@ -41,9 +41,7 @@ class Schedule:
         successors, old, traded = [], first, symbols
         for start in sorted(swaps, key=lambda date: span(date)[0]):
             new = swaps[start]
-            traded = respelled(successor_symbols(new.setup, old.setup, traded), offered)
-            if new.setup.universe.has_members and new.setup.layout != "flat":
-                traded = new.setup.traded(offered)
+            traded = successor_symbols_among(new.setup, old.setup, traded, offered)
             successors.append(Swap(start, new, traded))
             old = new
         return cls(first, symbols, successors)
@@ -136,4 +134,4 @@ def account_data(setup: Setup, bars: Bars, turbulence: np.ndarray | None = None)
     """Prices, costs and risk settings without any policy's features."""
     if turbulence is None:
         turbulence = measure_turbulence(bars, setup.risk)
-    return MarketData.assemble(baseline_setup(bars, setup), bars, [], turbulence)
+    return MarketData.without_features(baseline_setup(bars, setup), bars, turbulence)

@@ -10,6 +10,7 @@ from ...brokers.paper.records.folder import InUse, SessionFolder
 from ...brokers.paper.records.journal import Answer
 from ...brokers.venues import check_account_type
 from ...engine.data.bars import BarSource
+from ...engine.data.financing import rate_columns
 from ...engine.errors import BarstepError, SessionError, listed
 from ...engine.features.registry import plugins_on_trial
 from ...engine.simulation.setup import Setup
@@ -102,9 +103,9 @@ def _stop(session: Session, name: str, sell: bool) -> str:
 def _manager_for_selling(session: Session) -> OrderManager:
     """It needs no file, unless the bars that it must catch up on pay funding or a rate from one."""
     settings = session.settings
-    rates, is_futures = settings.account.rates.values(), settings.account.type == "futures"
+    is_futures = settings.account.type == "futures"
     is_simulated_live = settings.replay is None and not session.venue
-    if is_simulated_live and (is_futures or any(isinstance(rate, str) for rate in rates)):
+    if is_simulated_live and (is_futures or rate_columns(settings.account)):
         policies = [each.load(session.folder, settings) for each in session.deployments.running]
         return session.order_manager([], policies=policies)
     return session.order_manager([], reads_files=False)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from ....engine.decision import Outcome, admit
-from ....engine.decision.sizing import ROUND_OFF
+from ....engine.decision.sizing import ROUND_OFF, closing_part
 from ....engine.errors import SessionError
 from ...orders import Order
 from ...simulated.matching import fit_buys
@@ -257,8 +257,7 @@ class VenueOrderManager(OrderManager):
         """What may still be traded of an order. Outside the universe it may only close."""
         if not self.membership or order.symbol in self.membership.upcoming():
             return order.remaining
-        closing = -self.ledger.held(order.symbol)
-        return min(max(order.remaining, min(closing, 0.0)), max(closing, 0.0))
+        return closing_part(float(order.remaining), self.ledger.held(order.symbol))
 
     def _rests_outside_universe(self, order: Order) -> bool:
         return order.kind != "market" and not self._within_universe(order)

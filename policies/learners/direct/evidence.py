@@ -8,9 +8,10 @@ import torch
 
 from ....engine.decision.history import play
 from ....engine.simulation.market_data import MarketData
+from ....engine.validation.walk import riskless_returns
 from .book import Book
 from .following import followed
-from .market import DAYS_A_YEAR, Market
+from .market import Market
 from .network import Scorers, inputs_of
 
 _RAMP = 0.75  # of the t-statistic, from no trust to all
@@ -98,7 +99,6 @@ class _Trader:
 
     def returns(self) -> np.ndarray:
         """Over cash. A ruined account earns nothing more."""
-        quotes, first = self._market_data.quotes, self._rows[0]
         equity = np.concatenate([*self._equity, self._account.equity]).clip(min=1e-9)
-        on_cash = quotes.cash_rate[first + 1 :] * np.diff(quotes.days[first:]) / DAYS_A_YEAR
+        on_cash = riskless_returns(self._market_data, range(self._rows[0], self._rows[-1] + 1))[1:]
         return equity[1:] / equity[:-1] - 1 - on_cash

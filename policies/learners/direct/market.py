@@ -11,7 +11,6 @@ from ....engine.decision import state
 from ....engine.simulation.market_data import MarketData
 from .network import LIVE, ROLES
 
-DAYS_A_YEAR = 365.0
 _PIECE_CELLS, _LEAST_PIECE = 4500, 4  # Small pieces stay in the cache.
 
 
@@ -49,7 +48,7 @@ class Market:
         returns[:-1] += delay * (returns[1:] - returns[:-1])
         self._returns = self._tensor(returns)
         self._trade_costs = self._tensor(_trade_costs(market_data, rows))
-        years = np.diff(quotes.days[rows], append=quotes.days[rows[-1]]) / DAYS_A_YEAR
+        years = np.diff(quotes.days[rows], append=quotes.days[rows[-1]]) / state.DAYS_A_YEAR
         self._years = self._tensor(years)
         self._borrow = self._tensor(quotes.costs[state.BORROW] * (not market_data.rules.is_futures))
 
